@@ -1,0 +1,1 @@
+"""Following points and grouping tracks, on plain arrays."""

@@ -1,0 +1,2 @@
+name: napari-meanshift
+display_name: Mean Shift

@@ -1,0 +1,1 @@
+"""From modes to regions, objects and measurements, on plain arrays."""

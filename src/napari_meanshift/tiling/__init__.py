@@ -1,0 +1,1 @@
+"""Tiles, halos, dask passes and the scratch stores between them."""

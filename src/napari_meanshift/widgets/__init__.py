@@ -1,0 +1,1 @@
+"""The napari widgets: thin fronts over the public functions."""
