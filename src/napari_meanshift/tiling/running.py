@@ -1,0 +1,76 @@
+"""Running calls on whichever dask scheduler is in force, with progress and cancelling."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+from uuid import uuid4
+
+import dask
+import dask.local
+import dask.threaded
+from dask.base import get_scheduler
+from dask.core import flatten
+from dask.optimization import cull
+from dask.system import CPU_COUNT
+
+from napari_meanshift.progress import Progress, silent
+from napari_meanshift.tiling.calls import Call, to_tasks
+
+
+def shares_memory() -> bool:
+    """Whether tasks run in this process."""
+    return get_scheduler() in (None, dask.threaded.get, dask.local.get_sync)
+
+
+def run(stage: str, calls: Iterable[Call], progress: Progress = silent) -> list[Any]:
+    """The result of each call, in order. `progress` is called in this thread."""
+    name = f"{stage}-{uuid4().hex}"
+    graph, sources = to_tasks({(name, number): call for number, call in enumerate(calls)})
+    keys: list[Any] = list(graph)
+    for source in sources:
+        chunk_keys = list(flatten(source.__dask_keys__()))
+        needed = set(chunk_keys) & set().union(*(graph[key].dependencies for key in keys))
+        graph.update(source.__dask_optimize__(source.__dask_graph__(), list(needed)))
+    if sources:
+        graph = cull(graph, keys)[0]
+    pending = set(keys)
+
+    def finished(key: Hashable, *_: Any) -> None:
+        if key in pending:
+            pending.remove(key)
+            progress(stage, len(keys) - len(pending), len(keys))
+
+    progress(stage, 0, len(keys))
+    return list(_execute(graph, keys, finished)) if keys else []
+
+
+def _execute(graph: Any, keys: list[Any], finished: Callable[..., None]) -> Any:
+    get = get_scheduler() or dask.threaded.get
+    client = getattr(get, "__self__", None)
+    if hasattr(client, "gather"):
+        return _execute_on_cluster(client, graph, keys, finished)
+    callbacks = [(None, None, None, finished, None)]
+    if get is not dask.threaded.get:
+        return get(graph, keys, callbacks=callbacks)
+    # A pool of our own, so that no task is still running once an error leaves this function.
+    with ThreadPoolExecutor(dask.config.get("num_workers", None) or CPU_COUNT) as pool:
+        return get(graph, keys, callbacks=callbacks, pool=pool)
+
+
+def _execute_on_cluster(
+    client: Any, graph: Any, keys: list[Any], finished: Callable[..., None]
+) -> Any:
+    from distributed import as_completed
+
+    futures = client.get(graph, keys, sync=False)
+    try:
+        for future in as_completed(futures, loop=client.loop):
+            if future.status == "error":
+                future.result()
+            finished(future.key)
+        return client.gather(futures)
+    except BaseException:
+        client.cancel(futures)
+        raise
