@@ -1,0 +1,211 @@
+"""CSV tables: read as trackers and spreadsheets save them, and written so that text stays text."""
+
+import csv
+import io
+import json
+import os
+import re
+import warnings
+from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from napari_meanshift.errors import InputError
+from napari_meanshift.io.outputs import check_output, staged
+
+PathLike = str | os.PathLike[str]
+
+_HEADER_SEARCH_LINES = 100
+_SEPARATORS = ",;\t"
+_NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
+_BRACKETED = re.compile(r"[(\[](.*?)[)\]]")
+_FORMULA = r"'*\s*[=+\-@\t\r]"
+
+
+def column_key(name: object) -> str:
+    """A column's name without case, punctuation or a unit: `Track ID (n)` gives `trackid`."""
+    return re.sub(r"[\W_]", "", _BRACKETED.sub("", str(name))).casefold()
+
+
+def read_table(
+    path: PathLike, *, expected: Iterable[str] = (), text: Iterable[str] = ()
+) -> pd.DataFrame:
+    """Read a UTF-8 table, whatever its separator, decimal mark, titles and empty rows.
+
+    The header is the row with the most of the `expected` names, or else the most names. Columns
+    named in `text` are left as strings. Both are compared by `column_key`. The index holds each
+    row's line in the file, and `attrs["units"]` the units written in or below the header.
+    """
+    path = Path(path)
+    lines = _filled_lines(path)
+    top = list(lines.items())[:_HEADER_SEARCH_LINES]
+    header, separator = _find_header([line for _, line in top], set(map(column_key, expected)))
+    rows = [_cells(line, separator) for _, line in top[header:]]
+    first = next((i for i, row in enumerate(rows) if i and any(map(_NUMBER.fullmatch, row))), 1)
+    numbers = list(lines)[header + first :]
+    if not numbers:
+        raise InputError(f"{path.name} has no rows below its header.")
+
+    names = _unique_names(rows[0], max(map(len, rows)))
+    text_keys = set(map(column_key, text))
+    table = _parse(
+        path,
+        "".join(lines[number] for number in numbers),
+        sep=r"\s+" if separator == " " else separator,
+        names=names,
+        decimal=_decimal_mark(rows[first:], separator),
+        dtype={name: str for name in names if column_key(name) in text_keys},
+    )
+    if len(table) == len(numbers):  # otherwise a quoted cell spans lines
+        table.index = pd.Index(numbers, name="line")
+    for name in names[len(rows[0]) :]:
+        if table[name].notna().any():
+            raise InputError(f"{path.name} has rows with more cells than its header has names.")
+    table = table.drop(columns=[n for n in names if n.startswith("Unnamed: ")])
+    for name in _text_columns(table):
+        table[name] = table[name].str.strip().str.replace(f"^'(?={_FORMULA})", "", regex=True)
+    table.attrs["units"] = {
+        name: unit[1].strip()
+        for row in rows[:first]
+        for name, cell in zip(names, row, strict=False)
+        if (unit := _BRACKETED.search(cell)) and unit[1].strip()
+    }
+    return table
+
+
+def numeric_column(table: pd.DataFrame, name: str) -> pd.Series:
+    """A column as floats, NaN where empty; any other text is refused with its line."""
+    values = pd.to_numeric(table[name], errors="coerce").astype(float)
+    bad = table[name][(values.isna() & table[name].notna()) | np.isinf(values)]
+    if len(bad):
+        raise InputError(
+            f"Column {name!r} holds {str(bad.iloc[0])!r} at {table.index.name or 'row'} "
+            f"{bad.index[0]}, where a finite number belongs."
+        )
+    return values
+
+
+def record_path(path: PathLike) -> Path:
+    """Where a table's record is kept, since a CSV has no room for one."""
+    return Path(f"{os.fspath(path)}.json")
+
+
+def check_table_output(path: PathLike, overwrite: bool, inputs: Iterable[PathLike] = ()) -> None:
+    """Refuse, before long work, a table and record that `write_table` could not write."""
+    inputs = [Path(source) for source in inputs]
+    for output in (Path(path), record_path(path)):
+        check_output(output, overwrite, inputs)
+
+
+def write_table(
+    table: pd.DataFrame,
+    path: PathLike,
+    *,
+    record: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Write a CSV without the index, whole or not at all, and its record as `<path>.json`.
+
+    Text that a spreadsheet would run as a formula gets an apostrophe, which `read_table` removes.
+    """
+    safe = table.rename(columns=_as_text)
+    for position, dtype in enumerate(safe.dtypes):
+        if not pd.api.types.is_numeric_dtype(dtype):
+            cells = safe.iloc[:, position].astype(object)
+            safe.isetitem(position, np.frompyfunc(_as_text, 1, 1)(cells))
+    with staged(Path(path), overwrite) as temporary:
+        safe.to_csv(temporary, index=False)
+        if record is not None:
+            with staged(record_path(path), overwrite) as temporary_record:
+                temporary_record.write_text(json.dumps(record, indent=2) + "\n")
+
+
+def _as_text(value: object) -> object:
+    return f"'{value}" if isinstance(value, str) and re.match(_FORMULA, value) else value
+
+
+def _text_columns(table: pd.DataFrame) -> list[str]:
+    return [name for name in table if pd.api.types.infer_dtype(table[name]) == "string"]
+
+
+def _filled_lines(path: Path) -> dict[int, str]:
+    """The lines that hold something, by their number."""
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            lines = {
+                number: line
+                for number, line in enumerate(file, 1)
+                if line.strip(_SEPARATORS + ' "\n') and not line.startswith("```")
+            }
+    except UnicodeDecodeError:
+        raise InputError(f"{path.name} is not UTF-8 text: save it as 'CSV UTF-8'.") from None
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    if not lines:
+        raise InputError(f"{path.name} is empty.")
+    return lines
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    line = line.strip() if separator == " " else line
+    reader = csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True)
+    return [cell.strip() for cell in next(reader)]
+
+
+def _find_header(lines: list[str], expected: Collection[str]) -> tuple[int, str]:
+    """The index of the header among `lines`, and the separator."""
+
+    def merit(candidate: tuple[int, str]) -> tuple[int, int]:
+        index, separator = candidate
+        cells = _cells(lines[index], separator)
+        names = {column_key(cell) for cell in cells if not _NUMBER.fullmatch(cell)} - {""}
+        known = sum(name in expected for name in names)
+        # Spaces also part the words of a title, so they count only between known names.
+        return (known, len(names)) if separator != " " or known > 2 else (0, 0)
+
+    candidates = [
+        (index, separator)
+        for index, line in enumerate(lines)
+        for separator in [s for s in _SEPARATORS if s in line] or ", "
+    ]
+    return max(candidates, key=merit)
+
+
+def _unique_names(header: list[str], width: int) -> list[str]:
+    """Names for `width` columns, following pandas for blank and repeated ones."""
+    names: list[str] = []
+    for position, cell in enumerate(header + [""] * (width - len(header))):
+        name = re.sub(f"^'(?={_FORMULA})", "", cell) or f"Unnamed: {position}"
+        names.append(f"{name}.{position}" if name in names else name)
+    return names
+
+
+def _decimal_mark(rows: list[list[str]], separator: str) -> str:
+    """A comma only where it cannot be a thousands separator; undecided cells stay text."""
+    numbers = [cell for row in rows for cell in row if _NUMBER.fullmatch(cell)]
+    with_comma = [cell for cell in numbers if "," in cell]
+    if not with_comma or any("." in cell for cell in numbers):
+        return "."
+    could_be_thousands = all(re.search(r",\d{3}$", cell) for cell in with_comma)
+    return "." if could_be_thousands and separator != ";" else ","
+
+
+def _parse(path: Path, body: str, **options: Any) -> pd.DataFrame:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("error", pd.errors.ParserWarning)
+            return pd.read_csv(
+                io.StringIO(body),
+                index_col=False,
+                skipinitialspace=True,
+                float_precision="round_trip",
+                low_memory=False,
+                **options,
+            )
+    except (pd.errors.ParserError, pd.errors.ParserWarning):
+        raise InputError(
+            f"{path.name} has an unclosed quote, or rows with more cells than its header has names."
+        ) from None

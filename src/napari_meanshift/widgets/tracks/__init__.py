@@ -1,0 +1,1 @@
+"""Loading tracks, and grouping them by their motion."""

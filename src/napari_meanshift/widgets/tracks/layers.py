@@ -1,0 +1,102 @@
+"""A track table as a Tracks layer that lies on its movie."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from napari.layers import Layer, Tracks
+
+from napari_meanshift.errors import InputError
+
+ORIGINAL_ID = "original_track_id"
+"""The feature that keeps a table's ids: napari's memory grows with the largest id it is given."""
+LAYER_AXES = "track_axes"
+"""The metadata entry that names a Tracks layer's axes, such as `TCYX`."""
+
+
+def tracks_layer(
+    table: pd.DataFrame,
+    *,
+    name: str,
+    movie: Layer | None = None,
+    axes: str | None = None,
+    pixel_size: Sequence[float] | None = None,
+    metadata: Mapping[str, Any] | None = None,
+    **style: Any,
+) -> Tracks:
+    """A layer of `table`, whose further columns become features and whose lineage the graph.
+
+    With `movie`, whose array has the `axes` (`TYX` or `TZYX` if unset), the tracks lie on that
+    layer. Positions are its array indices, unless `pixel_size` gives a pixel's extent along (z),
+    y and x in the table's units. `style` goes to `Tracks`.
+    """
+    if table.empty:
+        raise InputError("There are no tracks to show.")
+    own_axes = "TZYX" if "z" in table else "TYX"
+    layer_axes, placement = own_axes, {}
+    if movie is not None:
+        layer_axes, placement = _place_on(movie, axes, own_axes, pixel_size)
+    numbers, ids = pd.factorize(table["track_id"], sort=True)
+    coordinates = [table.get(axis.lower(), np.zeros(len(table))) for axis in layer_axes]
+    features = table.drop(columns=["track_id", *own_axes.lower()]).reset_index(drop=True)
+    features[ORIGINAL_ID] = table["track_id"].to_numpy()
+    return Tracks(
+        np.column_stack([numbers, *coordinates]),
+        name=name,
+        features=features,
+        graph=_graph(table, ids),
+        metadata={**(metadata or {}), LAYER_AXES: layer_axes},
+        **{**placement, **style},
+    )
+
+
+def placement_of(layer: Layer, n_axes: int | None = None) -> dict[str, Any]:
+    """The keywords that put a new layer where the last `n_axes` axes of `layer` lie."""
+    kept = slice(layer.ndim - (n_axes or layer.ndim), None)
+    shear = np.eye(layer.ndim)
+    shear[np.triu_indices(layer.ndim, 1)] = layer.shear
+    return {
+        "scale": np.array(layer.scale[kept]),
+        "translate": np.array(layer.translate[kept]),
+        "rotate": np.array(layer.rotate[kept, kept]),
+        "shear": shear[kept, kept],
+        "affine": np.array(layer.affine.affine_matrix[kept, kept]),
+        "units": layer.units[kept],
+        "axis_labels": layer.axis_labels[kept],
+    }
+
+
+def _place_on(
+    movie: Layer, axes: str | None, own_axes: str, pixel_size: Sequence[float] | None
+) -> tuple[str, dict[str, Any]]:
+    """napari lines layers up by their last axes, so the tracks take the movie's from T on."""
+    movie_axes = (axes or {3: "TYX", 4: "TZYX"}.get(movie.ndim, "")).upper().replace("S", "")
+    if len(movie_axes) != movie.ndim or not set(own_axes) <= set(movie_axes):
+        raise InputError(
+            f"The tracks have the axes {own_axes}, and {movie.name!r} has "
+            f"{movie_axes or f'{movie.ndim} unnamed axes'}: name its axes, or pick another movie."
+        )
+    layer_axes = movie_axes[movie_axes.index("T") :]
+    if len(layer_axes) > 4 or not set(own_axes) <= set(layer_axes):
+        raise InputError(
+            f"napari cannot draw tracks on a {movie_axes} layer, since time must come before space "
+            f"and at most three axes after it: split {movie.name!r} into its channels."
+        )
+    placement = placement_of(movie, len(layer_axes))
+    if pixel_size is not None:
+        for axis, size in zip(own_axes[1:], pixel_size, strict=True):
+            placement["scale"][layer_axes.index(axis)] /= size
+    return layer_axes, placement
+
+
+def _graph(table: pd.DataFrame, ids: pd.Index) -> dict[int, list[int]]:
+    """The parents of each track, by the tracks' positions in `ids`."""
+    graph: dict[int, list[int]] = {}
+    for child, parent in (("track_id", "parent_track_id"), ("merged_into", "track_id")):
+        if child in table and parent in table:
+            links = table[[child, parent]].dropna().drop_duplicates()
+            for pair in zip(*(ids.get_indexer(links[c]) for c in (child, parent)), strict=True):
+                if min(pair) >= 0:
+                    graph.setdefault(int(pair[0]), []).append(int(pair[1]))
+    return graph
