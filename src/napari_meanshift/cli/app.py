@@ -1,0 +1,33 @@
+"""The `napari-meanshift` command. Its modules import the core late, so that --help is quick."""
+
+from typing import Annotated
+
+import typer
+
+from napari_meanshift import __version__
+from napari_meanshift.cli.console import reporting_errors
+
+COMMANDS: dict = {}
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+for name, command in COMMANDS.items():
+    app.command(name, no_args_is_help=name != "demo")(reporting_errors(command))
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(f"napari-meanshift {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Mean-shift filtering, segmentation and tracking for microscopy images of any size."""
+
+
+def main() -> None:
+    app(prog_name="napari-meanshift")

@@ -1,0 +1,167 @@
+"""Options made from a `Parameters` model, and the options that several commands share."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+import typer
+from pydantic.fields import FieldInfo
+
+from napari_meanshift.errors import InputError
+from napari_meanshift.params.base import Mark, Parameters
+from napari_meanshift.params.record import recorded_values
+from napari_meanshift.params.units import in_pixels, split_length
+
+Command = Callable[..., None]
+
+Output = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace outputs that exist.")]
+_ParamsFile = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="FILE",
+        help="Take the parameters from an earlier result, or from its record saved as JSON. "
+        "Options given here win.",
+        rich_help_panel="Parameters",
+    ),
+]
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The parameters that the user set, by option or by --params. Lengths may carry a unit."""
+
+    model: type[Parameters]
+    given: dict[str, Any]
+
+    def values(self, spacing: Sequence[float] | None = None, units: Any = None) -> dict[str, Any]:
+        """Keywords for the Python function, with lengths in the pixels of one image."""
+        return {
+            name: in_pixels(value, spacing, units) if _is_length(self.model, name) else value
+            for name, value in self.given.items()
+        }
+
+
+def parameter_options(model: type[Parameters]) -> Callable[[Command], Command]:
+    """Replace a command's `settings: Settings` by --params and an option for each field."""
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def with_settings(params: Path | None, **options: Any) -> None:
+            typed = {name: options.pop(name) for name in model.model_fields}
+            command(settings=_settings(model, typed, params), **options)
+
+        added = {name: _option(model, name, field) for name, field in model.model_fields.items()}
+        keywords = [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+            for name, kind in {**added, "params": _ParamsFile}.items()
+        ]
+        return _with_signature(with_settings, command, "settings", keywords)
+
+    return decorate
+
+
+def option_group(name: str, group: type) -> Callable[[Command], Command]:
+    """Replace a command's argument `name` by the options that the dataclass `group` declares."""
+
+    def decorate(command: Command) -> Command:
+        fields = inspect.signature(group).parameters
+
+        @wraps(command)
+        def with_group(**options: Any) -> None:
+            chosen = group(**{field: options.pop(field) for field in fields})
+            command(**{name: chosen}, **options)
+
+        return _with_signature(with_group, command, name, list(fields.values()))
+
+    return decorate
+
+
+def parse_value(text: str) -> Any:
+    """A number where the text is one, a tuple where it has commas, and else the text."""
+    if "," in text:
+        return tuple(map(parse_value, text.split(",")))
+    for kind in (int, float):
+        with suppress(ValueError):
+            return kind(text)
+    return text.strip()
+
+
+def describe(values: dict[str, Any]) -> str:
+    """Parameters on one line, for people; the record holds every digit."""
+
+    def shown(value: Any) -> str:
+        if isinstance(value, dict):
+            return f"({describe(value)})"
+        if isinstance(value, list | tuple):
+            return ",".join(map(shown, value))
+        return f"{value:.5g}" if isinstance(value, float) else str(value)
+
+    return " ".join(f"{name}={shown(value)}" for name, value in values.items() if value is not None)
+
+
+def _with_signature(
+    wrapper: Any, command: Command, replaced: str, added: list[inspect.Parameter]
+) -> Command:
+    own = inspect.signature(command, eval_str=True).parameters
+    keywords = [
+        keyword.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for name in own
+        for keyword in (added if name == replaced else [own[name]])
+    ]
+    wrapper.__signature__ = inspect.Signature(keywords)
+    wrapper.__annotations__ = {keyword.name: keyword.annotation for keyword in keywords}
+    return wrapper
+
+
+def _is_length(model: type[Parameters], name: str) -> bool:
+    return Mark.LENGTH in model.model_fields[name].metadata
+
+
+def _option(model: type[Parameters], name: str, field: FieldInfo) -> Any:
+    """Every option defaults to None, so that only what was typed overrides --params."""
+    is_switch = field.annotation in (bool, bool | None)
+    metavar, text = "VALUE", field.description or ""
+    if get_origin(field.annotation) is Literal:
+        metavar = "|".join(map(str, get_args(field.annotation)))
+    elif _is_length(model, name):
+        metavar, text = "LENGTH", f"{text} Takes a unit too, as in 8um."
+    has_default = not (is_switch or field.is_required() or field.default is None)
+    option = typer.Option(
+        metavar=None if is_switch else metavar,
+        help=text,
+        show_default=str(field.default) if has_default else False,
+        rich_help_panel="Advanced parameters" if Mark.ADVANCED in field.metadata else "Parameters",
+    )
+    return Annotated[bool | None if is_switch else str | None, option]
+
+
+def _settings(model: type[Parameters], typed: dict[str, Any], params: Path | None) -> Settings:
+    given = {}
+    if params is not None:
+        from napari_meanshift.io.records import read_record
+
+        given = recorded_values(read_record(params), model)
+    given |= {
+        k: parse_value(v) if isinstance(v, str) else v for k, v in typed.items() if v is not None
+    }
+    given = {name: value for name, value in given.items() if value is not None}
+    try:
+        model.checked(**{name: _unitless(model, name, value) for name, value in given.items()})
+    except InputError as error:
+        name, _, rest = str(error).partition(" ")
+        option = f"--{name.replace('_', '-')}" if name in model.model_fields else name
+        raise InputError(f"{option} {rest}") from None
+    return Settings(model, given)
+
+
+def _unitless(model: type[Parameters], name: str, value: Any) -> Any:
+    """A length's number, which can be checked before any image is open."""
+    if _is_length(model, name) and isinstance(value, str):
+        with suppress(InputError):
+            return split_length(value)[0]
+    return value

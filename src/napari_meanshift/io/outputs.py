@@ -1,0 +1,91 @@
+"""Outputs that appear whole or not at all, and never replace anything unasked."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from napari_meanshift.errors import InputError
+
+StrPath = str | os.PathLike[str]
+
+
+def is_zarr(path: Path) -> bool:
+    return any((path / name).is_file() for name in ("zarr.json", ".zgroup", ".zarray"))
+
+
+def check_output(path: StrPath, overwrite: bool = False, inputs: Iterable[StrPath] = ()) -> Path:
+    """Refuse an output that would harm a file, or cannot be written. Nothing is created."""
+    path = Path(path)
+    check_place(path, inputs)
+    if path.is_dir() and not is_zarr(path) and any(path.iterdir()):
+        raise InputError(f"{path} is a folder of other files, and is never replaced.")
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        raise InputError(f"{path} is not an ordinary file, and is never replaced.")
+    if os.path.lexists(path) and not overwrite:
+        raise InputError(f"{path} already exists: choose another name, or pass --overwrite.")
+    return path
+
+
+def check_place(path: Path, inputs: Iterable[StrPath] = (), as_folder: bool = False) -> None:
+    """Refuse a place that overlaps an input, or where nothing can be written."""
+    target = path.resolve()
+    for given in map(Path, inputs):
+        source = given.resolve()
+        if _lies_in(source, target):
+            relation = "is" if _lies_in(target, source) else "contains"
+            raise InputError(f"The output {path} {relation} the input {given}: write elsewhere.")
+        if _lies_in(target, source):
+            raise InputError(f"The output {path} is inside the input {given}: write elsewhere.")
+    above = (target, *target.parents) if as_folder else target.parents
+    folder = next(place for place in above if os.path.lexists(place))
+    if not folder.is_dir():
+        raise InputError(f"Cannot write {path}: {folder} is a file, not a folder.")
+    if not os.access(folder, os.W_OK | os.X_OK):
+        raise InputError(f"Cannot write {path}: no permission to write in the folder {folder}.")
+
+
+@contextmanager
+def staged(path: StrPath, overwrite: bool = False) -> Iterator[Path]:
+    """Yield a hidden path of the same name, for a file or a folder; it becomes `path` on success."""
+    path = check_output(path, overwrite)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(".partial", ".meanshift-", path.parent) as folder:
+        draft = Path(folder).absolute() / path.name
+        yield draft
+        publish(draft, path, overwrite)
+
+
+def publish(draft: Path, path: Path, overwrite: bool) -> None:
+    """Move a finished draft to `path`, on the same file system."""
+    check_output(path, overwrite)  # Something may have appeared during a long run.
+    if draft.is_file():
+        with draft.open("r+b") as file:
+            os.fsync(file.fileno())  # A network drive may report a full disk only now.
+    if not os.path.lexists(path) or not (draft.is_dir() or path.is_dir()):
+        draft.replace(path)
+        return
+    # No rename replaces a folder, so the old output steps aside until the new one is in place.
+    old = path.rename(draft.with_name(f"{draft.name}.replaced"))
+    try:
+        draft.rename(path)
+    except BaseException:
+        old.rename(path)
+        raise
+    remove(old)
+
+
+def remove(path: Path) -> None:
+    """Remove a file, a link or a folder, if it is there."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def _lies_in(inner: Path, outer: Path) -> bool:
+    """By identity, not by name: a disk may ignore letter case, and a file may have two links."""
+    places = (inner, *inner.parents)
+    return outer.exists() and any(place.exists() and place.samefile(outer) for place in places)
