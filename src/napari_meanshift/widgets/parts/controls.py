@@ -1,0 +1,125 @@
+"""A control for a number that may be left for the core to estimate."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+from magicgui.widgets import Label, LineEdit, Slider
+from magicgui.widgets.bases import ValuedContainerWidget
+from qtpy.QtCore import Qt
+
+_STEPS = 200
+_NOISE_MODEL = "by noise"
+
+
+class Number(ValuedContainerWidget[Any]):
+    """A text field, with a slider on a logarithmic scale and a remark beside it.
+
+    The value is None while the field is empty, a number, a list of numbers, or else the text
+    as typed, for the parameter model to judge. A noise model is kept until it is typed over.
+    """
+
+    def __init__(
+        self, is_whole: bool = False, has_slider: bool = True, suffix: str = "", **options: Any
+    ) -> None:
+        self.slider = Slider(min=0, max=_STEPS, readout=False)
+        self.field = LineEdit()
+        self.remark = Label()
+        self.estimate: Any = None
+        self._value: Any = None
+        self._is_whole, self._suffix = is_whole, suffix
+        self._span = (1.0, 100.0)
+        parts = [self.slider, self.field, self.remark] if has_slider else [self.field, self.remark]
+        super().__init__(widgets=parts, layout="horizontal", labels=False, **options)
+        self.margins = (0, 0, 0, 0)
+        self.native.layout().setSpacing(5)
+        if has_slider:
+            self.field.min_width = self.field.max_width = 62
+        self.remark.min_width = self.remark.max_width = 60
+        self.remark.native.setTextFormat(Qt.TextFormat.PlainText)
+        self.slider.changed.connect(self._slid)
+        self.field.native.textEdited.connect(self._typed)
+        self._show()
+
+    def get_value(self) -> Any:
+        return self._value
+
+    def set_value(self, value: Any) -> None:
+        self._change(value)
+        self._show()
+
+    @property
+    def in_force(self) -> Any:
+        """The value, or else the estimate."""
+        return self.estimate if self._value is None else self._value
+
+    def show_estimate(self, estimate: Any) -> None:
+        """Show what an empty field stands for, without filling it in."""
+        self.estimate = estimate
+        self.field.native.setPlaceholderText(self._text_of(estimate) or "auto")
+        self._place_slider()
+
+    def set_span(self, low: float, high: float) -> None:
+        """What the slider covers. Any value can still be typed."""
+        self._span = (low, max(high, 2 * low))
+        self._place_slider()
+
+    def _change(self, value: Any) -> None:
+        if value != self._value:
+            self._value = value
+            self.changed.emit(value)
+
+    def _show(self) -> None:
+        self.field.value = self._text_of(self._value)
+        self.field.native.setCursorPosition(0)
+        self.show_estimate(self.estimate)
+
+    def _text_of(self, value: Any) -> str:
+        return _text_of(value) + (self._suffix if isinstance(value, int | float) else "")
+
+    def _place_slider(self) -> None:
+        value, (low, high) = typical(self.in_force), self._span
+        share = math.log(min(max(value or low, low), high) / low, high / low)
+        with self.slider.changed.blocked():
+            self.slider.value = round(_STEPS * share)
+
+    def _slid(self, step: int) -> None:
+        low, high = self._span
+        value = float(f"{low * (high / low) ** (step / _STEPS):.3g}")
+        self._change(round(value) if self._is_whole else value)
+        self.field.value = self._text_of(self._value)
+
+    def _typed(self, text: str) -> None:
+        self._change(_value_of(text.strip().removesuffix(self._suffix.strip())))
+        self._place_slider()
+
+
+def typical(value: Any) -> float | None:
+    """One finite number that stands for a value, which may have one for each channel."""
+    if isinstance(value, Mapping):
+        value = value["radius"]
+    if isinstance(value, list | tuple):
+        value = sum(value) / len(value)
+    return value if isinstance(value, int | float) and math.isfinite(value) else None
+
+
+def _text_of(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return _NOISE_MODEL
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_text_of, value))
+    if isinstance(value, float):
+        return f"{value:.0f}" if 1e3 <= value < 1e7 else f"{value:.3g}"
+    return "" if value is None else str(value)
+
+
+def _value_of(text: str) -> Any:
+    try:
+        numbers = [
+            int(part) if part.strip().isdecimal() else float(part) for part in text.split(",")
+        ]
+    except ValueError:
+        return text or None
+    return numbers[0] if len(numbers) == 1 else numbers

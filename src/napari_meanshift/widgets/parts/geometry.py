@@ -1,0 +1,112 @@
+"""Where a layer lies in the world, and what of it is in view."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from napari.layers import Layer
+from napari.utils.transforms import CompositeAffine
+from napari.viewer import Viewer
+
+from napari_meanshift.errors import InputError
+from napari_meanshift.tiling.axes import SPACE, checked_axes
+from napari_meanshift.tiling.grid import Box
+
+
+class PixelSize(NamedTuple):
+    """The size of a pixel along the finest spatial axis."""
+
+    size: float
+    unit: str
+
+    def describe(self, pixels: float) -> str:
+        return f"{float(f'{pixels * self.size:.3g}'):g} {self.unit}"
+
+
+def geometry_of(
+    layer: Layer, corner: Sequence[float] | None = None, step: Sequence[float] | None = None
+) -> dict[str, Any]:
+    """The keywords that make a new layer line up with `layer`.
+
+    The new layer's first pixel lies at `corner`, and its pixels are `step` apart, both in the
+    pixels of `layer`.
+    """
+    placing = {name: getattr(layer, name) for name in ("scale", "translate", "rotate", "shear")}
+    if corner is not None:
+        placing["translate"] = CompositeAffine(**placing)(np.asarray(corner, dtype=float))
+    if step is not None:
+        placing["scale"] = placing["scale"] * np.asarray(step)
+    return placing | {
+        "affine": layer.affine.affine_matrix.copy(),
+        "units": layer.units,
+        "axis_labels": layer.axis_labels,
+    }
+
+
+def full_data(layer: Any) -> Any:
+    """A layer's array; of a multiscale layer, the finest level."""
+    return layer.data[0] if layer.multiscale else layer.data
+
+
+def axes_of(layer: Any, given: str = "", three_d: str = "ZYX") -> str:
+    """The axis letters of a layer's array: as `given`, from its axis labels, or guessed."""
+    colour = "S" if getattr(layer, "rgb", False) else ""
+    named = "".join(_LETTERS.get(label.strip().lower(), "") for label in layer.axis_labels)
+    if not given and len(set(named)) == layer.ndim:
+        given = named + colour
+    elif not given and layer.ndim <= 4:
+        given = {2: "YX", 3: three_d, 4: "TZYX"}[layer.ndim] + colour
+    elif not given and layer.ndim == 5:
+        given = "TCZYX" + colour
+    axes = checked_axes(given.strip() or None, full_data(layer).shape)
+    if colour and axes[-1] not in "SC":
+        raise InputError(f"The layer {layer.name!r} is RGB, so its last axis must be S or C.")
+    return axes
+
+
+def spacing_of(layer: Layer, axes: str) -> tuple[float, ...]:
+    """The layer's pixel size along each spatial axis, in the unit of the last of them."""
+    spatial = [i for i, letter in enumerate(axes) if letter in SPACE]
+    sizes = np.abs(layer.scale) * np.linalg.norm(layer.affine.linear_matrix, axis=0)
+    unit = layer.units[spatial[-1]]
+    lengths = [sizes[i] * layer.units[i] for i in spatial]
+    converted = [x.m_as(unit) if x.is_compatible_with(unit) else x.magnitude for x in lengths]
+    return tuple(float(f"{size:.12g}") for size in converted)
+
+
+def pixel_size_of(layer: Layer, axes: str) -> PixelSize | None:
+    """None if the layer's lengths have no physical unit."""
+    unit = layer.units[max(axes.find(letter) for letter in SPACE)]
+    if not unit.is_compatible_with("metre"):
+        return None
+    shape = full_data(layer).shape
+    lengths = [n for n, letter in zip(shape, axes, strict=True) if letter in SPACE]
+    spacing = spacing_of(layer, axes)
+    sizes = [size for size, n in zip(spacing, lengths, strict=True) if n > 1]
+    return PixelSize(min(sizes or spacing), f"{unit:~P}")
+
+
+def displayed_axes(viewer: Viewer, layer: Layer) -> list[int]:
+    """Those of the layer's axes that lie in the canvas."""
+    missing = viewer.dims.ndim - layer.ndim
+    return [axis - missing for axis in viewer.dims.order if axis >= missing][
+        -viewer.dims.ndisplay :
+    ]
+
+
+def current_slice(viewer: Viewer, layer: Any) -> Box:
+    """The box of the slice on show, one pixel thick along each slider."""
+    point = np.round(layer.world_to_data(viewer.dims.point)).astype(int).tolist()
+    shown = displayed_axes(viewer, layer)[-2:]
+    box = []
+    for axis, length in enumerate(full_data(layer).shape[: layer.ndim]):
+        if axis not in shown and not 0 <= point[axis] < length:
+            raise InputError(f"The sliders are outside the layer {layer.name!r}.")
+        box.append(slice(0, length) if axis in shown else slice(point[axis], point[axis] + 1))
+    return tuple(box)
+
+
+_LETTERS = {letter.lower(): letter for letter in "TCZYX"}
+_LETTERS |= {"time": "T", "frame": "T", "channel": "C", "channels": "C"}

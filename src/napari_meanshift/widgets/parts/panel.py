@@ -1,0 +1,175 @@
+"""The frame of every dock widget: a scrolling body, a runner with its status, and a clean exit."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from magicgui.widgets import ComboBox, Container, PushButton
+from napari.layers import Layer
+from napari.utils.notifications import notification_manager
+from napari.viewer import Viewer
+from qtpy.QtCore import QEvent, QObject, Qt
+from qtpy.QtWidgets import QFrame, QScrollArea, QSizePolicy
+
+from napari_meanshift.errors import InputError
+from napari_meanshift.widgets.parts.layout import column
+from napari_meanshift.widgets.parts.runner import Runner, Work
+from napari_meanshift.widgets.parts.status import Status
+
+HELPER_KEY = "napari_meanshift_helper"
+"""In the metadata of a passing layer, such as a preview, that no chooser should offer."""
+
+
+class Panel(Container):
+    """Subclass this, take `napari_viewer`, and add widgets to `body`."""
+
+    def __init__(self, napari_viewer: Viewer) -> None:
+        super().__init__(labels=False)
+        # napari may hand over a proxy, whose layers are never identical to the real ones.
+        self.viewer: Viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
+        self.is_closed = False
+        self._connections: list[tuple[Any, Callable[..., None]]] = []
+        self._choosers: list[ComboBox] = []
+        self._runners: list[Runner] = []
+        self._layers_in_use: list[Layer] = []
+        self.runner = self.new_runner()
+        self.status = Status(self.runner)
+        self.body = column()
+        self._lay_out()
+        layers = self.viewer.layers.events
+        for event in (layers.inserted, layers.removed, layers.reordered, layers.renamed):
+            self.listen(event, self._refresh_choosers)
+        self.listen(layers.removed, lambda event: self._abandon(event.value, "removed"))
+        self._watcher = _CloseWatcher(self)
+
+    @property
+    def is_idle(self) -> bool:
+        return not any(runner.busy for runner in self._runners)
+
+    def run(self, work: Work, done: Callable[[Any], object], using: Iterable[Layer] = ()) -> None:
+        """Do `work(progress)` in a thread, with progress and Cancel, and then `done(result)`.
+
+        The run is abandoned if a layer that it is `using` is removed or given new data.
+        """
+        self._use(using)
+        self.runner.start(work, done)
+
+    def new_runner(self) -> Runner:
+        """A runner whose errors show in the status, and which stops with the panel."""
+        runner = Runner()
+        runner.failed.connect(self.report)
+        self._runners.append(runner)
+        return runner
+
+    def button(self, text: str, tooltip: str, action: Callable[[], object]) -> PushButton:
+        """A button that is off during a run, and shows what its action raises in the status."""
+        button = PushButton(text=text, tooltip=tooltip)
+        button.clicked.connect(lambda: self.attempt(action))
+        self.runner.busy_changed.connect(button.native.setDisabled)
+        return button
+
+    def layer_chooser(
+        self, kinds: Any, label: str, tooltip: str, nothing: str | None = None
+    ) -> ComboBox:
+        """A list of the layers of some kinds. `nothing` names a first entry that gives None."""
+
+        def choices(_: ComboBox) -> list[tuple[str, Layer | None]]:
+            first: list[tuple[str, Layer | None]] = [(nothing, None)] if nothing else []
+            return first + [(layer.name, layer) for layer in self.layers_of(kinds)]
+
+        chooser = ComboBox(choices=choices, label=label, tooltip=tooltip)
+        if not nothing and self.viewer.layers.selection.active in self.layers_of(kinds):
+            chooser.value = self.viewer.layers.selection.active
+        self._choosers.append(chooser)
+        return chooser
+
+    def layers_of(self, kinds: Any) -> list[Any]:
+        layers = self.viewer.layers
+        return [x for x in layers if isinstance(x, kinds) and HELPER_KEY not in x.metadata]
+
+    def listen(self, event: Any, callback: Callable[[Any], object]) -> None:
+        """Call `callback(event)` on a napari event, for as long as the panel is open."""
+
+        def relay(value: Any = None) -> None:
+            callback(value)
+
+        event.connect(relay)
+        self._connections.append((event, relay))
+
+    def attempt(self, action: Callable[[], object]) -> None:
+        try:
+            action()
+        except Exception as error:
+            self.report(error)
+
+    def report(self, error: Exception) -> None:
+        """Show an error as one sentence. A fault of ours also goes to napari, in full."""
+        if isinstance(error, InputError | OSError | MemoryError):
+            self.status.say(str(error) or "There is not enough memory.", is_error=True)
+            return
+        self.status.say(f"{type(error).__name__}: {error}", is_error=True)
+        notification_manager.receive_error(type(error), error, error.__traceback__)
+
+    def shut_down(self) -> None:
+        """Stop all work. Called when the panel or its viewer closes."""
+        self.is_closed = True
+        for runner in self._runners:
+            runner.cancel()
+            runner.blockSignals(True)
+        for event, relay in self._connections:
+            event.disconnect(relay)
+        self._connections.clear()
+        self._use([])
+
+    def clear_away(self) -> None:
+        """Remove passing layers. Called when the panel closes in a viewer that stays."""
+
+    def _lay_out(self) -> None:
+        self.body.margins = (0, 0, 2, 0)
+        self.body.native.layout().setAlignment(Qt.AlignmentFlag.AlignTop)
+        scroll = QScrollArea()
+        scroll.setWidgetResizable(True)
+        scroll.setFrameShape(QFrame.Shape.NoFrame)
+        scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        scroll.setMinimumWidth(320)
+        self.extend([self.body, self.status])
+        scroll.setWidget(self.body.native)
+        self.native.layout().insertWidget(0, scroll, 1)
+        self.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+        self.margins = (8, 6, 6, 6)
+
+    def _refresh_choosers(self, _: Any) -> None:
+        for chooser in self._choosers:
+            chooser.reset_choices()
+
+    def _use(self, layers: Iterable[Layer]) -> None:
+        for layer in self._layers_in_use:
+            layer.events.data.disconnect(self._data_changed)
+        self._layers_in_use = list(layers)
+        for layer in self._layers_in_use:
+            layer.events.data.connect(self._data_changed)
+
+    def _data_changed(self, event: Any) -> None:
+        self._abandon(event.source, "changed")
+
+    def _abandon(self, layer: Layer, what_happened: str) -> None:
+        if layer in self._layers_in_use:
+            self.status.cancel(f"Stopped, because the layer {layer.name!r} was {what_happened}.")
+
+
+class _CloseWatcher(QObject):
+    """napari tells a dock widget nothing when it closes it, or the whole window."""
+
+    def __init__(self, panel: Panel) -> None:
+        super().__init__(panel.native)
+        self._panel = panel
+        panel.native.installEventFilter(self)
+        panel.native.destroyed.connect(lambda: panel.shut_down())
+
+    def eventFilter(self, watched: Any, event: Any) -> bool:
+        is_undocked = event.type() == QEvent.Type.ParentChange and watched.parent() is None
+        if (is_undocked or event.type() == QEvent.Type.Close) and not self._panel.is_closed:
+            self._panel.shut_down()
+            self._panel.clear_away()
+        return False
