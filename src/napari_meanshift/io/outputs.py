@@ -11,6 +11,17 @@ from napari_meanshift.errors import InputError
 
 StrPath = str | os.PathLike[str]
 
+IMAGE_FORMATS = {".tif": "tiff", ".tiff": "tiff", ".btf": "tiff", ".zarr": "zarr"}
+
+
+def image_format(path: Path) -> str:
+    """The format that an output's suffix asks for."""
+    if path.suffix.lower() not in IMAGE_FORMATS:
+        raise InputError(
+            f"Cannot write {path}: end its name in .tif (OME-TIFF) or .zarr (OME-Zarr)."
+        )
+    return IMAGE_FORMATS[path.suffix.lower()]
+
 
 def is_zarr(path: Path) -> bool:
     return any((path / name).is_file() for name in ("zarr.json", ".zgroup", ".zarray"))
@@ -49,7 +60,7 @@ def check_place(path: Path, inputs: Iterable[StrPath] = (), as_folder: bool = Fa
 
 @contextmanager
 def staged(path: StrPath, overwrite: bool = False) -> Iterator[Path]:
-    """Yield a hidden path of the same name, for a file or a folder; it becomes `path` on success."""
+    """Yield a hidden path for a file or a folder, which becomes `path` on success."""
     path = check_output(path, overwrite)
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(".partial", ".meanshift-", path.parent) as folder:

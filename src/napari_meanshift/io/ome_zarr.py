@@ -1,0 +1,110 @@
+"""The scenes and pyramid levels of an OME-Zarr store (0.4 and 0.5), or a plain zarr array."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import zarr
+
+from napari_meanshift.errors import InputError
+from napari_meanshift.io.metadata import (
+    Level,
+    Metadata,
+    calibrated,
+    guessed_axes,
+    in_seconds,
+    layout_of,
+    names_or_none,
+)
+
+_LETTERS = {"time": "T", "channel": "C"}
+
+
+def scene_names(path: Path) -> list[str]:
+    """The path of each image in the store: `A/1/0` is a plate's row, column and field."""
+    names = list(_images(zarr.open(path, mode="r")))
+    if not names:
+        raise InputError(f"{path} is a zarr group but not an OME-Zarr image: open an array in it.")
+    return names
+
+
+def read_levels(path: Path, scene: int) -> list[Level]:
+    root = zarr.open(path, mode="r")
+    if isinstance(root, zarr.Array):
+        return [Level(root, _plain_metadata(root))]
+    name = next(name for number, name in enumerate(_images(root)) if number == scene)
+    group: Any = root[name] if name else root
+    ome = _ome(group)
+    pyramid = ome["multiscales"][0]
+    # Before 0.4 an axis was a bare name, and before 0.3 there were always these five.
+    axes = [a if isinstance(a, Mapping) else {"name": a} for a in pyramid.get("axes", "tczyx")]
+    letters = _letters(axes)
+    if "S" in layout_of(group.attrs).get("axes", ""):
+        letters = letters.replace("C", "S")
+    names = [channel.get("label") for channel in ome.get("omero", {}).get("channels", ())]
+    levels = []
+    for dataset in pyramid["datasets"]:
+        array = group[dataset["path"]]
+        steps = [
+            step for p in (dataset, pyramid) for step in p.get("coordinateTransformations", ())
+        ]
+        count = dict(zip(letters, array.shape, strict=True)).get("C", 1)
+        metadata = replace(
+            _calibration(letters, [axis.get("unit") for axis in axes], steps),
+            channel_names=names_or_none(names) if len(names) == count else None,
+            is_labels="image-label" in ome,
+        )
+        levels.append(Level(array, metadata.annotated(group.attrs)))
+    return levels
+
+
+def _ome(node: Any) -> Mapping[str, Any]:
+    """Version 0.5 moved the metadata under a key of its own."""
+    return node.attrs.get("ome", node.attrs)
+
+
+def _images(node: Any, prefix: str = "") -> Iterator[str]:
+    ome = _ome(node)
+    if isinstance(node, zarr.Array) or "multiscales" in ome:
+        yield prefix.rstrip("/")
+        return
+    children = []
+    if "plate" in ome:
+        children = [well["path"] for well in ome["plate"]["wells"]]
+    elif "well" in ome:
+        yield from (prefix + field["path"] for field in ome["well"]["images"])
+    elif "bioformats2raw.layout" in ome:
+        children = sorted(filter(str.isdigit, node.group_keys()), key=int)
+    for child in children:
+        yield from _images(node[child], f"{prefix}{child}/")
+
+
+def _letters(axes: Sequence[Mapping[str, Any]]) -> str:
+    """By type or by name; spatial axes with other names are Z, Y and X in their order."""
+    letters = [_LETTERS.get(axis.get("type", ""), str(axis["name"]).upper()) for axis in axes]
+    spatial = [i for i, axis in enumerate(axes) if axis.get("type") == "space"]
+    if not {letters[i] for i in spatial} <= set("ZYX"):
+        for i, letter in zip(reversed(spatial), "XYZ", strict=False):
+            letters[i] = letter
+    return "".join(letter if letter in set("TCZYXS") else "Q" for letter in letters)
+
+
+def _calibration(letters: str, units: list[Any], steps: list[Mapping[str, Any]]) -> Metadata:
+    scale, shift = np.ones(len(letters)), np.zeros(len(letters))
+    for step in steps:
+        scale, shift = scale * step.get("scale", 1), shift * step.get("scale", 1)
+        shift += step.get("translation", 0)
+    sizes = dict(zip(letters, zip(scale, units, strict=True), strict=True))
+    positions = dict(zip(letters, zip(shift, units, strict=True), strict=True))
+    time_step = in_seconds(*sizes["T"]) if "T" in sizes else None
+    return replace(calibrated(letters, sizes, positions), time_step=time_step)
+
+
+def _plain_metadata(array: Any) -> Metadata:
+    """An array that `out=` wrote tells its axes in its record."""
+    bare = Metadata(guessed_axes(array.shape)).annotated(array.attrs)
+    names = getattr(array.metadata, "dimension_names", None) or array.attrs.get("_ARRAY_DIMENSIONS")
+    letters = _letters([{"name": name} for name in names or ()])
+    return replace(bare, axes=letters) if letters and "Q" not in letters else bare

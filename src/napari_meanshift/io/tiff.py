@@ -1,0 +1,105 @@
+"""The scenes and pyramid levels of a TIFF file."""
+
+import logging
+import re
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import takewhile
+from pathlib import Path
+from typing import Any
+
+import tifffile
+
+from napari_meanshift.errors import InputError
+from napari_meanshift.io.metadata import SPACE, Level
+from napari_meanshift.io.tiff_array import TiffArray, Truncated
+from napari_meanshift.io.tiff_metadata import read_metadata
+
+SUFFIXES = (".tif", ".tiff", ".btf", ".tf2", ".tf8", ".svs", ".ndpi", ".qptiff", ".lsm", ".stk")
+_SIDE_PICTURES = {"Thumbnail", "Label", "Macro", "Map"}
+"""What slide scanners store beside the slide."""
+_DAMAGE = re.compile(
+    r"invalid page offset|invalid offset to first page|corrupted tag list|failed to reshape"
+    r"|ImageJ series metadata invalid|OME series raised"
+    r"|TiffTag (270|273|279|282|283|324|325|330) .*invalid value offset"
+)
+"""tifffile only logs these, and goes on with the pages or the metadata that are left."""
+
+
+def scene_names(path: Path) -> list[str]:
+    with _opened(path) as tiff:
+        return [scene[0].name or "" for scene in _scenes(tiff)]
+
+
+def read_levels(path: Path, scene: int) -> list[Level]:
+    with _opened(path) as tiff:
+        parts = _scenes(tiff)[scene]
+        first = parts[0]
+        sizes = list(zip(first.axes, first.shape, strict=True))
+        sizes = [("Q", len(parts)), *sizes] if len(parts) > 1 else sizes
+        number = next(i for i, series in enumerate(tiff.series) if series is first)
+        metadata, shape = read_metadata(tiff, number, sizes)
+        levels = [Level(TiffArray(parts, shape), metadata)]
+        # tifffile leaves some levels, of narrow images, as series that follow their own.
+        strays = takewhile(lambda series: series.keyframe.is_subifd, tiff.series[number + 1 :])
+        for series in [*first.levels[1:], *strays]:
+            lengths = {a: n for a, n in zip(series.axes, series.shape, strict=True) if a in SPACE}
+            full = dict(zip(metadata.axes, shape, strict=True))
+            factors = {a: _factor(full[a], n) for a, n in lengths.items() if a in full}
+            smaller = [lengths.get(a, n) for a, n in zip(metadata.axes, shape, strict=True)]
+            levels.append(Level(TiffArray([series], smaller), metadata.reduced(factors)))
+        return levels
+
+
+def _factor(full: int, reduced: int) -> float:
+    """A whole factor where rounding the shape explains the rest."""
+    whole = max(round(full / reduced), 1)
+    return whole if abs(full / whole - reduced) < 1 else full / reduced
+
+
+def _scenes(tiff: tifffile.TiffFile) -> Sequence[Sequence[Any]]:
+    """The series of each scene: several, for a stack that was saved a page at a time."""
+    series = [s for s in tiff.series if s is tiff.series[0] or not _is_side_picture(s)]
+    if not series:
+        raise Truncated
+    is_page_by_page = all(
+        s.kind == "shaped"
+        and s.shape == s.keyframe.shape
+        and not s.name
+        and s.keyframe.hash == series[0].keyframe.hash
+        and len(s.levels) == 1
+        and not s.keyframe.subifds
+        for s in series
+    )
+    return [series] if is_page_by_page else [[s] for s in series]
+
+
+def _is_side_picture(series: Any) -> bool:
+    is_named_by_scanner = series.kind not in ("ome", "shaped") and series.name in _SIDE_PICTURES
+    return is_named_by_scanner or (series.kind != "ome" and series.keyframe.is_reduced)
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[tifffile.TiffFile]:
+    damage, thread = [], threading.get_ident()
+
+    def note_damage(entry: logging.LogRecord) -> bool:
+        if entry.thread == thread and _DAMAGE.search(entry.getMessage()):
+            damage.append(entry)
+        return entry.thread != thread
+
+    tifffile.logger().addFilter(note_damage)
+    try:
+        with tifffile.TiffFile(path) as tiff:
+            yield tiff
+        if damage:
+            raise Truncated
+    except Exception as error:
+        if not (damage or isinstance(error, Truncated)):
+            raise
+        raise InputError(
+            f"{path} is truncated or damaged: some of its pixels or metadata are missing."
+        ) from error
+    finally:
+        tifffile.logger().removeFilter(note_damage)

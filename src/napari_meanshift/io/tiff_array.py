@@ -1,0 +1,134 @@
+"""Reading any box of a TIFF series, from any thread, with no file left open.
+
+tifffile's own zarr store cannot read part of a chunk in every version, so this decodes the
+strips and tiles that a box touches, and maps uncompressed pages.
+"""
+
+import math
+from collections.abc import Sequence
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+Box = tuple[slice, ...]
+
+
+class Truncated(Exception):
+    """The file ends before its pixels do."""
+
+
+class _Page(NamedTuple):
+    path: Path
+    offsets: NDArray[np.int64]
+    counts: NDArray[np.int64]
+    jpeg_tables: bytes | None
+
+
+class TiffArray:
+    """The pages of one or more like `series`, in order, as an array of `shape`."""
+
+    def __init__(self, series: Sequence[Any], shape: Sequence[int]) -> None:
+        key = series[0].keyframe
+        self.shape, self.dtype = tuple(shape), np.dtype(series[0].dtype).newbyteorder("=")
+        self._stored_dtype = self.dtype.newbyteorder(key.parent.byteorder)
+        self._page_shape = (
+            key.shaped
+        )  # Separate samples, depth, rows, columns, interleaved samples.
+        self._is_raw = all(
+            part.dataoffset is not None or (key.is_final and all(map(_is_contiguous, part)))
+            for part in series
+        )
+        self._decode, self._jpeg_header = key.decode, key.jpegheader
+        self._pages = [page for part in series for page in _pages_of(part, self._is_raw)]
+        self.files = sorted({page.path for page in self._pages})
+        depth_rows_columns = (key.tiledepth, key.tilelength, key.tilewidth)
+        if not key.is_tiled:
+            depth_rows_columns = (1, key.rowsperstrip, key.imagewidth)
+        self._segment = (1, *((1, 1, 1) if self._is_raw else depth_rows_columns), key.shaped[4])
+
+        # Axes of length 1 come and go, so the array's last long axes are matched with the page's.
+        long = [axis for axis, length in enumerate(shape) if length > 1]
+        in_page = [axis for axis, length in enumerate(key.shaped) if length > 1]
+        self._outer = long[: len(long) - len(in_page)]
+        self._inner = dict(zip(in_page, long[len(self._outer) :], strict=True))
+        if any(key.shaped[theirs] != shape[ours] for theirs, ours in self._inner.items()):
+            raise ValueError(f"pages of shape {key.shape} do not tile the shape {self.shape}")
+        sizes = {path: path.stat().st_size for path in self.files}
+        if len(self._pages) != math.prod(shape[axis] for axis in self._outer) or any(
+            (page.offsets + page.counts).max() > sizes[page.path] for page in self._pages
+        ):
+            raise Truncated
+
+    @property
+    def chunks(self) -> tuple[int, ...]:
+        sides = {ours: self._segment[theirs] for theirs, ours in self._inner.items()}
+        return tuple(min(sides.get(axis, 1), length) for axis, length in enumerate(self.shape))
+
+    def __getitem__(self, box: Box) -> NDArray[Any]:
+        part = tuple(box[self._inner[a]] if a in self._inner else slice(0, 1) for a in range(5))
+        numbers = [0]
+        for axis in self._outer:
+            indices = range(box[axis].start, box[axis].stop)
+            numbers = [number * self.shape[axis] + i for number in numbers for i in indices]
+        result = np.zeros((len(numbers), *(side.stop - side.start for side in part)), self.dtype)
+        for number, into in zip(numbers, result, strict=True):
+            page = self._pages[number]
+            with page.path.open("rb") as file:
+                if self._is_raw:
+                    start = int(page.offsets[0])
+                    into[...] = np.memmap(file, self._stored_dtype, "r", start, self._page_shape)[
+                        part
+                    ]
+                else:
+                    self._decode_part(file, page, part, into)
+        return result.reshape([side.stop - side.start for side in box])
+
+    def _decode_part(self, file: Any, page: _Page, part: Box, into: NDArray[Any]) -> None:
+        counts = [-(-n // side) for n, side in zip(self._page_shape, self._segment, strict=True)]
+        touched = [
+            range(side.start // step, -(-side.stop // step))
+            for side, step in zip(part, self._segment, strict=True)
+        ]
+        for index in product(*touched):
+            number = int(np.ravel_multi_index(index, counts))
+            if page.counts[number] == 0:
+                continue  # Slide scanners leave out empty tiles.
+            file.seek(page.offsets[number])
+            segment, corner, _ = self._decode(
+                file.read(page.counts[number]),
+                number,
+                jpegtables=page.jpeg_tables,
+                jpegheader=self._jpeg_header,
+            )
+            source, target = [], []
+            for side, start, step in zip(part, corner, self._segment, strict=True):
+                low, high = max(side.start, start), min(side.stop, start + step)
+                source.append(slice(low - start, high - start))
+                target.append(slice(low - side.start, high - side.start))
+            into[tuple(target)] = segment[np.newaxis][tuple(source)]
+
+
+def _is_contiguous(page: Any) -> bool:
+    if page is None:
+        raise Truncated
+    offsets, counts = page.dataoffsets, page.databytecounts
+    return np.array_equal(np.diff(offsets), counts[:-1])
+
+
+def _pages_of(series: Any, is_raw: bool) -> list[_Page]:
+    key = series.keyframe
+    if series.dataoffset is not None:  # One block, as in an ImageJ stack, which may list one page.
+        starts = series.dataoffset + key.nbytes * np.arange(series.size // key.size)
+        path, size = Path(key.parent.filehandle.path), np.array([key.nbytes])
+        return [_Page(path, start, size, None) for start in starts[:, np.newaxis]]
+    pages = []
+    for page in series:
+        if page is None or not page.dataoffsets:
+            raise Truncated
+        offsets = np.array(page.dataoffsets[: 1 if is_raw else None], np.int64)
+        counts = np.array([key.nbytes] if is_raw else page.databytecounts, np.int64)
+        pages.append(_Page(Path(page.parent.filehandle.path), offsets, counts, page.jpegtables))
+    return pages

@@ -1,0 +1,105 @@
+"""Streaming a pyramid into an OME-TIFF file, a tile at a time."""
+
+import json
+import math
+from collections.abc import Callable, Iterator, Sequence
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+from numpy.typing import NDArray
+
+from napari_meanshift import __version__
+from napari_meanshift.io.metadata import Metadata
+from napari_meanshift.params.units import UNITS, convert
+
+AXES = "TCZYXS"
+TILE_SIDE = 512
+_OME_DTYPES = ("int8", "uint8", "int16", "uint16", "int32", "uint32", "float32", "float64")
+
+
+def write_tiff(
+    path: Path,
+    levels: Sequence[Any],
+    metadata: Metadata,
+    threads: int,
+    report: Callable[[int, int], object],
+) -> None:
+    """Write arrays that give `array[box]`, finest first, with their axes in the order of `AXES`.
+
+    OME has no 64-bit integers or 16-bit floats: these get the same metadata in a plain TIFF.
+    """
+    axes, dtype = metadata.axes, levels[0].dtype
+    rows = axes.index("Y")
+    tile = [min(TILE_SIDE, -(-n // 16) * 16) for n in levels[0].shape[rows : rows + 2]]
+    sides = [*[1] * rows, *tile, *levels[0].shape[rows + 2 :]]
+    starts = [[range(0, n, side) for n, side in zip(a.shape, sides, strict=True)] for a in levels]
+    done, total = 0, sum(math.prod(map(len, ranges)) for ranges in starts)
+
+    def tiles(level: Any, ranges: list[range]) -> Iterator[NDArray[Any]]:
+        nonlocal done
+        for corner in product(*ranges):
+            box = (slice(i, min(i + r.step, r.stop)) for i, r in zip(corner, ranges, strict=True))
+            yield level[tuple(box)][(0,) * rows]
+            done += 1
+            if done % 16 == 0 and done < total:
+                report(done, total)
+
+    is_big = math.prod(levels[0].shape) * dtype.itemsize > 2**31
+    with tifffile.TiffWriter(path, bigtiff=is_big, ome=dtype.name in _OME_DTYPES) as writer:
+        for number, (level, ranges) in enumerate(zip(levels, starts, strict=True)):
+            first = {"subifds": len(levels) - 1, "metadata": _ome_fields(metadata, level.shape)}
+            later = {"subfiletype": tifffile.FILETYPE.REDUCEDIMAGE, "metadata": {"axes": axes}}
+            writer.write(
+                tiles(level, ranges),
+                shape=level.shape,
+                dtype=dtype,
+                tile=tile,
+                photometric="rgb" if "S" in axes else "minisblack",
+                planarconfig="contig" if "S" in axes else "separate",
+                extrasamples=None if "S" in axes else (),  # Keeps a width of 1 from being dropped.
+                compression="zlib",
+                compressionargs={"level": 1},
+                software=f"napari-meanshift {__version__}",
+                maxworkers=threads,
+                buffersize=2**24,
+                **_resolution(metadata, 2**number),
+                **(later if number else first),
+            )
+    report(total, total)
+
+
+def _ome_fields(metadata: Metadata, shape: Sequence[int]) -> dict[str, Any]:
+    fields: dict[str, Any] = {
+        "axes": metadata.axes,
+        "Description": json.dumps(metadata.annotation()),
+    }
+    unit = UNITS[metadata.units].symbol if metadata.units else "pixel"
+    planes = math.prod(shape[: metadata.axes.index("Y")])
+    for letter in metadata.spatial_axes:
+        if metadata.spacing:
+            fields[f"PhysicalSize{letter}"] = metadata.pixel_size(letter)
+            fields[f"PhysicalSize{letter}Unit"] = unit
+        if any(metadata.origin or ()):
+            positions = np.full(planes, metadata.position(letter))
+            if letter == "Z":
+                slices = np.arange(planes) % shape[metadata.axes.index("Z")]
+                positions += slices * metadata.pixel_size("Z")
+            plane = fields.setdefault("Plane", {})
+            plane[f"Position{letter}"] = positions.tolist()
+            plane[f"Position{letter}Unit"] = [unit] * planes
+    if metadata.time_step and "T" in metadata.axes:
+        fields |= {"TimeIncrement": metadata.time_step, "TimeIncrementUnit": "s"}
+    if metadata.channel_names:
+        fields["Channel"] = {"Name": list(metadata.channel_names)}
+    return fields
+
+
+def _resolution(metadata: Metadata, factor: int) -> dict[str, Any]:
+    """The pixel size once more, for programs that do not read OME."""
+    if not (metadata.spacing and metadata.units):
+        return {}
+    sizes = [convert(metadata.pixel_size(a) * factor, metadata.units, "centimeter") for a in "XY"]
+    return {"resolution": [1 / size for size in sizes], "resolutionunit": "CENTIMETER"}

@@ -1,0 +1,60 @@
+"""Microscope makers' formats, through bioio and its readers."""
+
+import threading
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from napari_meanshift.errors import InputError
+from napari_meanshift.io.metadata import Level, calibrated, names_or_none
+
+SUFFIXES = (".czi", ".nd2", ".lif")
+
+
+def scene_names(path: Path) -> list[str]:
+    return list(_open(path).scenes)
+
+
+def read_levels(path: Path, scene: int) -> list[Level]:
+    image = _open(path)
+    image.set_scene(scene)
+    lengths = dict(zip(image.dims.order, image.shape, strict=True))
+    axes = "".join(a for a, length in lengths.items() if length > 1 or a in "YX")
+    sizes = {a: (size, "micrometer") for a, size in image.physical_pixel_sizes._asdict().items()}
+    interval = image.time_interval if "T" in axes else None
+    metadata = replace(
+        calibrated(axes, sizes),
+        time_step=interval.total_seconds() if interval else None,
+        channel_names=names_or_none(image.channel_names or ()) if "S" not in axes else None,
+    )
+    pixels = image.get_image_dask_data(axes)
+    if "S" in axes and path.suffix.lower() == ".czi":
+        pixels = pixels[..., [2, 1, 0, 3][: lengths["S"]]]  # Zeiss stores blue first.
+    return [Level(_Pixels(pixels), metadata)]
+
+
+class _Pixels:
+    """A reader's dask array, computed inside our own tasks and one box at a time."""
+
+    def __init__(self, pixels: Any) -> None:
+        self._pixels, self._lock = pixels, threading.Lock()
+        self.shape, self.chunks, self.dtype = pixels.shape, pixels.chunksize, pixels.dtype
+
+    def __getitem__(self, box: tuple[slice, ...]) -> NDArray[Any]:
+        with self._lock:
+            return self._pixels[box].compute(scheduler="synchronous")
+
+
+def _open(path: Path) -> Any:
+    kind = path.suffix.lower()[1:]
+    try:
+        bioio, plugin = import_module("bioio"), import_module(f"bioio_{kind}")
+    except ImportError:
+        raise InputError(
+            f"To read {kind.upper()} files such as {path.name}, install their reader: "
+            f"pip install bioio bioio-{kind}"
+        ) from None
+    return bioio.BioImage(path, reader=plugin.Reader)

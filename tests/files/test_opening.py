@@ -1,0 +1,211 @@
+import pickle
+import shutil
+import sys
+
+import imagecodecs
+import numpy as np
+import pytest
+import tifffile
+import zarr
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from napari_meanshift import InputError, open_image
+from napari_meanshift.io.images import list_scenes
+
+STACK = np.random.default_rng(0).integers(0, 60_000, (5, 40, 50)).astype(np.uint16)
+COLOUR = np.random.default_rng(1).integers(0, 255, (40, 50, 3)).astype(np.uint8)
+STORAGE = {
+    "contiguous": (STACK, {}),
+    "big-endian": (STACK, {"byteorder": ">"}),
+    "big-endian strips": (STACK, {"byteorder": ">", "compression": "lzw", "rowsperstrip": 7}),
+    "predictor": (STACK.astype("f4"), {"compression": "zlib", "predictor": True}),
+    "tiles": (STACK, {"tile": (16, 32), "bigtiff": True}),
+    "volume tiles": (STACK, {"tile": (2, 16, 16), "volumetric": True, "compression": "zstd"}),
+    "bits": (STACK > 30_000, {}),
+    "imagej": (STACK, {"imagej": True}),
+    "imagej with one page": (STACK, {"imagej": True, "truncate": True}),
+    "ome": (STACK, {"ome": True, "compression": "zlib", "metadata": {"axes": "ZYX"}}),
+    "bare": (STACK, {"metadata": None}),
+    "bare strips": (STACK, {"metadata": None, "compression": "zlib"}),
+    "jpeg tiles": (COLOUR, {"tile": (16, 16), "compression": "jpeg"}),
+    "planar": (COLOUR.T, {"photometric": "rgb", "planarconfig": "separate", "tile": (16, 16)}),
+}
+
+
+@pytest.fixture(scope="module", params=STORAGE)
+def stored(request, tmp_path_factory):
+    image, options = STORAGE[request.param]
+    path = tmp_path_factory.mktemp("tiff") / "a.TIF"
+    tifffile.imwrite(path, image, **options)
+    return path, tifffile.imread(path), pickle.loads(pickle.dumps(open_image(path).reader))
+
+
+@given(st.data())
+def test_any_part_of_any_tiff_equals_tifffile(stored, data):
+    _, expected, reader = stored
+    index = tuple(data.draw(st.slices(n) | st.integers(-n, n - 1)) for n in expected.shape)
+    np.testing.assert_array_equal(reader[index], expected[index], strict=True)
+
+
+@pytest.mark.parametrize("kept", [0, 0.001, 0.3, 0.6, 0.9])
+def test_a_truncated_tiff_is_refused_at_once(stored, kept, tmp_path):
+    content = stored[0].read_bytes()
+    (tmp_path / "cut.tif").write_bytes(content[: int(len(content) * kept)])
+    with pytest.raises(InputError, match=r"cut\.tif is (truncated|damaged)"):
+        open_image(tmp_path / "cut.tif")
+
+
+def test_a_tiff_without_the_end_of_its_metadata_is_refused(tmp_path):
+    tifffile.imwrite(tmp_path / "a.ome.tif", STACK, metadata={"axes": "CYX"})
+    (tmp_path / "a.ome.tif").write_bytes((tmp_path / "a.ome.tif").read_bytes()[:-40])
+    with pytest.raises(InputError, match="truncated"):
+        open_image(tmp_path / "a.ome.tif")
+
+
+@pytest.mark.parametrize("unit", ["um", "micron", "microns", r"\u00B5m"])
+def test_imagej_calibration(tmp_path, unit):
+    fields = {"axes": "TZCYX", "unit": unit, "spacing": 2000, "zunit": "nm", "finterval": 3}
+    hyperstack = np.zeros((2, 3, 2, 8, 9), np.uint8)
+    tifffile.imwrite(
+        tmp_path / "a.tif", hyperstack, imagej=True, resolution=(4, 2), metadata=fields
+    )
+    image = open_image(tmp_path / "a.tif")
+    assert (image.axes, image.spacing, image.units) == ("TZCYX", (2, 0.5, 0.25), "micrometer")
+    assert image.time_step == 3
+
+
+@pytest.mark.parametrize(
+    ("resolution", "unit", "spacing"),
+    [(72, "INCH", None), (300, "INCH", None), (20_000, "CENTIMETER", (0.5, 0.5))],
+)
+def test_only_a_microscopes_resolution_is_a_pixel_size(tmp_path, resolution, unit, spacing):
+    tifffile.imwrite(tmp_path / "a.tif", COLOUR, resolution=[resolution] * 2, resolutionunit=unit)
+    assert open_image(tmp_path / "a.tif").spacing == spacing
+
+
+def test_a_stack_saved_page_by_page_is_one_stack(tmp_path):
+    for plane in STACK:
+        tifffile.imwrite(tmp_path / "a.tif", plane, append=True)
+    image = open_image(tmp_path / "a.tif")
+    assert image.axes == "ZYX"
+    np.testing.assert_array_equal(image.data, STACK)
+
+
+@pytest.mark.parametrize("ome", [True, False])
+def test_several_scenes_are_never_opened_unasked(tmp_path, ome):
+    with tifffile.TiffWriter(tmp_path / "a.tif", ome=ome) as writer:
+        for name, size, image in [("left", 0.5, STACK[0]), ("right", 2.0, STACK[1, :30])]:
+            fields = {"Name" if ome else "name": name, "PhysicalSizeX": size, "PhysicalSizeY": size}
+            writer.write(image, metadata=fields)
+    with pytest.raises(InputError, match=r"2 scenes.*0 \(left\), 1 \(right\)"):
+        open_image(tmp_path / "a.tif")
+    with pytest.raises(InputError, match="no scene 2"):
+        open_image(tmp_path / "a.tif", scene=2)
+    for scene in (1, "1", "right"):
+        image = open_image(tmp_path / "a.tif", scene=scene)
+        assert (image.scene, image.spacing) == ("right", (2, 2))
+        np.testing.assert_array_equal(image.data, STACK[1, :30])
+
+
+def test_a_slide_has_levels_and_its_label_is_no_scene(tmp_path):
+    slide = np.tile(COLOUR, (8, 8, 1))
+    header = "Aperio Image Library v12\n"
+    tiled = {"tile": (64, 64), "metadata": None, "compression": "zlib"}
+    with tifffile.TiffWriter(tmp_path / "a.svs") as writer:
+        writer.write(slide, description=f"{header}400x320|AppMag = 20|MPP = 0.4990", **tiled)
+        writer.write(slide[::8, ::8], description=f"{header}400x320 -> 50x40", metadata=None)
+        writer.write(slide[::4, ::4], description=f"{header}400x320 -> 100x80", **tiled)
+        writer.write(COLOUR, description=f"{header}label 50x40", subfiletype=1, metadata=None)
+    assert open_image(tmp_path / "a.svs").spacing == (0.499, 0.499)
+    quarter = open_image(tmp_path / "a.svs", level=1)
+    assert (quarter.axes, quarter.spacing, quarter.n_levels) == ("YXS", (1.996, 1.996), 2)
+    np.testing.assert_array_equal(quarter.data, slide[::4, ::4])
+    with pytest.raises(InputError, match="no level 2"):
+        open_image(tmp_path / "a.svs", level=2)
+
+
+def test_a_crop_keeps_its_scale_and_position(tmp_path):
+    fields = {"axes": "ZYX", "PhysicalSizeZ": 2, "PhysicalSizeY": 0.5, "PhysicalSizeX": 0.5}
+    tifffile.imwrite(tmp_path / "a.ome.tif", STACK, metadata=fields)
+    part = open_image(tmp_path / "a.ome.tif").crop(np.s_[1:, 10:30, :]).crop(np.s_[1:, 4:, -6:])
+    assert (part.spacing, part.origin) == ((2, 0.5, 0.5), (4, 7, 22))
+    np.testing.assert_array_equal(part.data, STACK[2:, 14:30, -6:])
+
+
+def test_pictures(tmp_path):
+    deep = STACK[:3].transpose(1, 2, 0).copy()
+    (tmp_path / "deep.png").write_bytes(imagecodecs.png_encode(deep))
+    np.testing.assert_array_equal(open_image(tmp_path / "deep.png").data, deep)
+    for name in ("a.JPG", "a.png"):
+        Image.fromarray(COLOUR).save(tmp_path / name)
+        image = open_image(tmp_path / name)
+        assert image.axes == "YXS"
+        np.testing.assert_array_equal(image.data, Image.open(tmp_path / name))
+        (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:1200])
+        with pytest.raises(InputError, match="damaged"):
+            open_image(tmp_path / name)
+
+
+def test_a_plain_zarr_array_and_its_corrupt_chunk(tmp_path):
+    path = tmp_path / "a.zarr"
+    zarr.create_array(path, data=STACK, chunks=(1, 40, 50), dimension_names=list("tyx"))
+    image = open_image(path)
+    assert (image.axes, image.spacing, image.reader.chunks) == ("TYX", None, (1, 40, 50))
+    (path / "c/3/0/0").write_bytes(b"not a chunk")
+    np.testing.assert_array_equal(image.data[:3], STACK[:3])
+    with pytest.raises(InputError, match=r"a\.zarr is corrupt.*3:4"):
+        image.data.compute()
+    shutil.rmtree(path)
+    with pytest.raises(InputError, match="no longer"):
+        image.data[0].compute()
+
+
+def test_a_file_that_changes_is_not_read_with_its_old_layout(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", STACK)
+    image = open_image(tmp_path / "a.tif")
+    tifffile.imwrite(tmp_path / "a.tif", STACK.astype(float))
+    with pytest.raises(InputError, match="has changed"):
+        image.data.compute()
+
+
+def test_a_missing_reader_is_named(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "bioio", None)
+    (tmp_path / "a.czi").touch()
+    with pytest.raises(InputError, match="pip install bioio bioio-czi"):
+        open_image(tmp_path / "a.czi")
+
+
+@pytest.mark.parametrize(
+    ("name", "axes", "shape", "spacing", "first_channel"),
+    [
+        ("BBBC022_IXMtest_A02_s9.tif", "CYX", (3, 395, 695), None, "IXMtest_A02_s9_c1.tif"),
+        ("cells3d2ch_legacy.tiff", "CZYX", (2, 60, 66, 85), (1, 1, 1), "membrane"),
+        ("chessboard_GRAY_U16B.tif", "YX", (200, 200), None, None),
+        ("neuron-4Ch_labels.tiff", "CYX", (4, 2508, 2500), (0.12408, 0.12408), "DAPI"),
+        ("examples_image-02.zarr", "YX", (200, 200), (1, 1), None),
+        ("ngio_v04_czyx.zarr", "CZYX", (2, 10, 64, 64), (1, 0.5, 0.5), "channel_0"),
+        ("ngio_v05_tczyx.zarr", "TCZYX", (4, 2, 10, 64, 64), (1, 0.5, 0.5), "channel_0"),
+        ("ND2_dims_rgb.nd2", "YXS", (64, 64, 3), (0.34286, 0.34286), None),
+    ],
+)
+def test_real_files(data, name, axes, shape, spacing, first_channel):
+    if name.endswith(".nd2"):
+        pytest.importorskip("bioio_nd2")
+    image = open_image(data / "image_files" / name)
+    assert (image.axes, image.data.shape) == (axes, shape)
+    assert image.spacing == (spacing and pytest.approx(spacing, rel=1e-4))
+    assert (image.channel_names or [None])[0] == first_channel
+    is_tiff = ".tif" in name
+    whole = tifffile.imread(image.path) if is_tiff else image.data.compute()
+    part = tuple(slice(length // 3, length // 2 + 1) for length in shape)
+    np.testing.assert_array_equal(image.reader[part], whole[part])
+
+
+def test_a_real_plate_asks_for_a_well(data):
+    plate = data / "image_files/examples_plate-01.zarr"
+    assert list_scenes(plate) == ["A/1/0", "A/2/0", "B/1/0", "B/2/0"]
+    with pytest.raises(InputError, match="a well and its field"):
+        open_image(plate)
+    assert {open_image(plate, scene=name).scene for name in ("B/1/0", "B/1", "b1", 2)} == {"B/1/0"}
