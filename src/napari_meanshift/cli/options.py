@@ -1,6 +1,7 @@
 """Options made from a `Parameters` model, and the options that several commands share."""
 
 import inspect
+import json
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -82,7 +83,11 @@ def option_group(name: str, group: type) -> Callable[[Command], Command]:
 
 
 def parse_value(text: str) -> Any:
-    """A number where the text is one, a tuple where it has commas, and else the text."""
+    """A number, a JSON object, a tuple where the text has commas, or else the text."""
+    if text.lstrip().startswith("{"):
+        with suppress(ValueError):
+            return json.loads(text)
+        return text
     if "," in text:
         return tuple(map(parse_value, text.split(",")))
     for kind in (int, float):

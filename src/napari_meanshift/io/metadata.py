@@ -19,7 +19,7 @@ _SECONDS |= {"min": 60, "minute": 60, "h": 3600, "hr": 3600, "hour": 3600}
 
 @dataclass(frozen=True)
 class Metadata:
-    """An image's axes and calibration. `spacing` and `origin` follow the order of its spatial axes."""
+    """An image's axes and calibration; `spacing` and `origin` follow its spatial axes."""
 
     axes: str
     spacing: tuple[float, ...] | None = None
