@@ -47,6 +47,10 @@ def within(inner: Box, outer: Box) -> Box:
     )
 
 
+def moved(box: Box, by: Sequence[int]) -> Box:
+    return tuple(slice(side.start + n, side.stop + n) for side, n in zip(box, by, strict=True))
+
+
 @dataclass(frozen=True)
 class Grid:
     """Tiles that cover an array; `edges` holds each axis's cuts, from 0 to its length."""
@@ -57,6 +61,12 @@ class Grid:
     def regular(cls, shape: Sequence[int], tile: Sequence[int]) -> Grid:
         """Equal tiles from the array's origin; the last on each axis may be short."""
         return cls(tuple((*range(0, n, side), n) for n, side in zip(shape, tile, strict=True)))
+
+    @classmethod
+    def even(cls, shape: Sequence[int], tile: Sequence[int]) -> Grid:
+        """Tiles of about the size `tile`, with no thin one at the end of an axis."""
+        counts = (max(round(n / side), 1) for n, side in zip(shape, tile, strict=True))
+        return cls.regular(shape, [-(-n // count) for n, count in zip(shape, counts, strict=True)])
 
     @classmethod
     def from_chunks(cls, chunks: Sequence[Sequence[int]]) -> Grid:

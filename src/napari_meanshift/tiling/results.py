@@ -17,6 +17,7 @@ from napari_meanshift.tiling.calls import Call, to_tasks
 from napari_meanshift.tiling.grid import Box, Grid
 from napari_meanshift.tiling.running import run, shares_memory
 from napari_meanshift.tiling.stack import GRID_AXES, arrange
+from napari_meanshift.tiling.storing import store
 
 Array = NDArray[Any] | da.Array
 
@@ -52,8 +53,6 @@ class TiledResult:
         """The array, as dask if `lazy`; stored with its record as the zarr array `out`, if given."""
         if out is None:
             return self.as_dask(stage) if lazy else self.as_numpy(stage, progress)
-        from napari_meanshift.tiling.storing import store
-
         stored = store(self, Path(out), stage, record, progress)
         return da.from_zarr(stored, name=f"{stage}-{uuid4().hex}") if lazy else stored[...]
 

@@ -137,6 +137,12 @@ class Tiles:
             return self._held[index]
         return np.asarray(np.load(self._path(index), mmap_mode="r"))
 
+    def discard(self) -> None:
+        """Free the space, once every pass that reads these tiles has finished."""
+        self._held.clear()
+        if self._folder is not None:
+            shutil.rmtree(self._folder, ignore_errors=True)
+
     def __getitem__(self, box: Box) -> NDArray[Any]:
         return assemble(self.grid, box, map(self.tile, self.grid.touching(box)), self.dtype)
 

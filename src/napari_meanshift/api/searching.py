@@ -1,0 +1,63 @@
+"""What filtering and segmenting share: resolving the radii, and the search over a stack."""
+
+from __future__ import annotations
+
+from typing import Any, TypeVar
+
+from napari_meanshift.api.sampling import Survey
+from napari_meanshift.errors import InputError
+from napari_meanshift.modes.search import Search
+from napari_meanshift.params.image import FilterParameters, SegmentParameters
+from napari_meanshift.params.record import make_record
+from napari_meanshift.tiling.chunks import search_grid
+from napari_meanshift.tiling.grid import Box, Grid, grow
+from napari_meanshift.tiling.stack import Stack
+
+P = TypeVar("P", bound=FilterParameters)
+
+
+def with_radii(parameters: P, survey: Survey) -> P:
+    """`parameters` with both radii set. Filtering removes noise; segmenting flattens texture too."""
+    stack, is_segmenting = survey.stacks[0], isinstance(parameters, SegmentParameters)
+    if parameters.spatial_radius is None:
+        radius = 2.0 if not is_segmenting else 4.0 if stack.is_volume else 7.0
+        parameters = parameters.replace(spatial_radius=radius)
+    # Whatever is wrong with the radii is refused before the sample is read.
+    search_of(stack, parameters.replace(range_radius=parameters.range_radius or 1))
+    if parameters.range_radius is not None:
+        return parameters
+    if not survey.saw_enough:
+        raise InputError(
+            "range_radius cannot be estimated, as every sampled part of the image is blank or "
+            "masked out: give it, or estimate it on a crop."
+        )
+    sample = survey.sample
+    if sample is None:
+        return parameters.replace(range_radius=1.0)  # With no pixel to work on, any will do.
+    noise = None if is_segmenting or stack.is_colour else sample.noise_radius()
+    return parameters.replace(range_radius=noise or sample.step_radius())
+
+
+def search_of(stack: Stack, parameters: FilterParameters) -> Search:
+    return Search.of(
+        parameters, stack.shape[1:], stack.spacing, len(stack.channels), stack.is_colour
+    )
+
+
+def grid_of(stack: Stack, search: Search, chunks: Any) -> Grid:
+    return search_grid(stack, chunks, search.halo, len(search.window.offsets))
+
+
+def with_halo(stack: Stack, search: Search, box: Box) -> Box:
+    return grow(box, (0, *search.halo), stack.shape)
+
+
+def record_of(operation: str, parameters: FilterParameters, stack: Stack) -> dict[str, Any]:
+    return make_record(
+        operation,
+        parameters,
+        axes=stack.axes.replace("C", "S") if stack.is_colour else stack.axes,
+        spacing=list(stack.pixel_size.values()),
+        channels=None if stack.is_colour or "C" not in stack.axes else list(stack.channels),
+        masked=stack.mask is not None,
+    )

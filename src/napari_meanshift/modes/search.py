@@ -1,0 +1,171 @@
+"""The mode search over one box of an image, given the pixels around it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from math import floor
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_meanshift.modes.anchors import anchored_groups
+from napari_meanshift.modes.climb import GAUSSIAN, UNIFORM, Rules, climb
+from napari_meanshift.modes.field import Field, Floats, addresses, make_field, padded
+from napari_meanshift.modes.scouts import follow_scouts, lattice, scout_spacing
+from napari_meanshift.modes.space import FeatureSpace
+from napari_meanshift.modes.vectors import LANES
+from napari_meanshift.modes.window import LEASH, Window, make_window, reach_of
+from napari_meanshift.params.image import FilterParameters
+from napari_meanshift.tiling.grid import Box, Grid, corner_of, grow, moved, shape_of, within
+
+Mask = NDArray[np.bool_]
+
+_PART_PIXELS = 2**17
+"""A box is searched in parts of about this size, which bounds the memory for its features."""
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """Everything that defines the search. Boxes and shapes are (Z, Y, X)."""
+
+    parameters: FilterParameters
+    radius: float
+    spacing: tuple[float, ...]
+    reach: tuple[int, ...]
+    space: FeatureSpace
+
+    @classmethod
+    def of(
+        cls,
+        parameters: FilterParameters,
+        shape: tuple[int, ...],
+        spacing: tuple[float, ...],
+        channels: int,
+        is_colour: bool,
+    ) -> Search:
+        """For an image of `shape`. `parameters` must have both radii."""
+        radius = parameters.spatial_radius
+        assert radius is not None
+        space = FeatureSpace.of(parameters.range_radius, channels, is_colour)
+        return cls(parameters, radius, spacing, reach_of(radius, spacing, shape), space)
+
+    @property
+    def window(self) -> Window:
+        given = self.parameters
+        return make_window(self.radius, self.spacing, self.reach, given.window, given.kernel)
+
+    @cached_property
+    def halo(self) -> tuple[int, ...]:
+        """How far from a pixel others can influence its mode."""
+        leash = LEASH * self.radius * 1.001  # The kernel tests it in float32.
+        return tuple(
+            min(floor(leash / size + 0.5) + reach, self.parameters.max_iter * reach) + gap - 1
+            for size, reach, gap in zip(self.spacing, self.reach, self._scout_spacing, strict=True)
+        )
+
+    def shifts(
+        self,
+        values: NDArray[Any],
+        usable: Mask,
+        given: Box,
+        box: Box,
+        origin: NDArray[np.float64] | None = None,
+        positions: bool = False,
+    ) -> Floats:
+        """The way from each pixel of `box` to its mode, or 0 if it is not usable.
+
+        `values` (channels first) and `usable` cover `given`, which holds `box` and its halo. The
+        result has a row for each channel, in range radii, and with `positions` three more, in
+        pixels. `origin` is a typical coordinate; it changes the result by rounding alone.
+        """
+        shifts = np.zeros((len(values) + 3 * positions, *shape_of(box)), np.float32)
+        own = within(box, given)
+        with np.errstate(all="ignore"):  # Whatever overflows is out of every range.
+            for part in self._parts(own):
+                groups = anchored_groups(self.space, values[:, *part], usable[part], origin)
+                for anchor, group_box, members in groups:
+                    inside = moved(group_box, corner_of(part))
+                    near = grow(inside, self.halo, usable.shape)
+                    found = self._search(
+                        self.space.coordinates(values[:, *near], anchor),
+                        usable[near],
+                        within(inside, near),
+                        corner_of(moved(near, corner_of(given))),
+                        positions,
+                    )
+                    target = shifts[:, *within(inside, own)]
+                    np.copyto(target, found, where=True if members is None else members)
+        return shifts
+
+    @cached_property
+    def _scout_spacing(self) -> tuple[int, ...]:
+        return scout_spacing(self.reach) if self.parameters.fast else (1, 1, 1)
+
+    def _parts(self, box: Box) -> Iterator[Box]:
+        side = round(_PART_PIXELS ** (1 / 3 if self.reach[0] else 1 / 2) / LANES) * LANES
+        tile = [max(side, 3 * halo) for halo in self.halo]
+        tile[0] = tile[0] if self.reach[0] else 1
+        return (moved(part, corner_of(box)) for part in Grid.even(shape_of(box), tile).boxes())
+
+    def _search(
+        self,
+        coordinates: NDArray[Any],
+        usable: Mask,
+        box: Box,
+        corner: tuple[int, ...],
+        positions: bool,
+    ) -> Floats:
+        """The shifts in `box`. `corner` places `coordinates` in the image."""
+        features, room = padded(coordinates.shape, self.reach)
+        np.multiply(coordinates, 1 / self.space.unit, out=features[:, *room], casting="same_kind")
+        if not usable.all():
+            np.copyto(features[:, *room], np.nan, where=~usable)
+        field, shape = make_field(features, self.window), features.shape[1:]
+        box = moved(box, self.reach)
+        channels, moving = len(features), len(field.strides)
+        modes = np.empty((channels + 3 * positions, *shape), np.float32)
+        rows = modes.reshape(len(modes), -1)[: channels + moving * positions]
+
+        if self.parameters.fast:
+            phase = np.subtract(corner, self.reach)
+            starts = self._send_scouts(field, shape, box, phase, room, rows)
+            climb(field, self._rules, starts, rows, in_rows=False)
+        else:
+            whole_vectors = slice(box[2].start, box[2].stop + -shape_of(box)[2] % LANES)
+            starts = addresses(shape, (*box[:2], whole_vectors)).ravel()
+            climb(field, self._rules, starts, rows, in_rows=True)
+
+        shifts = np.zeros((len(modes), *shape_of(box)), np.float32)
+        np.subtract(modes[:channels, *box], features[:, *box], out=shifts[:channels])
+        if positions:
+            shifts[-moving:] = modes[channels : channels + moving, *box]
+        return shifts
+
+    def _send_scouts(
+        self, field: Field, shape: tuple[int, ...], box: Box, phase: Any, room: Box, modes: Floats
+    ) -> NDArray[np.int64]:
+        """Fill `modes` by way of the scouts, and return the pixels that must climb on their own."""
+        gaps = self._scout_spacing
+        sides = tuple(map(lattice, box, gaps, phase, (side.stop for side in room)))
+        posts = tuple(slice(s[0, 1], s[-1, 2] + 1, gap) for s, gap in zip(sides, gaps, strict=True))
+        climb(field, self._rules, addresses(shape, posts).ravel(), modes, in_rows=False)
+        left_over = np.empty(np.prod(shape_of(box)), np.int64)
+        strides = (shape[1] * shape[2], shape[2])
+        return left_over[: follow_scouts(field, strides, sides, modes, left_over)]
+
+    @property
+    def _rules(self) -> Rules:
+        window, given = self.window, self.parameters
+        return Rules(
+            window.moments,
+            window.table,
+            window.field_widths,
+            tuple(map(np.float32, window.steps)),
+            window.is_packed,
+            GAUSSIAN if given.kernel == "gaussian" else UNIFORM,
+            given.max_iter,
+            np.float32(min(given.tolerance, 1e6)),
+        )

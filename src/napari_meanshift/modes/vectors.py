@@ -1,0 +1,277 @@
+"""Explicit vector instructions for numba.
+
+A `Vectors` value is a few rows of 16 float32 lanes, held in registers. Everything here is
+written as generic LLVM vector code, which becomes AVX-512, AVX2, SSE or NEON as the processor
+allows. Nothing checks bounds. The one fast-math flag is `nsz`, so NaN still compares false.
+
+The number of rows must be known when compiling. It is passed as `rows`: any tuple that long.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+from numpy.typing import NDArray
+
+LANES = 16
+_ROW = ir.VectorType(ir.FloatType(), LANES)
+_INT = ir.IntType(32)
+_INT_ROW = ir.VectorType(_INT, LANES)
+
+
+class Vectors(types.Type):
+    def __init__(self, rows: int) -> None:
+        self.rows = rows
+        super().__init__(f"Vectors({rows})")
+
+
+@register_model(Vectors)
+class _VectorsModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Vectors) -> None:
+        super().__init__(manager, kind, ir.ArrayType(_ROW, kind.rows))
+
+
+def _emit(result: Any, arguments: tuple[Any, ...], code: Callable[..., Any]) -> Any:
+    """An intrinsic's definition. `code` gets a list of rows for each `Vectors`, and gives one."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        def unpack(kind: Any, value: Any) -> Any:
+            if isinstance(kind, Vectors):
+                return [builder.extract_value(value, row) for row in range(kind.rows)]
+            if isinstance(kind, types.Array):
+                return context.make_array(kind)(context, builder, value)
+            if isinstance(kind, types.Integer):
+                return context.cast(builder, value, kind, types.intp)
+            return value
+
+        rows = code(builder, *map(unpack, signature.args, values))
+        return context.get_dummy_value() if rows is None else cgutils.pack_array(builder, rows)
+
+    return result(*arguments), generate
+
+
+def _pointers(builder: Any, array: Any, row: Any, column: Any, count: int) -> list[Any]:
+    """To the vectors at `array[row : row + count, column]`, in a C-contiguous 2D array."""
+    width = builder.extract_value(array.shape, 1)
+    column = width.type(column) if isinstance(column, int) else column
+    starts = (builder.mul(builder.add(row, width.type(i)), width) for i in range(count))
+    numbers = (builder.gep(array.data, [builder.add(start, column)]) for start in starts)
+    return [builder.bitcast(number, _ROW.as_pointer()) for number in numbers]
+
+
+def _shuffle(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
+    return builder.shuffle_vector(first, second, ir.VectorType(_INT, len(lanes))(list(lanes)))
+
+
+def _splat(builder: Any, number: Any) -> Any:
+    first = builder.insert_element(ir.VectorType(number.type, LANES)(None), number, _INT(0))
+    return _shuffle(builder, first, first, [0] * LANES)
+
+
+def _call(builder: Any, name: str, *rows: Any) -> Any:
+    kind = ir.FunctionType(_ROW, [_ROW] * len(rows))
+    function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
+    return builder.call(function, rows)
+
+
+@intrinsic
+def zeros(_: Any, rows: Any) -> Any:
+    return _emit(Vectors(len(rows)), (rows,), lambda *_: [_ROW(None)] * len(rows))
+
+
+@intrinsic
+def splat(_: Any, numbers: Any) -> Any:
+    """Each of a tuple of float32, in all the lanes of a row."""
+
+    def code(builder: Any, numbers: Any) -> Any:
+        return [_splat(builder, number) for number in cgutils.unpack_tuple(builder, numbers)]
+
+    return _emit(Vectors(len(numbers)), (numbers,), code)
+
+
+@intrinsic
+def load(_: Any, array: Any, row: Any, column: Any, rows: Any) -> Any:
+    """`array[row : row + len(rows), column : column + 16]`."""
+
+    def code(builder: Any, array: Any, row: Any, column: Any, _: Any) -> Any:
+        return [builder.load(p, align=4) for p in _pointers(builder, array, row, column, len(rows))]
+
+    return _emit(Vectors(len(rows)), (array, row, column, rows), code)
+
+
+@intrinsic
+def load_column(_: Any, array: Any, column: Any, rows: Any) -> Any:
+    """Each number of `array[: len(rows), column]`, in all the lanes of a row."""
+
+    def code(builder: Any, array: Any, column: Any, _: Any) -> Any:
+        pointers = _pointers(builder, array, column.type(0), column, len(rows))
+        numbers = (builder.bitcast(pointer, array.data.type) for pointer in pointers)
+        return [_splat(builder, builder.load(number)) for number in numbers]
+
+    return _emit(Vectors(len(rows)), (array, column, rows), code)
+
+
+@intrinsic
+def store(_: Any, array: Any, row: Any, column: Any, vectors: Any) -> Any:
+    """The reverse of `load`."""
+
+    def code(builder: Any, array: Any, row: Any, column: Any, rows: Any) -> None:
+        pointers = _pointers(builder, array, row, column, len(rows))
+        for vector, pointer in zip(rows, pointers, strict=True):
+            builder.store(vector, pointer, align=4)
+
+    return _emit(types.none, (array, row, column, vectors), code)
+
+
+@intrinsic
+def first_row(_: Any, vectors: Any) -> Any:
+    return _emit(Vectors(1), (vectors,), lambda _, rows: rows[:1])
+
+
+@intrinsic
+def other_rows(_: Any, vectors: Any) -> Any:
+    return _emit(Vectors(vectors.rows - 1), (vectors,), lambda _, rows: rows[1:])
+
+
+@intrinsic
+def sum_of_squares(_: Any, vectors: Any) -> Any:
+    """Over the rows, lane by lane."""
+
+    def code(builder: Any, rows: Any) -> Any:
+        total = builder.fmul(rows[0], rows[0])
+        for row in rows[1:]:
+            total = _call(builder, "fmuladd", row, row, total)
+        return [total]
+
+    return _emit(Vectors(1), (vectors,), code)
+
+
+@intrinsic
+def polynomial(_: Any, x: Any, coefficients: Any) -> Any:
+    """Of one row; `coefficients` is a tuple of float32, from the highest power down."""
+
+    def code(builder: Any, rows: Any, packed: Any) -> Any:
+        total, *terms = (_splat(builder, c) for c in cgutils.unpack_tuple(builder, packed))
+        for term in terms:
+            total = _call(builder, "fmuladd", total, rows[0], term)
+        return [total]
+
+    return _emit(Vectors(1), (x, coefficients), code)
+
+
+@intrinsic
+def add_where_less(_: Any, left: Any, right: Any, total: Any, term: Any) -> Any:
+    """`total + term` in the lanes where the single rows have `left < right`, else `total`."""
+
+    def code(builder: Any, left: Any, right: Any, total: Any, term: Any) -> Any:
+        chosen = builder.fcmp_ordered("<", left[0], right[0])
+        # Ignoring the sign of zero lets AVX-512 do both steps as one masked addition.
+        return [
+            builder.fadd(a, builder.select(chosen, b, _ROW(None)), flags=["nsz"])
+            for a, b in zip(total, term, strict=True)
+        ]
+
+    return _emit(total, (left, right, total, term), code)
+
+
+@intrinsic
+def add_bits_where_less(_: Any, left: Any, right: Any, total: Any, term: Any) -> Any:
+    """`add_where_less` for single rows whose lanes hold 32-bit integers."""
+
+    def code(builder: Any, left: Any, right: Any, total: Any, term: Any) -> Any:
+        chosen = builder.fcmp_ordered("<", left[0], right[0])
+        a, b = (builder.bitcast(rows[0], _INT_ROW) for rows in (total, term))
+        return [builder.bitcast(builder.add(a, builder.select(chosen, b, _INT_ROW(None))), _ROW)]
+
+    return _emit(total, (left, right, total, term), code)
+
+
+@intrinsic
+def unpack_bits(_: Any, packed: Any, widths: Any) -> Any:
+    """A row for each of the signed bit fields in the lanes of one row, from the lowest up."""
+
+    def code(builder: Any, packed: Any, widths: Any) -> Any:
+        rest, fields = builder.bitcast(packed[0], _INT_ROW), []
+        for width in cgutils.unpack_tuple(builder, widths):
+            width = _splat(builder, builder.trunc(width, _INT))
+            unused = builder.sub(_INT_ROW([32] * LANES), width)
+            fields.append(builder.ashr(builder.shl(rest, unused), unused))
+            rest = builder.ashr(builder.sub(rest, fields[-1]), width)
+        return [builder.sitofp(field, _ROW) for field in [*fields, rest]]
+
+    return _emit(Vectors(len(widths) + 1), (packed, widths), code)
+
+
+@intrinsic
+def load_sums(_: Any, array: Any, row: Any, rows: Any) -> Any:
+    """For rows of 16 vectors each: lane i gets the sum of the lanes of vector i."""
+
+    def code(builder: Any, array: Any, row: Any, _: Any) -> Any:
+        vectors = [_pointers(builder, array, row, i * LANES, len(rows)) for i in range(LANES)]
+        sums = []
+        for pointers in zip(*vectors, strict=True):
+            parts = [builder.load(pointer, align=4) for pointer in pointers]
+            while len(parts) > 1:  # Add neighbouring lanes, which packs two vectors into one.
+                parts = [
+                    builder.fadd(
+                        _shuffle(builder, a, b, range(0, 2 * LANES, 2)),
+                        _shuffle(builder, a, b, range(1, 2 * LANES, 2)),
+                    )
+                    for a, b in zip(parts[::2], parts[1::2], strict=True)
+                ]
+            sums += parts
+        return sums
+
+    return _emit(Vectors(len(rows)), (array, row, rows), code)
+
+
+@intrinsic
+def rint(_: Any, vectors: Any) -> Any:
+    return _emit(vectors, (vectors,), lambda b, rows: [_call(b, "rint", row) for row in rows])
+
+
+@intrinsic
+def where_less(_: Any, left: Any, right: Any, yes: Any, no: Any) -> Any:
+    """`yes` in the lanes where the single rows have `left < right`, else `no`."""
+
+    def code(builder: Any, left: Any, right: Any, yes: Any, no: Any) -> Any:
+        chosen = builder.fcmp_ordered("<", left[0], right[0])
+        return [builder.select(chosen, a, b) for a, b in zip(yes, no, strict=True)]
+
+    return _emit(yes, (left, right, yes, no), code)
+
+
+def _define_operator(python_operator: Any, instruction: str) -> None:
+    """Lane by lane; a single row on the right serves every row on the left."""
+
+    @intrinsic
+    def apply(_: Any, left: Any, right: Any) -> Any:
+        def code(builder: Any, left: Any, right: Any) -> Any:
+            operate = getattr(builder, instruction)
+            return [operate(row, right[i % len(right)]) for i, row in enumerate(left)]
+
+        return _emit(left, (left, right), code)
+
+    @overload(python_operator, inline="always")
+    def _(left, right):  # type: ignore[no-untyped-def]
+        if isinstance(left, Vectors) and isinstance(right, Vectors):
+            return lambda left, right: apply(left, right)
+        return None
+
+
+_define_operator(operator.add, "fadd")
+_define_operator(operator.truediv, "fdiv")
+_define_operator(operator.sub, "fsub")
+_define_operator(operator.mul, "fmul")
+
+
+def aligned_zeros(rows: int, columns: int) -> NDArray[np.float32]:
+    """A vector that straddles two cache lines takes twice as long to load."""
+    spare = np.zeros(rows * columns + LANES, np.float32)
+    start = -spare.ctypes.data // spare.itemsize % LANES
+    return spare[start : start + rows * columns].reshape(rows, columns)

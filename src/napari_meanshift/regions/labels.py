@@ -1,0 +1,100 @@
+"""Union-find, and connected components through faces. Regions count from 0; −1 is none."""
+
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+Ids = NDArray[np.int32]
+
+
+@njit(inline="always")
+def find(parents: Ids, item: Any) -> Any:
+    while parents[item] != item:
+        parents[item] = parents[parents[item]]
+        item = parents[item]
+    return item
+
+
+@njit(inline="always")
+def unite(parents: Ids, first: Any, second: Any) -> None:
+    """The lower root stays one, so a parent never comes after its child."""
+    first, second = find(parents, first), find(parents, second)
+    parents[max(first, second)] = min(first, second)
+
+
+@njit(nogil=True, cache=True)
+def number_sets(parents: Ids) -> int:
+    """Replace each parent by its set's number, in order of first members, and count the sets."""
+    count = 0
+    for item in range(len(parents)):
+        parent = parents[item]
+        if parent >= 0:
+            parents[item] = count if parent == item else parents[parent]
+            count += parent == item
+    return count
+
+
+@njit(nogil=True, cache=True)
+def unite_pairs(parents: Ids, first: Ids, second: Ids) -> None:
+    for pair in range(len(first)):
+        unite(parents, first[pair], second[pair])
+
+
+def group_pairs(count: int, first: Any, second: Any) -> tuple[Ids, int]:
+    """The group of each of `count` items once the pairs are joined, and the number of groups."""
+    groups = np.arange(count, dtype=np.int32)
+    unite_pairs(groups, np.array(first, np.int32), np.array(second, np.int32))
+    return groups, number_sets(groups)
+
+
+def connected_components(regions: NDArray[np.integer[Any]]) -> tuple[Ids, int]:
+    """Split (Z, Y, X) regions into parts that are connected through faces, in raster order."""
+    parts = np.empty(regions.shape, np.int32)
+    _link_equal_neighbours(np.array(regions, np.int32, order="C"), parts.reshape(-1))
+    return parts, number_sets(parts.reshape(-1))
+
+
+@njit(nogil=True, cache=True)
+def _link_equal_neighbours(regions: Ids, parents: Ids) -> None:
+    depth, height, width = regions.shape
+    flat = regions.reshape(-1)
+    for z in range(depth):
+        for y in range(height):
+            for x in range(width):
+                pixel = (z * height + y) * width + x
+                region = flat[pixel]
+                if region < 0:
+                    parents[pixel] = -1
+                    continue
+                continues = x > 0 and flat[pixel - 1] == region
+                parents[pixel] = parents[pixel - 1] if continues else pixel
+                for is_inside, stride in ((y > 0, width), (z > 0, height * width)):
+                    behind = pixel - stride
+                    # Along a run of equal pixels, the first pair has made the link already.
+                    if is_inside and flat[behind] == region:  # noqa: SIM102
+                        if not (continues and flat[behind - 1] == region):
+                            unite(parents, pixel, behind)
+
+
+def relabel(regions: Ids, table: Ids) -> Ids:
+    """`table[regions]`, with −1 left as it is."""
+    return np.append(table, np.int32(-1)).take(regions)
+
+
+@njit(nogil=True, cache=True)
+def first_pixels(regions: Ids, count: int, strides: NDArray[np.int64]) -> NDArray[np.int64]:
+    """For each region, the least of (z, y, x) · `strides` over its pixels."""
+    first = np.full(count, np.iinfo(np.int64).max)
+    depth, height, width = regions.shape
+    for z in range(depth):
+        for y in range(height):
+            previous = -1
+            for x in range(width):
+                region = regions[z, y, x]
+                if region >= 0 and region != previous:
+                    position = z * strides[0] + y * strides[1] + x * strides[2]
+                    first[region] = min(first[region], position)
+                previous = region
+    return first

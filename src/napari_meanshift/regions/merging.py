@@ -1,0 +1,192 @@
+"""Merging the cheapest pair of regions, again and again.
+
+Two regions of n₁ and n₂ pixels, whose means are d apart, share a border of L faces with a mean
+step c across it. Merging them costs √(h d c / L), with h = n₁n₂ / (n₁ + n₂). The factor c lets
+smooth gradients merge early.
+
+A merge changes the cost of every border of the new region, but costing them all again is nearly
+quadratic, as the background touches everything. So a border is costed again only when it is
+moved, or reaches the top of the heap.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from napari_meanshift.regions.graph import Floats, Graph, contrast
+from napari_meanshift.regions.labels import Ids
+
+BYTES_PER_BORDER, BYTES_PER_REGION = 48, 80
+"""The most that gathering and merging a graph of one channel hold at once."""
+
+
+class Merges(NamedTuple):
+    """A row for each merge, in the order in which they were made."""
+
+    pairs: Ids
+    """One original region from each side."""
+    heights: NDArray[np.float64]
+    """The highest cost so far."""
+    losses: NDArray[np.float64]
+    """h d²: the variance between regions that the merge gave up, in pixels × radii²."""
+
+
+class _Heap(NamedTuple):
+    """Borders, cheapest first."""
+
+    costs: Floats
+    borders: Ids
+    places: Ids
+    """Of each border in the other two."""
+
+
+class _Lists(NamedTuple):
+    """Linked lists in flat arrays; −1 ends a list."""
+
+    heads: Ids
+    following: Ids
+
+
+def merge_regions(graph: Graph, until: float = np.inf) -> Merges:
+    """Merge while the cost is at most `until`. `graph` is used up."""
+    regions, count = len(graph.totals), len(graph.ends)
+    heap = _Heap(np.empty(count, np.float32), np.empty(count, np.int32), np.empty(count, np.int32))
+    by_region = _Lists(np.full(regions, -1, np.int32), np.empty(2 * count, np.int32))
+    by_pair = _Lists(np.full(count | 1, -1, np.int32), np.empty(count, np.int32))
+    merges = Merges(np.empty((regions, 2), np.int32), np.empty(regions), np.empty(regions))
+    degrees = np.zeros(regions, np.int32)
+    made = _merge(*graph, heap, by_region, by_pair, degrees, float(until), merges)
+    return Merges(
+        merges.pairs[:made], np.maximum.accumulate(merges.heights[:made]), merges.losses[:made]
+    )
+
+
+@njit(nogil=True, cache=True, error_model="numpy", _nrt=False)
+def _merge(
+    totals: NDArray[np.float64],
+    ends: Ids,
+    borders: Floats,
+    heap: _Heap,
+    by_region: _Lists,
+    by_pair: _Lists,
+    degrees: Ids,
+    until: float,
+    merges: Merges,
+) -> int:
+    """`by_region` lists each region's border ends, as 2 × border + side. `by_pair` is a hash table.
+
+    A border that is gone has no faces, and is dropped from the heap and `by_region` when met.
+    """
+    size, made = 0, 0
+    for border in range(len(ends)):
+        for side in range(2):
+            _push(by_region, ends[border, side], 2 * border + side)
+            degrees[ends[border, side]] += 1
+        _push(by_pair, _bucket(by_pair, ends[border, 0], ends[border, 1]), border)
+        size += 1
+        _settle(heap, size, size - 1, border, _cost(totals, ends, borders, border))
+
+    while size:
+        border = np.int64(heap.borders[0])
+        if borders[border, 0] == 0:
+            size -= 1
+            _settle(heap, size, 0, np.int64(heap.borders[size]), heap.costs[size])
+            continue
+        cost = _cost(totals, ends, borders, border)
+        if cost > heap.costs[0]:
+            _settle(heap, size, 0, border, cost)
+            continue
+        if cost > until:
+            break
+
+        kept, gone = ends[border, 0], ends[border, 1]
+        if degrees[gone] > degrees[kept]:
+            kept, gone = gone, kept
+        weight, squared = contrast(totals, kept, gone)
+        merges.pairs[made, 0], merges.pairs[made, 1] = kept, gone
+        merges.heights[made], merges.losses[made] = cost, weight * squared
+        made += 1
+        for column in range(totals.shape[1]):
+            totals[kept, column] += totals[gone, column]
+
+        next_end = by_region.heads[gone]
+        while next_end >= 0:
+            end, next_end = next_end, by_region.following[next_end]
+            border, other = end // 2, ends[end // 2, 1 - end % 2]
+            if borders[border, 0] == 0:
+                continue
+            _remove(by_pair, _bucket(by_pair, gone, other), border)
+            if other == kept:
+                borders[border, 0] = 0
+                continue
+            bucket = _bucket(by_pair, kept, other)
+            twin = np.int64(by_pair.heads[bucket])
+            while twin >= 0 and not _joins(ends, twin, kept, other):
+                twin = by_pair.following[twin]
+            if twin < 0:
+                twin, ends[border, end % 2] = border, kept
+                _push(by_pair, bucket, border)
+                _push(by_region, kept, end)
+                degrees[kept] += 1
+            else:
+                borders[twin, 0] += borders[border, 0]
+                borders[twin, 1] += borders[border, 1]
+                borders[border, 0] = 0
+            _settle(
+                heap, size, np.int64(heap.places[twin]), twin, _cost(totals, ends, borders, twin)
+            )
+    return made
+
+
+@njit(error_model="numpy", _nrt=False)
+def _cost(totals: NDArray[np.float64], ends: Ids, borders: Floats, border: Any) -> np.float32:
+    weight, squared = contrast(totals, ends[border, 0], ends[border, 1])
+    return np.float32(np.sqrt(weight * np.sqrt(squared) * borders[border, 1]) / borders[border, 0])
+
+
+@njit(_nrt=False)
+def _settle(heap: _Heap, size: Any, place: Any, border: Any, cost: Any) -> None:
+    """Put `border` in the heap at `place`, or as far up or down from there as its cost asks."""
+    while True:
+        parent, child = (place - 1) // 2, 2 * place + 1
+        if child + 1 < size:
+            child += heap.costs[child + 1] < heap.costs[child]
+        if place > 0 and cost < heap.costs[parent]:
+            source = parent
+        elif child < size and heap.costs[child] < cost:
+            source = child
+        else:
+            break
+        heap.costs[place], heap.borders[place] = heap.costs[source], heap.borders[source]
+        heap.places[heap.borders[place]] = place
+        place = source
+    heap.costs[place], heap.borders[place], heap.places[border] = cost, border, place
+
+
+@njit(inline="always")
+def _joins(ends: Ids, border: Any, first: Any, second: Any) -> bool:
+    one, other = ends[border, 0], ends[border, 1]
+    return (one == first and other == second) or (one == second and other == first)
+
+
+@njit(inline="always")
+def _bucket(table: _Lists, first: Any, second: Any) -> Any:
+    return (min(first, second) * 2_654_435_761 + max(first, second)) % len(table.heads)
+
+
+@njit(inline="always")
+def _push(lists: _Lists, which: Any, item: Any) -> None:
+    lists.following[item], lists.heads[which] = lists.heads[which], item
+
+
+@njit(inline="always")
+def _remove(lists: _Lists, which: Any, item: Any) -> None:
+    before = lists.heads[which]
+    if before == item:
+        lists.heads[which] = lists.following[item]
+        return
+    while lists.following[before] != item:
+        before = lists.following[before]
+    lists.following[before] = lists.following[item]
