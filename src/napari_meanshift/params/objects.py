@@ -5,8 +5,9 @@ from typing import Annotated
 from pydantic import Field
 
 from napari_meanshift.params.base import Mark, Parameters, Positive, parameter
+from napari_meanshift.params.image import Level
 
-Level = Annotated[float, Field(ge=0)]
+SPLIT = 0.93
 
 
 class ObjectParameters(Parameters):
@@ -35,7 +36,7 @@ class ObjectParameters(Parameters):
         "Nothing fainter is an object, whatever the threshold.",
     )
     split: Annotated[Annotated[float, Field(ge=0, le=1)], Mark.ADVANCED] = parameter(
-        0.9,
+        SPLIT,
         must_be="a number from 0 to 1",
         help="Touching objects stay apart if the density between them falls below this share of "
         "the lower peak. Larger splits more; 0 never splits.",

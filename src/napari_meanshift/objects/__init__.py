@@ -1,0 +1,1 @@
+"""From pixels to objects, and from labels to numbers. Plain arrays and tables only."""

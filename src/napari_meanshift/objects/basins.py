@@ -1,0 +1,115 @@
+"""The basins of attraction of a density's modes, and the pruning of false ones."""
+
+from __future__ import annotations
+
+from itertools import product
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from napari_meanshift.objects.filters import Field
+from napari_meanshift.objects.scale import Scale
+
+Labels = NDArray[np.int32]
+
+_PAIR_SIZE = 1.5
+"""In typical objects: two basins of this joint size are parted by `split` as it is given."""
+_LEAST_EXPONENT = 0.3
+"""However large two basins are, a dip of this power of `split` must part them."""
+
+
+def basins(density: Field, scale: Scale, split: float) -> Labels:
+    """Label the pixels of positive density by the mode that they climb to. Labels have gaps."""
+    padded = np.pad(density, 1)
+    moves = np.array([m for m in product(*((-1, 0, 1) if s else (0,) for s in scale.steps))])
+    moves = moves[moves.any(axis=1)]
+    labels, peaks = _climb(
+        padded.ravel(),
+        moves @ (np.array(padded.strides) // padded.itemsize),
+        1 / np.linalg.norm(moves * scale.steps, axis=1),
+    )
+    labels = labels.reshape(padded.shape)[1:-1, 1:-1, 1:-1]
+    sizes = np.bincount(labels.ravel()) * scale.pixel_share
+    return _prune(*_saddles(labels, density), peaks, sizes, float(split))[labels]
+
+
+@njit(nogil=True, cache=True)
+def _climb(
+    density: Field, offsets: NDArray[np.int64], closeness: NDArray[np.float64]
+) -> tuple[Labels, Field]:
+    """Follow the mean shift, which points up the density's slope, a pixel at a time."""
+    labels = np.zeros(len(density), np.int32)
+    peaks = np.zeros(len(density), np.float32)
+    path = np.empty(len(density), np.int32)
+    count = 0
+    for start in range(len(density)):
+        if density[start] <= 0:
+            continue
+        here, length = start, 0
+        while labels[here] == 0:
+            path[length] = here
+            length += 1
+            best, steepest = here, 0.0
+            for k in range(len(offsets)):
+                rise = (density[here + offsets[k]] - density[here]) * closeness[k]
+                if rise > steepest:
+                    best, steepest = here + offsets[k], rise
+            if best == here:
+                count += 1
+                labels[here], peaks[count] = count, density[here]
+            here = best
+        for i in range(length):
+            labels[path[i]] = labels[here]
+    return labels, peaks[: count + 1]
+
+
+def _saddles(labels: Labels, density: Field) -> tuple[NDArray[Any], ...]:
+    """The two basins and the density at each face between basins, highest first."""
+    faces = []
+    for axis in range(3):
+        basin, height = np.moveaxis(labels, axis, 0), np.moveaxis(density, axis, 0)
+        at = np.nonzero((basin[1:] != basin[:-1]) & (basin[1:] > 0) & (basin[:-1] > 0))
+        faces.append((basin[:-1][at], basin[1:][at], (height[:-1][at] + height[1:][at]) / 2))
+    first, second, heights = map(np.concatenate, zip(*faces, strict=True))
+    order = np.argsort(-heights, kind="stable")
+    return first[order], second[order], heights[order]
+
+
+@njit(nogil=True, cache=True)
+def _prune(
+    first: Labels,
+    second: Labels,
+    heights: Field,
+    peaks: Field,
+    sizes: NDArray[np.float64],
+    split: float,
+) -> Labels:
+    """Each basin's object. A mode is false if a shallow saddle or a plateau leads to a higher.
+
+    The smaller two basins are together, the deeper the saddle that it takes to part them.
+    """
+    parents = np.empty(len(peaks), np.int32)
+    for basin in range(len(peaks)):
+        parents[basin] = basin
+    for face in range(len(heights)):
+        high, low = _root(parents, first[face]), _root(parents, second[face])
+        if high == low:
+            continue
+        if peaks[high] < peaks[low]:
+            high, low = low, high
+        size = sizes[high] + sizes[low]
+        if heights[face] >= peaks[low] * split ** max((_PAIR_SIZE / size) ** 1.5, _LEAST_EXPONENT):
+            parents[low], sizes[high] = high, size
+    for basin in range(len(peaks)):
+        parents[basin] = _root(parents, parents[basin])
+    return parents
+
+
+@njit(nogil=True, cache=True)
+def _root(parents: Labels, basin: int) -> int:
+    while parents[basin] != basin:
+        parents[basin] = parents[parents[basin]]
+        basin = parents[basin]
+    return basin

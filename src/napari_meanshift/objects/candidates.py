@@ -1,0 +1,181 @@
+"""Candidate objects in a reduced image, each with the contrast that decides whether it is kept."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import ndimage
+
+from napari_meanshift.objects.basins import Labels, basins
+from napari_meanshift.objects.filters import Field, box_mean, depth, dilate, erode, slope, smooth
+from napari_meanshift.objects.scale import Scale
+
+REACH = 2.5
+"""In diameters: pixels farther away have next to no say in an object."""
+_ROUNDING = 1e-5
+"""Of the range of values: contrast below this is an artefact of float32."""
+
+
+@dataclass(frozen=True)
+class Rules:
+    """Every rule's constant. Lengths are in diameters, and sizes in typical objects."""
+
+    blur: float = 0.075
+    """The σ that outlines are drawn at."""
+    background: float = 1.0
+    """The radius of the opening that takes objects off the background."""
+    neighbourhood: float = 0.3
+    """How far from a pixel its local peak is sought."""
+    outline: float = 0.43
+    """The share of the local peak at which an object ends."""
+    sharpen: float = 0.5
+    """How much of an unsharp mask deepens the valleys between objects."""
+    hole: float = 0.3
+    """Smaller holes, such as nucleoli, are filled."""
+    bandwidth: float = 0.11
+    """The σ of the mean shift's kernel."""
+
+
+RULES = Rules()
+
+
+class Candidates(NamedTuple):
+    labels: Labels
+    margin: Field
+    """Crosses 0 at the outlines."""
+    sizes: NDArray[np.float64]
+    """For each label, in typical objects."""
+    contrasts: NDArray[np.float64]
+    """For each label, in the image's units; 0 for the background."""
+    response: Field
+    """The contrast at each pixel, as a share of `unit`."""
+    unit: float
+
+
+def find_candidates(
+    image: NDArray[Any], scale: Scale, spots: bool, level: float, split: float
+) -> Candidates:
+    """`image` is NaN where unusable; `level` is the contrast that candidates will have to beat."""
+    usable = ~np.isnan(image)
+    field, unit = _normalised(image, usable)
+    level = float(np.clip(level / unit, _ROUNDING, 1e6))
+    labels, margin, contrasts, response = (_spots if spots else _blobs)(
+        field, usable, scale, level, split
+    )
+    sizes = np.bincount(labels.ravel()) * scale.pixel_share
+    sizes[0] = contrasts[0] = 0
+    if not spots:  # A speck must be that much brighter.
+        contrasts *= sizes.clip(max=1) ** (1 / scale.dimensions)
+    contrasts[contrasts < _ROUNDING] = 0
+    return Candidates(labels, margin, sizes, contrasts * unit, response, unit)
+
+
+def noise_gain(scale: Scale, spots: bool) -> float:
+    """The root mean square of the response to white noise of σ 1."""
+    impulse = np.zeros([2 * radius + 1 for radius in scale.reach(REACH)], np.float32)
+    impulse.flat[impulse.size // 2] = 1
+    if spots:
+        response = _spot_response(impulse, np.ones(impulse.shape, bool), scale)
+    else:
+        response = _steepness(_blurred(impulse, scale), scale)
+    return float(np.sqrt(np.square(response, dtype=np.float64).sum()))
+
+
+def _normalised(image: NDArray[Any], usable: NDArray[np.bool_]) -> tuple[Field, float]:
+    """The image from 0 to 1, with each gap filled from its nearest pixel, and its range."""
+    if not usable.any():
+        return np.zeros(image.shape, np.float32), 1.0
+    if not usable.all():
+        nearest = ndimage.distance_transform_edt(
+            ~usable, return_distances=False, return_indices=True
+        )
+        image = image[tuple(nearest)]
+    low = image.min()
+    unit = float(image.max() - low) or 1.0
+    return ((image - low) / unit).astype(np.float32, order="C"), unit
+
+
+def _blobs(
+    field: Field, usable: NDArray[np.bool_], scale: Scale, level: float, split: float
+) -> tuple[Labels, Field, NDArray[np.float64], Field]:
+    fine, coarse = _blurred(field, scale), smooth(field, scale.pixels(2 * RULES.blur))
+    wide = scale.pixels(RULES.background)
+    background = box_mean(dilate(erode(coarse, wide), wide), wide / 2)
+    contrast = fine - background
+    near = scale.pixels(RULES.neighbourhood)
+    peak = smooth(dilate(coarse - background, near), near / 3).clip(0)
+    # An outline follows its own object's peak, so dim and bright objects are cut alike.
+    margin = contrast + RULES.sharpen * (fine - smooth(field, near))
+    margin -= RULES.outline * peak + level / 4
+    del field, fine, coarse, background
+
+    inside = _filled(margin > 0, scale) & usable
+    weights = _depth(inside, scale) * ((contrast + level) / (peak + level)).clip(0.1, 1)
+    labels = basins(smooth(weights, scale.pixels(RULES.bandwidth)) * inside, scale, split)
+
+    steepness = _steepness(contrast, scale)
+    rim, count = _rim(inside, usable, scale), labels.max() + 1
+    totals = np.bincount(labels[rim], steepness[rim], count)
+    return labels, margin, totals / np.bincount(labels[rim], None, count).clip(1), steepness
+
+
+def _spots(
+    field: Field, usable: NDArray[np.bool_], scale: Scale, level: float, split: float
+) -> tuple[Labels, Field, NDArray[np.float64], Field]:
+    response = _spot_response(field, usable, scale)
+    margin = response - RULES.outline * np.maximum(dilate(response, scale.pixels(0.5)), level)
+    inside = (margin > 0) & usable
+    labels = basins(response * inside, scale, split)
+    peaks = np.zeros(labels.max() + 1)
+    np.maximum.at(peaks, labels[inside], response[inside])
+    return labels, margin, peaks, np.abs(response)
+
+
+def _blurred(field: Field, scale: Scale) -> Field:
+    return smooth(field, scale.pixels(max(RULES.blur, 0.7 / scale.diameter)))
+
+
+def _spot_response(field: Field, usable: NDArray[np.bool_], scale: Scale) -> Field:
+    """A difference of Gaussians, scaled to about the height of a spot of the right size."""
+    detail = (field - smooth(field, scale.pixels(0.9))) * usable
+    # Mirrored noise would add up at the image's edges, and pass for spots.
+    return 2**scale.dimensions / 1.6 * smooth(detail, scale.pixels(0.33), edge="constant")
+
+
+def _steepness(field: Field, scale: Scale) -> Field:
+    """The rise over a quarter of a diameter: about the height of an object's edge."""
+    squares = np.zeros_like(field)
+    for axis in scale.axes:
+        squares += (slope(field, axis) / (4 * scale.steps[axis])) ** 2
+    return np.sqrt(squares)
+
+
+def _filled(inside: NDArray[np.bool_], scale: Scale) -> NDArray[np.bool_]:
+    gaps = ndimage.label(~inside)[0]
+    return inside | (np.bincount(gaps.ravel()) * scale.pixel_share < RULES.hole)[gaps]
+
+
+def _depth(inside: NDArray[np.bool_], scale: Scale) -> Field:
+    """The distance to the background in diameters, up to 1."""
+    distance = depth(inside, scale.pixels(1))
+    # Objects that the border cuts would otherwise run together along it.
+    for axis in scale.axes:
+        pixels = np.arange(inside.shape[axis], dtype=np.float32)
+        to_border = (np.minimum(pixels, pixels[::-1]) + 1) * scale.steps[axis] + 0.15
+        distance = np.minimum(distance, to_border.reshape(-1, *[1] * (2 - axis)))
+    return distance
+
+
+def _rim(inside: NDArray[np.bool_], usable: NDArray[np.bool_], scale: Scale) -> NDArray[np.bool_]:
+    """The pixels beside the background, along the axes that are fine enough to show an edge."""
+    outside, rim = ~inside & usable, np.zeros_like(inside)
+    finest = min(filter(None, scale.steps), default=0)
+    for axis in scale.axes:
+        if scale.steps[axis] <= 3 * finest:
+            beside, gap = np.moveaxis(rim, axis, 0), np.moveaxis(outside, axis, 0)
+            beside[1:] |= gap[:-1]
+            beside[:-1] |= gap[1:]
+    return rim & inside

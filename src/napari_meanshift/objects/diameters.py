@@ -1,0 +1,125 @@
+"""The objects' diameter: of a ladder of trial diameters, the one that finds its own kind best."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_meanshift.objects.candidates import REACH, find_candidates
+from napari_meanshift.objects.levels import (
+    Findings,
+    Floats,
+    examine,
+    noise_cells,
+    noise_floor,
+    threshold,
+)
+from napari_meanshift.objects.resampling import reduce
+from napari_meanshift.objects.scale import Scale
+
+_FIRST_RUNG = 5.0
+_TRIAL_WIDTH = 10
+"""Reduced pixels across an object: coarse outlines are enough to tell sizes."""
+
+
+class Trial(NamedTuple):
+    """The diameters that one rung found in one part of an image, and how well they suit it."""
+
+    rung: float
+    score: float
+    diameters: Floats
+
+
+def trials(
+    image: NDArray[Any], shape: Sequence[int], spacing: Sequence[float], split: float, pixels: int
+) -> list[Trial]:
+    """Try each rung on up to `pixels` reduced pixels of a part of an image of `shape`."""
+    results = []
+    for scale in _ladder(image.shape, shape, spacing):
+        reduced = reduce(image, ~np.isnan(image), scale.factors)
+        floor = noise_floor([noise_cells(reduced, scale, False)])
+        parts, share = busy_windows(reduced, pixels)
+        found = Findings.pooled(examine(part, scale, False, floor, split) for part in parts)
+        kept = found.contrasts > threshold(found)
+        scores, diameters = _scores(found.sizes[kept], found.contrasts[kept], scale)
+        results.append(Trial(scale.diameter, scores.sum() / share, diameters))
+    return results
+
+
+def best_diameter(tried: Sequence[Trial]) -> float | None:
+    """The median diameter at the rung with the highest score, unless nothing was found."""
+    totals: dict[float, float] = {}
+    for trial in tried:
+        totals[trial.rung] = totals.get(trial.rung, 0) + trial.score
+    best = max(totals, key=totals.__getitem__)
+    if not totals[best]:
+        return None
+    return _rounded(np.median(np.concatenate([t.diameters for t in tried if t.rung == best])))
+
+
+def diameter_around(
+    image: NDArray[Any], shape: Sequence[int], spacing: Sequence[float], at: Any, split: float
+) -> float | None:
+    """The diameter of the object that covers the pixel `at`, if there is one."""
+    best, diameter = 0.0, None
+    for scale in _ladder(image.shape, shape, spacing):
+        reach = np.ceil((scale.pixels(REACH) + 1) * scale.factors).astype(int)
+        start = np.maximum(at - reach, 0)
+        part = image[tuple(map(slice, start, at + reach))]
+        reduced = reduce(part, ~np.isnan(part), scale.factors)
+        floor = noise_floor([noise_cells(reduced, scale, False)])
+        found = find_candidates(reduced, scale, False, floor, split)
+        label = found.labels[tuple((at - start) // scale.factors)]
+        if found.contrasts[label] > floor:
+            score, width = _scores(found.sizes[label], found.contrasts[label], scale)
+            # For one object, its size must not count, or the clump that it lies in would win.
+            score *= scale.diameter / scale.typical_pixels / found.sizes[label]
+            if score > best:
+                best, diameter = score, _rounded(width)
+    return diameter
+
+
+def busy_windows(image: NDArray[Any], pixels: int) -> tuple[list[NDArray[Any]], float]:
+    """Windows that hold about `pixels`, drawn by variance, and their share of all the variance."""
+    if image.size <= pixels:
+        return [image], 1.0
+    side = 64 if min(image.shape) > 8 else 320
+    windows = [image]
+    for axis, length in enumerate(image.shape):
+        cuts = max(round(length / side), 1)
+        windows = [part for window in windows for part in np.array_split(window, cuts, axis)]
+    values = (window[~np.isnan(window)] for window in windows)
+    weights = np.array([v.var(dtype=np.float64) * v.size if v.size else 0 for v in values])
+    if not weights.any():
+        return [], 1.0
+    order = np.argsort(-weights, kind="stable")
+    count = max(pixels // windows[0].size, 1)
+    steps = np.arange(count) / count * weights.sum()
+    drawn = np.unique(order[np.searchsorted(np.cumsum(weights[order]), steps)])
+    return [windows[i] for i in drawn], float(weights[drawn].sum() / weights.sum())
+
+
+def _ladder(part: Sequence[int], shape: Sequence[int], spacing: Sequence[float]) -> Iterator[Scale]:
+    rung = _FIRST_RUNG
+    while rung == _FIRST_RUNG or rung <= np.multiply(part, spacing).max() / 2:
+        yield Scale.of(rung, shape, spacing, _TRIAL_WIDTH)
+        rung *= 2
+
+
+def _scores(sizes: Any, contrasts: Any, scale: Scale) -> tuple[Any, Any]:
+    """Each object's vote for the rung, and its diameter.
+
+    One of about the rung's width votes with its contrast times something between its outline,
+    which would favour texture, and its area, which would favour clumps.
+    """
+    widths = sizes ** (1 / scale.dimensions)
+    suits = np.exp(-0.5 * (np.log(widths) / 0.45) ** 2)
+    diameters = widths * scale.diameter
+    return suits * contrasts * sizes * scale.typical_pixels / np.sqrt(diameters), diameters
+
+
+def _rounded(diameter: Any) -> float:
+    return max(round(float(diameter), 1), 1.0)

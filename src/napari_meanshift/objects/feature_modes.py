@@ -1,0 +1,89 @@
+"""Mean shift on the features of regions, and the grouping of its modes into classes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.spatial import KDTree
+from sklearn.cluster import MeanShift
+
+from napari_meanshift.errors import InputError
+
+_DRAWS = 2000
+_MOST_SEEDS = 100
+_SMALLEST_SHARE = 0.005
+"""Of the area. A mode with less is an outlier, unless the number of classes needs it."""
+MOST_CLASSES = 255
+
+Floats = NDArray[np.float64]
+
+
+def area_sample(areas: Floats) -> NDArray[np.intp]:
+    """Rows at even steps through the total area, and a few by number, so none hides the rest."""
+    steps = (np.arange(_DRAWS) + 0.5) / _DRAWS
+    by_area = np.searchsorted(np.cumsum(areas), steps * areas.sum())
+    return np.append(by_area, np.unique((steps[:: _DRAWS // 50] * len(areas)).astype(int)))
+
+
+def default_bandwidth(points: Floats) -> float:
+    """Silverman's rate, for features of unit variance: fewer regions need a wider window."""
+    counts = np.unique(points, axis=0, return_counts=True)[1]
+    regions = counts.sum() ** 2 / (counts**2).sum()
+    dimensions = points.shape[1]
+    return float(_WIDTH * np.sqrt(dimensions) * regions ** (-1 / (dimensions + 4)))
+
+
+_WIDTH = 1.2
+
+
+def class_modes(
+    points: Floats, bandwidth: float, n_classes: int | None
+) -> tuple[Floats, NDArray[np.intp], float]:
+    """The modes of `points`, each one's group from 0, and the bandwidth that found them.
+
+    The bandwidth shrinks until there are modes enough for `n_classes`.
+    """
+    distinct = len(np.unique(points, axis=0))
+    if n_classes and distinct < n_classes:
+        raise InputError(f"Cannot make {n_classes} classes of {distinct} different regions.")
+    modes, shares = _modes(points, bandwidth, n_classes or 1)
+    while n_classes and len(modes) < n_classes:
+        bandwidth *= 0.7
+        modes, shares = _modes(points, bandwidth, n_classes)
+    return modes, _ward_groups(modes, shares, n_classes or MOST_CLASSES), bandwidth
+
+
+def _modes(points: Floats, bandwidth: float, wanted: int) -> tuple[Floats, Floats]:
+    """The modes, and the share of the points nearest to each."""
+    _, firsts, counts = np.unique(
+        np.round(points / bandwidth), axis=0, return_index=True, return_counts=True
+    )
+    seeds = points[firsts[np.argsort(-counts, kind="stable")[: _MOST_SEEDS + 2 * wanted]]]
+    search = MeanShift(bandwidth=bandwidth, seeds=seeds).fit(points)
+    modes = search.cluster_centers_
+    smallest = _SMALLEST_SHARE if len(modes) > wanted else 0
+    shares = _shares(modes, points)
+    keep = np.argsort(-shares, kind="stable")[: max(np.sum(shares > smallest), wanted)]
+    modes = modes[keep[shares[keep] > 0]]
+    return modes, _shares(modes, points)
+
+
+def _shares(modes: Floats, points: Floats) -> Floats:
+    return np.bincount(KDTree(modes).query(points)[1], minlength=len(modes)) / len(points)
+
+
+def _ward_groups(modes: Floats, shares: Floats, count: int) -> NDArray[np.intp]:
+    """Join the pair that adds the least variance, until `count` groups are left."""
+    groups: Any = np.arange(len(modes))
+    while groups.max() >= count:
+        weights = np.bincount(groups, shares)
+        centres = np.stack([np.bincount(groups, shares * m) / weights for m in modes.T], axis=1)
+        costs = ((centres[:, None] - centres) ** 2).sum(axis=2) / (
+            1 / weights[:, None] + 1 / weights
+        )
+        np.fill_diagonal(costs, np.inf)
+        first, second = np.unravel_index(costs.argmin(), costs.shape)
+        groups = np.unique(np.where(groups == second, first, groups), return_inverse=True)[1]
+    return groups

@@ -1,0 +1,103 @@
+"""Separable filters on float32 arrays, several times as fast as SciPy's.
+
+Each sweeps a row of taps along one axis after another. The array is mirrored at its edges.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from math import prod
+from typing import Any
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+Field = NDArray[np.float32]
+
+
+def smooth(field: Field, sigmas: Iterable[float], edge: Any = "symmetric") -> Field:
+    """A Gaussian blur; `edge` is a mode of `numpy.pad`."""
+
+    def taps(sigma: float) -> NDArray[Any]:
+        weights = np.exp(-0.5 * (_offsets(3 * sigma) / sigma) ** 2)
+        return weights / weights.sum()
+
+    return _separable(field, sigmas, taps, is_sum=True, edge=edge)
+
+
+def box_mean(field: Field, radii: Iterable[float]) -> Field:
+    return _separable(field, radii, lambda r: np.full(n := len(_offsets(r)), 1 / n), is_sum=True)
+
+
+def erode(field: Field, radii: Iterable[float]) -> Field:
+    """The minimum over a box."""
+    return _separable(field, radii, lambda radius: 0 * _offsets(radius), is_sum=False)
+
+
+def dilate(field: Field, radii: Iterable[float]) -> Field:
+    return -erode(-field, radii)
+
+
+def depth(inside: NDArray[np.bool_], reaches: Iterable[float]) -> Field:
+    """The distance to the outside as a share of the reach, which is given in pixels; at most 1."""
+    squared = _separable(
+        inside.astype(np.float32), reaches, lambda r: (_offsets(r) / r) ** 2, is_sum=False
+    )
+    return np.sqrt(squared)
+
+
+def slope(field: Field, axis: int) -> Field:
+    """The central difference, for each pixel."""
+    return _along(field, axis, np.array([-0.5, 0, 0.5]), is_sum=True, edge="symmetric")
+
+
+def _offsets(radius: float) -> NDArray[np.int_]:
+    return np.arange(-round(radius), round(radius) + 1)
+
+
+def _separable(
+    field: Field,
+    sizes: Iterable[float],
+    taps_of: Callable[[float], NDArray[Any]],
+    is_sum: bool,
+    edge: Any = "symmetric",
+) -> Field:
+    for axis, size in enumerate(sizes):
+        if size > 0:
+            field = _along(field, axis, taps_of(size), is_sum, edge)
+    return field
+
+
+def _along(field: Field, axis: int, taps: NDArray[Any], is_sum: bool, edge: Any) -> Field:
+    widths = [(len(taps) // 2,) * 2 if a == axis else (0, 0) for a in range(field.ndim)]
+    padded = np.ascontiguousarray(np.pad(field, widths, edge))
+    result = np.empty(field.shape, np.float32)
+    lines, stride = prod(field.shape[:axis]), prod(field.shape[axis + 1 :])
+    _sweep(
+        padded.reshape(lines, -1),
+        taps.astype(np.float32),
+        stride,
+        is_sum,
+        result.reshape(lines, -1),
+    )
+    return result
+
+
+@njit(nogil=True, cache=True)
+def _sweep(padded: Field, taps: Field, stride: int, is_sum: bool, result: Field) -> None:
+    """The sum of value × tap, or else the least of value + tap, over taps `stride` apart."""
+    for line in range(len(result)):
+        for start in range(0, result.shape[1], 2048):  # A stretch that stays in the cache.
+            totals = result[line, start : start + 2048]
+            for i in range(len(totals)):
+                totals[i] = 0 if is_sum else np.inf
+            for k in range(len(taps)):
+                tap, values = taps[k], padded[line, start + k * stride :]
+                if is_sum:
+                    for i in range(len(totals)):
+                        totals[i] += values[i] * tap
+                else:
+                    for i in range(len(totals)):
+                        value = values[i] + tap
+                        totals[i] = value if value < totals[i] else totals[i]

@@ -1,0 +1,80 @@
+"""The noise floor and the threshold, from reduced parts of an image."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_meanshift.objects.candidates import find_candidates, noise_gain
+from napari_meanshift.objects.filters import dilate
+from napari_meanshift.objects.resampling import reduce
+from napari_meanshift.objects.scale import Scale
+
+SMALLEST_SIZE = 0.08
+"""In typical objects: the default `min_size`."""
+_NOISE_FACTORS = {False: 2.2, True: 6.5}
+"""For blobs and for spots: the noise floor over the noise's response. Pure noise stays below."""
+_CLUTTER_STRIDE = 7
+
+Floats = NDArray[np.float64]
+
+
+class Findings(NamedTuple):
+    """The candidates above the noise floor, and a sample of the response between them."""
+
+    sizes: Floats
+    contrasts: Floats
+    clutter: Floats
+
+    @classmethod
+    def pooled(cls, several: Iterable[Findings]) -> Findings:
+        return cls(*map(np.concatenate, zip([[], [], []], *several, strict=True)))
+
+
+def noise_cells(image: NDArray[Any], scale: Scale, spots: bool) -> Floats:
+    """The noise floor that each small cell suggests. Flat cells, such as padding, have no say."""
+    axes = [axis for axis in scale.axes if image.shape[axis] > 2][-2:]
+    if not axes:
+        return np.empty(0)
+    detail = image.astype(np.float64)
+    for axis in axes:
+        detail = np.diff(detail, 2, axis)
+    variances = reduce(detail**2, ~np.isnan(detail), [8 if a in axes else 1 for a in range(3)])
+    sigmas = np.sqrt(variances[variances > 0] / 6 ** len(axes))
+    return _NOISE_FACTORS[spots] * noise_gain(scale, spots) * sigmas
+
+
+def noise_floor(cells: Sequence[Floats]) -> float:
+    pooled = np.concatenate([[], *cells])
+    return float(np.median(pooled)) if len(pooled) else 0.0
+
+
+def examine(image: NDArray[Any], scale: Scale, spots: bool, floor: float, split: float) -> Findings:
+    found = find_candidates(image, scale, spots, floor, split)
+    real = (found.contrasts > floor) & (found.sizes > SMALLEST_SIZE)
+    if not real.any():
+        return Findings.pooled([])
+    sizes, contrasts = found.sizes[real], found.contrasts[real]
+    clear = (real & (found.contrasts > 0.3 * _typical(sizes, contrasts)))[found.labels]
+    # Only the background near objects counts: empty glass says nothing of tissue.
+    near = dilate(clear.astype(np.float32), scale.pixels(1)) > 0
+    clutter = found.response[near & ~clear & ~np.isnan(image)][::_CLUTTER_STRIDE]
+    return Findings(sizes, contrasts, clutter.astype(np.float64) * found.unit)
+
+
+def threshold(found: Findings) -> float:
+    """About a third of the way from the background's clutter to a typical object, in ratios."""
+    if len(found.sizes) == 0:
+        return 0.0
+    typical = _typical(found.sizes, found.contrasts)
+    clutter = float(np.median(found.clutter)) if len(found.clutter) else 0.0
+    # In a crowd all the background is the flanks of objects, and a drawing has no clutter.
+    return float(np.clip(1.2 * (clutter / typical) ** 0.65, 0.03, 0.5) * typical)
+
+
+def _typical(sizes: Floats, contrasts: Floats) -> float:
+    """The median contrast by total brightness, which a host of faint specks does not move."""
+    return float(np.quantile(contrasts, 0.5, weights=sizes * contrasts, method="inverted_cdf"))
