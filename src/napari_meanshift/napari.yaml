@@ -1,2 +1,56 @@
 name: napari-meanshift
 display_name: Mean Shift
+categories: [Image Processing, Segmentation, Measurement]
+contributions:
+  commands:
+    - id: napari-meanshift.filter
+      title: Mean-shift filter
+      python_name: napari_meanshift.widgets.images.filter:FilterWidget
+    - id: napari-meanshift.segment
+      title: Mean-shift regions
+      python_name: napari_meanshift.widgets.images.segment:SegmentWidget
+    - id: napari-meanshift.objects
+      title: Mean-shift objects
+      python_name: napari_meanshift.widgets.images.objects:ObjectsWidget
+    - id: napari-meanshift.open_image
+      title: Open an image lazily
+      python_name: napari_meanshift.widgets.opening:OpenImageWidget
+    - id: napari-meanshift.reader
+      title: Read an image lazily, at its true scale
+      python_name: napari_meanshift.widgets.opening:get_reader
+    - id: napari-meanshift.sample_nuclei_2d
+      title: Nuclei (2D)
+      python_name: napari_meanshift.widgets.samples:nuclei_2d
+    - id: napari-meanshift.sample_nuclei_3d
+      title: Nuclei (3D)
+      python_name: napari_meanshift.widgets.samples:nuclei_3d
+    - id: napari-meanshift.sample_tissue
+      title: Stained tissue (RGB)
+      python_name: napari_meanshift.widgets.samples:tissue
+
+  widgets:
+    - {command: napari-meanshift.filter, display_name: Filter}
+    - {command: napari-meanshift.segment, display_name: Segment}
+    - {command: napari-meanshift.objects, display_name: Objects}
+    - {command: napari-meanshift.open_image, display_name: Open Image}
+
+  menus:
+    napari/file/io_utilities:
+      - command: napari-meanshift.open_image
+    napari/layers/filter:
+      - command: napari-meanshift.filter
+    napari/layers/segment:
+      - command: napari-meanshift.segment
+      - command: napari-meanshift.objects
+
+  # Plain .tif, .png and .jpg files stay with napari's own reader; Open Image takes those too.
+  readers:
+    - command: napari-meanshift.reader
+      accepts_directories: true
+      filename_patterns:
+        ["*.ome.tif", "*.ome.tiff", "*.ome.btf", "*.svs", "*.ndpi", "*.zarr", "*.czi", "*.nd2", "*.lif"]
+
+  sample_data:
+    - {key: nuclei_2d, display_name: Nuclei (2D), command: napari-meanshift.sample_nuclei_2d}
+    - {key: nuclei_3d, display_name: Nuclei (3D), command: napari-meanshift.sample_nuclei_3d}
+    - {key: tissue, display_name: Stained tissue (RGB), command: napari-meanshift.sample_tissue}

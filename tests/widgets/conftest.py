@@ -5,6 +5,8 @@ import sys
 import threading
 
 import pytest
+from napari.settings import get_settings
+from qtpy.QtCore import Qt
 
 from napari_meanshift.widgets.parts.runner import THREAD_NAME
 
@@ -17,11 +19,11 @@ def viewer(request):
     if sys.platform == "linux" and not os.environ.get("DISPLAY"):
         pytest.skip("a viewer needs a display: use xvfb-run -a")
     viewer = request.getfixturevalue("make_napari_viewer")(show=True)
+    # Otherwise the first Shapes layer compiles for longer than all these tests take.
+    get_settings().experimental.triangulation_backend = "pure_python"
     viewer.window.resize(1100, 750)
     yield viewer
-    for widget in viewer.window.dock_widgets.values():
-        if hasattr(widget, "shut_down") and not widget.is_closed:
-            widget.shut_down()
+    viewer.close()
     request.getfixturevalue("qtbot").waitUntil(lambda: not workers(), timeout=PATIENCE_MS)
 
 
@@ -40,7 +42,6 @@ def dock(viewer):
 @pytest.fixture
 def press(qtbot):
     """`press(panel, button)` clicks it with the mouse, and waits until the panel is idle."""
-    from qtpy.QtCore import Qt
 
     def click_and_wait(panel, button, wait=True):
         qtbot.mouseClick(button.native, Qt.MouseButton.LeftButton)

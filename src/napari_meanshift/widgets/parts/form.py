@@ -28,22 +28,29 @@ class Form(Generic[Model]):
     changed = Signal(str)
     """Emitted with the name of a field."""
 
-    def __init__(self, model: type[Model], skip: Collection[str] = ()) -> None:
+    def __init__(
+        self, model: type[Model], skip: Collection[str] = (), sliders: bool = True
+    ) -> None:
         self.model = model
         self.controls: dict[str, Any] = {}
+        self.main: list[str] = []
+        """The fields in `basic`."""
         self.basic = column()
         self.advanced = Fold("Advanced", [], "Settings that rarely need changing.")
         self._pixel_size: PixelSize | None = None
         self._lengths: list[str] = []
         for name, field in model.model_fields.items():
             if name not in skip:
-                self._add(name, field)
+                self._add(name, field, sliders and Mark.ADVANCED not in field.metadata)
         self._show_lengths()
 
-    def values(self) -> dict[str, Any]:
+    def values(self, without: Collection[str] = ()) -> dict[str, Any]:
         """What the controls hold, with lengths in pixels; None where left to be estimated."""
-        values = {name: control.value for name, control in self.controls.items()}
-        return values | {name: self._in_pixels(values[name]) for name in self._lengths}
+        return {
+            name: self._in_pixels(control.value) if name in self._lengths else control.value
+            for name, control in self.controls.items()
+            if name not in without
+        }
 
     def parameters(self) -> Model:
         """The checked values; raises an `InputError` that names the first bad one."""
@@ -65,8 +72,8 @@ class Form(Generic[Model]):
         self._pixel_size = pixel_size
         self._show_lengths()
 
-    def _add(self, name: str, field: FieldInfo) -> None:
-        control = _control_for(field)
+    def _add(self, name: str, field: FieldInfo, has_slider: bool) -> None:
+        control = _control_for(field, has_slider)
         control.name, control.tooltip = name, field.description
         control.label = _LABELS.get(name, name.replace("_", " ").capitalize())
         if isinstance(control, CheckBox):
@@ -76,8 +83,11 @@ class Form(Generic[Model]):
             control.changed.connect(self._show_lengths)
         control.changed.connect(lambda: self.changed.emit(name))
         self.controls[name] = control
-        place = self.advanced.content if Mark.ADVANCED in field.metadata else self.basic
-        place.append(labelled(control))
+        if Mark.ADVANCED in field.metadata:
+            self.advanced.content.append(labelled(control))
+        else:
+            self.main.append(name)
+            self.basic.append(labelled(control))
 
     def _in_pixels(self, length: Any) -> Any:
         if not isinstance(length, str):
@@ -100,7 +110,7 @@ class Form(Generic[Model]):
                 control.remark.value = self._pixel_size.describe(pixels)
 
 
-def _control_for(field: FieldInfo) -> Any:
+def _control_for(field: FieldInfo, has_slider: bool) -> Any:
     default = None if field.is_required() else field.default
     if get_origin(field.annotation) is Literal:
         return ComboBox(choices=get_args(field.annotation), value=default)
@@ -110,7 +120,7 @@ def _control_for(field: FieldInfo) -> Any:
     if bool in kinds:
         return ComboBox(choices=[("auto", None), ("yes", True), ("no", False)], value=default)
     suffix = " px" if Mark.LENGTH in field.metadata else ""
-    return Number(float not in kinds, Mark.ADVANCED not in field.metadata, suffix, value=default)
+    return Number(float not in kinds, has_slider, suffix, value=default)
 
 
 def _types_in(annotation: Any) -> Iterator[type]:

@@ -9,10 +9,15 @@ import numpy as np
 from napari.layers import Layer
 from napari.utils.transforms import CompositeAffine
 from napari.viewer import Viewer
+from numpy.typing import NDArray
 
 from napari_meanshift.errors import InputError
 from napari_meanshift.tiling.axes import SPACE, checked_axes
 from napari_meanshift.tiling.grid import Box
+
+_PLACING = ("scale", "translate", "rotate", "shear")
+_LETTERS = {letter.lower(): letter for letter in "TCZYX"}
+_LETTERS |= {"time": "T", "frame": "T", "channel": "C", "channels": "C"}
 
 
 class PixelSize(NamedTuple):
@@ -33,7 +38,7 @@ def geometry_of(
     The new layer's first pixel lies at `corner`, and its pixels are `step` apart, both in the
     pixels of `layer`.
     """
-    placing = {name: getattr(layer, name) for name in ("scale", "translate", "rotate", "shear")}
+    placing = {name: getattr(layer, name) for name in _PLACING}
     if corner is not None:
         placing["translate"] = CompositeAffine(**placing)(np.asarray(corner, dtype=float))
     if step is not None:
@@ -42,6 +47,20 @@ def geometry_of(
         "affine": layer.affine.affine_matrix.copy(),
         "units": layer.units,
         "axis_labels": layer.axis_labels,
+    }
+
+
+def last_axes(geometry: dict[str, Any], count: int) -> dict[str, Any]:
+    """What `geometry_of` gave, for a layer that has only the last `count` axes."""
+    placing = {name: geometry[name] for name in _PLACING}
+    kept = list(range(len(geometry["scale"])))[-count:]
+    if len(kept) == len(geometry["scale"]):
+        return geometry
+    narrowed = CompositeAffine(**placing).set_slice(kept)
+    return {name: getattr(narrowed, name) for name in _PLACING} | {
+        "affine": geometry["affine"][-count - 1 :, -count - 1 :],
+        "units": geometry["units"][-count:],
+        "axis_labels": geometry["axis_labels"][-count:],
     }
 
 
@@ -96,6 +115,12 @@ def displayed_axes(viewer: Viewer, layer: Layer) -> list[int]:
     ]
 
 
+def bounds_in_view(layer: Any) -> NDArray[Any]:
+    """The start and the stop of what is in view along each displayed axis, at full resolution."""
+    factors = layer.downsample_factors[layer.data_level][: layer.ndim]
+    return np.asarray(np.add(layer.corner_pixels, [[0], [1]]) * factors)
+
+
 def current_slice(viewer: Viewer, layer: Any) -> Box:
     """The box of the slice on show, one pixel thick along each slider."""
     point = np.round(layer.world_to_data(viewer.dims.point)).astype(int).tolist()
@@ -106,7 +131,3 @@ def current_slice(viewer: Viewer, layer: Any) -> Box:
             raise InputError(f"The sliders are outside the layer {layer.name!r}.")
         box.append(slice(0, length) if axis in shown else slice(point[axis], point[axis] + 1))
     return tuple(box)
-
-
-_LETTERS = {letter.lower(): letter for letter in "TCZYX"}
-_LETTERS |= {"time": "T", "frame": "T", "channel": "C", "channels": "C"}

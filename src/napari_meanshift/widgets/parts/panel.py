@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any
 
-from magicgui.widgets import ComboBox, Container, PushButton
+from magicgui.widgets import ComboBox, Container, PushButton, show_file_dialog
 from napari.layers import Layer
 from napari.utils.notifications import notification_manager
 from napari.viewer import Viewer
+from psygnal import Signal
 from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtWidgets import QFrame, QScrollArea, QSizePolicy
 
@@ -23,6 +25,11 @@ HELPER_KEY = "napari_meanshift_helper"
 
 class Panel(Container):
     """Subclass this, take `napari_viewer`, and add widgets to `body`."""
+
+    closed = Signal()
+    """The panel or its viewer has closed. Qt objects may be gone by now."""
+    undocked = Signal()
+    """The panel has closed in a viewer that stays: time to remove passing layers."""
 
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(labels=False)
@@ -55,10 +62,10 @@ class Panel(Container):
         self._use(using)
         self.runner.start(work, done)
 
-    def new_runner(self) -> Runner:
-        """A runner whose errors show in the status, and which stops with the panel."""
+    def new_runner(self, on_error: Callable[[Exception], object] | None = None) -> Runner:
+        """A runner that stops with the panel. By default, its errors show in the status."""
         runner = Runner()
-        runner.failed.connect(self.report)
+        runner.failed.connect(on_error or self.report)
         self._runners.append(runner)
         return runner
 
@@ -87,6 +94,11 @@ class Panel(Container):
     def layers_of(self, kinds: Any) -> list[Any]:
         layers = self.viewer.layers
         return [x for x in layers if isinstance(x, kinds) and HELPER_KEY not in x.metadata]
+
+    def ask_path(self, mode: str, caption: str, name: str = "", kinds: str = "") -> Path | None:
+        """A file dialog: `mode` is "r" to open, "w" to save (it asks before replacing) or "d"."""
+        path = show_file_dialog(mode, caption, name, kinds, parent=self.native)
+        return Path(path) if path else None
 
     def listen(self, event: Any, callback: Callable[[Any], object]) -> None:
         """Call `callback(event)` on a napari event, for as long as the panel is open."""
@@ -121,9 +133,7 @@ class Panel(Container):
             event.disconnect(relay)
         self._connections.clear()
         self._use([])
-
-    def clear_away(self) -> None:
-        """Remove passing layers. Called when the panel closes in a viewer that stays."""
+        self.closed.emit()
 
     def _lay_out(self) -> None:
         self.body.margins = (0, 0, 2, 0)
@@ -171,5 +181,5 @@ class _CloseWatcher(QObject):
         is_undocked = event.type() == QEvent.Type.ParentChange and watched.parent() is None
         if (is_undocked or event.type() == QEvent.Type.Close) and not self._panel.is_closed:
             self._panel.shut_down()
-            self._panel.clear_away()
+            self._panel.undocked.emit()
         return False

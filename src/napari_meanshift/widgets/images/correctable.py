@@ -1,0 +1,96 @@
+"""Arrays that let napari's brush paint on labels that are not in memory."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import zarr
+from numpy.typing import DTypeLike, NDArray
+from scipy import ndimage
+
+from napari_meanshift.tiling.grid import Box
+
+_UNPAINTED = -1
+_EDIT_CHUNK = 256
+
+
+class _LayerArray:
+    """What napari asks of a layer's data, beside indexing."""
+
+    def __init__(self, shape: Sequence[int], dtype: DTypeLike) -> None:
+        self.shape, self.dtype = tuple(shape), np.dtype(dtype)
+        self.ndim, self.size = len(shape), math.prod(shape)
+
+    def __getitem__(self, key: Any) -> Any:
+        raise NotImplementedError
+
+    def __array__(self, dtype: DTypeLike = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.asarray(self[...], dtype)
+
+
+class Relabelled(_LayerArray):
+    """`lookup[pieces]`, worked out for what is read, so that a new cut costs nothing.
+
+    Strokes of the brush are kept apart, and leave the pieces as they are for other cuts.
+    """
+
+    def __init__(self, pieces: Any, lookup: NDArray[Any]) -> None:
+        super().__init__(pieces.shape, lookup.dtype)
+        self.chunks = getattr(pieces, "chunks", None)
+        self._pieces, self._lookup = pieces, lookup
+        self._edits: Any = None
+
+    @property
+    def is_painted(self) -> bool:
+        return self._edits is not None
+
+    def __getitem__(self, key: Any) -> Any:
+        labels = self._lookup[self._pieces[key]]
+        if self._edits is None:
+            return labels
+        edits = self._edits[key]
+        return np.where(edits == _UNPAINTED, labels, edits).astype(self.dtype)[()]
+
+    def __setitem__(self, key: Any, labels: Any) -> None:
+        if self._edits is None:
+            chunks = (1,) * (self.ndim - 2) + (_EDIT_CHUNK,) * 2
+            self._edits = zarr.create_array(
+                {}, shape=self.shape, chunks=chunks, dtype=np.int64, fill_value=_UNPAINTED
+            )
+        self._edits[key] = labels
+
+
+class Window(_LayerArray):
+    """A box of a pyramid of labels, which napari cannot paint on; strokes reach every level."""
+
+    def __init__(self, levels: Sequence[Any], box: Box) -> None:
+        self._levels, self._box = levels, box
+        self._labels = np.array(levels[0][box])
+        super().__init__(self._labels.shape, self._labels.dtype)
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._labels[key].copy()
+
+    def __setitem__(self, key: Any, labels: Any) -> None:
+        changed = np.zeros(self.shape, np.uint8)
+        changed[key] = self._labels[key] != labels
+        self._labels[key] = labels
+        for stroke in ndimage.find_objects(changed):
+            for level in self._levels:
+                self._copy_to(level, stroke)
+
+    def _copy_to(self, level: Any, stroke: Box) -> None:
+        taken, target = [], []
+        for side, outer, fine, coarse in zip(
+            stroke, self._box, self._levels[0].shape, level.shape, strict=True
+        ):
+            step = 2 ** round(math.log2(fine / coarse))
+            first, stop = (-(-(outer.start + end) // step) for end in (side.start, side.stop))
+            if first >= min(stop, coarse):
+                return
+            target.append(slice(first, min(stop, coarse)))
+            taken.append(np.arange(first, min(stop, coarse)) * step - outer.start)
+        level[tuple(target)] = self._labels[np.ix_(*taken)]

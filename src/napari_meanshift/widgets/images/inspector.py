@@ -1,0 +1,173 @@
+"""The inspector: a pixel's window, its path to the mode and that mode's basin."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from magicgui.widgets import CheckBox
+from napari.layers import Image, Layer, Points, Vectors
+from numpy.typing import NDArray
+
+from napari_meanshift.api.basins import Inspection, inspect_pixel
+from napari_meanshift.progress import Progress
+from napari_meanshift.tiling.axes import SPACE
+from napari_meanshift.tiling.grid import corner_of
+from napari_meanshift.tiling.stack import arrange
+from napari_meanshift.widgets.images import results
+from napari_meanshift.widgets.images.clicks import Clicks, pixel_at
+from napari_meanshift.widgets.images.density import PATH_COLOUR, draw_density
+from napari_meanshift.widgets.images.source import Source
+from napari_meanshift.widgets.parts.geometry import displayed_axes
+from napari_meanshift.widgets.parts.layout import Fold, Note
+from napari_meanshift.widgets.parts.panel import HELPER_KEY
+from napari_meanshift.widgets.parts.plot import Plot
+from napari_meanshift.widgets.parts.status import COMPILING
+
+if TYPE_CHECKING:
+    from napari_meanshift.widgets.images.base import ImagePanel
+
+_WINDOW_COLOUR = "#ffe14d"
+_BASIN_COLOURS = {"name": "basin", "colors": [(0, 0, 0, 0), (0.1, 0.75, 1, 0.45)]}
+
+
+class Inspector:
+    """Put `fold` into the panel. The picture follows the controls."""
+
+    def __init__(self, panel: ImagePanel) -> None:
+        self._panel, self._viewer = panel, panel.viewer
+        self.switch = CheckBox(
+            text="Click a pixel to inspect it",
+            tooltip="Show its window (yellow), its path to the mode (orange) and the pixels that "
+            "reach the same mode (blue).",
+        )
+        self.note = Note()
+        self.plot = Plot(
+            panel, 190, "The path over the density of the values that its windows cover."
+        )
+        self.fold = Fold("Inspect", [self.switch, self.note, self.plot], "See why a pixel moves.")
+        self.layers: list[Any] = []
+        self.inspection: Inspection | None = None
+        self._picked: tuple[Source, tuple[int, ...]] | None = None
+        self._clicks = Clicks(panel, self._pick)
+        self._runner = panel.new_runner()
+        self._runner.progressed.connect(
+            lambda stage, *_: stage == "compiling" and self.note.say(COMPILING)
+        )
+        self.switch.changed.connect(self._switched)
+        panel.form.changed.connect(lambda: panel.attempt(self._update))
+        panel.inputs.changed.connect(self._clear)
+        panel.undocked.connect(self._clear)
+        panel.preview.shown.connect(self._come_to_front)
+
+    def _switched(self, is_on: bool) -> None:
+        self._clicks.listen(is_on)
+        self._clear()
+
+    def _pick(self, position: Any) -> None:
+        source = self._panel.inputs.source()
+        self._picked = source, pixel_at(source, position)
+        self._update()
+
+    def _update(self) -> None:
+        if self._picked is None:
+            return
+        (source, pixel), parameters = self._picked, self._panel.form.parameters()
+        on_grid = corner_of(source.grid_box(tuple(slice(at, at + 1) for at in pixel)))
+
+        def work(progress: Progress) -> Inspection:
+            pinned = self._panel.with_scales(source, parameters, progress)
+            return inspect_pixel(source.stack, pinned, on_grid, progress)
+
+        self._runner.start(work, lambda inspection: self._show(source, pixel, inspection))
+
+    def _show(self, source: Source, pixel: tuple[int, ...], inspection: Inspection) -> None:
+        results.remove(self._viewer, self.layers)
+        self.inspection = inspection
+        plane = displayed_axes(self._viewer, source.layers[0])[-2:]
+        self.layers = _overlays(source, pixel, inspection, plane)
+        for layer in self.layers:
+            layer.metadata[HELPER_KEY] = True
+            results.add_quietly(self._viewer, layer)
+        names = [layer.name for layer in source.layers]
+        self.plot.draw(lambda axes: draw_density(axes, inspection, names, self.plot.ink))
+        steps, size = len(inspection.positions) - 1, int(inspection.basin.sum())
+        self.note.say(
+            f"{steps} step{'s' * (steps != 1)} to the mode, which {size:,} "
+            f"{'pixel reaches' if size == 1 else 'pixels reach'}."
+        )
+
+    def _come_to_front(self) -> None:
+        layers = self._viewer.layers
+        present = [layer for layer in self.layers if layer in layers]
+        if present and layers[-1] is not present[-1]:
+            layers.move_multiple([layers.index(layer) for layer in present], len(layers))
+
+    def _clear(self) -> None:
+        self._runner.cancel()
+        results.remove(self._viewer, self.layers)
+        self.layers, self._picked, self.inspection = [], None, None
+        self.plot.draw(None)
+        self.note.say("")
+
+
+def _overlays(
+    source: Source, pixel: tuple[int, ...], inspection: Inspection, plane: list[int]
+) -> list[Layer]:
+    """The basin, and the window and path as they project onto the clicked slice."""
+    axes, corner = source.layer_axes, np.add(corner_of(source.box), pixel)
+    in_space = {SPACE.index(a): axis for axis, a in enumerate(axes) if a in SPACE}
+    start = inspection.positions[0]
+    basin_corner = corner.astype(float)
+    for own, axis in in_space.items():
+        basin_corner[axis] += inspection.box[own].start - start[own]
+    basin = Image(
+        source.as_shown(arrange(inspection.basin, SPACE, source.label_axes)).astype(np.uint8),
+        name="basin",
+        colormap=_BASIN_COLOURS,
+        contrast_limits=(0, 1),
+        blending="translucent_no_depth",
+        rgb=False,
+        **results.labels_geometry(source, basin_corner),
+    )
+    shown = [own for own, axis in in_space.items() if axis in plane]
+    count = len(source.shown_label_axes)
+    first = source.layers[0].ndim - count
+
+    def placed(offsets: NDArray[Any]) -> NDArray[Any]:
+        points = np.zeros((len(offsets), count))
+        points[:, [in_space[own] - first for own in shown]] = offsets[:, : len(shown)]
+        return points
+
+    path = placed((inspection.positions - start)[:, shown])
+    window = placed(_outline(inspection.window == "box") * inspection.radii[(shown * 2)[:2]])
+    lines = [np.stack([line[:-1], np.diff(line, axis=0)], axis=1) for line in (window, path)]
+    width = max(float(inspection.radii.max()) / 28, 0.12)
+    geometry = results.labels_geometry(source, corner) | {"blending": "translucent_no_depth"}
+    return [
+        basin,
+        Vectors(
+            np.concatenate(lines),
+            name="window and path",
+            edge_color=[_WINDOW_COLOUR] * len(lines[0]) + [PATH_COLOUR] * len(lines[1]),
+            edge_width=width,
+            vector_style="line",
+            opacity=1,
+            **geometry,
+        ),
+        Points(
+            path[[0, -1]],
+            name="pixel and mode",
+            size=4 * width,
+            face_color=[_WINDOW_COLOUR, PATH_COLOUR],
+            border_color="black",
+            **geometry,
+        ),
+    ]
+
+
+def _outline(is_square: bool) -> NDArray[Any]:
+    if is_square:
+        return np.array([(-1.0, -1), (-1, 1), (1, 1), (1, -1), (-1, -1)])
+    angles = np.linspace(0, 2 * np.pi, 65)
+    return np.column_stack([np.cos(angles), np.sin(angles)])

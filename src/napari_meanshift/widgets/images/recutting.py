@@ -1,0 +1,133 @@
+"""The merge slider: new cuts through the tree of a finished run."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from napari.layers import Labels
+from psygnal import Signal
+
+from napari_meanshift.api.tree import RegionTree
+from napari_meanshift.errors import InputError
+from napari_meanshift.params.record import RECORD_KEY
+from napari_meanshift.widgets.images import results
+from napari_meanshift.widgets.images.correctable import Relabelled
+from napari_meanshift.widgets.images.source import Run
+from napari_meanshift.widgets.parts.geometry import full_data
+
+if TYPE_CHECKING:
+    from napari_meanshift.widgets.images.segment import SegmentWidget
+
+_LARGEST_AT_ONCE = 2**25
+"""In pixels. More labels than this are worked out only for the slice on show."""
+
+
+class Cut(NamedTuple):
+    """The regions at one level of a tree, ready to be shown."""
+
+    tree: RegionTree
+    pieces: list[Any]
+    merge: float
+    lookup: Any
+    levels: list[Any]
+    colours: Any
+
+    @classmethod
+    def of(cls, tree: RegionTree, pieces: list[Any], merge: float) -> Cut:
+        lookup, finest = tree.lookup(merge), pieces[0]
+        if isinstance(finest, np.ndarray) and finest.size <= _LARGEST_AT_ONCE:
+            levels = [lookup.take(finest)]
+        else:
+            levels = [Relabelled(level, lookup) for level in pieces]
+        return cls(tree, pieces, merge, lookup, levels, results.region_colours(lookup, tree.sizes))
+
+    @property
+    def count(self) -> str:
+        count = int(self.lookup.max())
+        return "1 region" if count == 1 else f"{count:,} regions"
+
+    def is_untouched(self) -> bool:
+        labels = self.levels[0]
+        if isinstance(labels, Relabelled):
+            return not labels.is_painted
+        return np.array_equal(labels, self.lookup.take(self.pieces[0]))
+
+
+class Recutting:
+    """Follows the panel's `merge` control. A corrected layer is left alone, for a new one."""
+
+    shown = Signal()
+
+    def __init__(self, panel: SegmentWidget) -> None:
+        self._panel = panel
+        self._control = panel.form.controls["merge"]
+        self._runner = panel.new_runner()
+        self.layer: Labels | None = None
+        self._made: tuple[Run, Cut] | None = None
+        self._is_current = False
+        panel.listen(panel.viewer.layers.events.removed, self._layer_removed)
+        panel.form.changed.connect(lambda name: name == "merge" or self._outdate())
+        panel.inputs.changed.connect(self._outdate)
+
+    def show(self, run: Run, cut: Cut) -> None:
+        """Add the layer of a run that has just finished."""
+        self._runner.cancel()
+        self._add_layer(run, cut)
+        self._is_current = True
+        heights = cut.tree.heights[cut.tree.heights > 0]
+        if len(heights):
+            self._control.set_span(cut.tree.finest or heights[0], 1.01 * heights[-1])
+        self._panel.status.say(f"{cut.count}. Move Merge for fewer or more.")
+
+    def recut(self) -> None:
+        if self._made is None:
+            return
+        run, shown = self._made
+        try:
+            merge = run.parameters.replace(merge=self._control.value).merge
+        except InputError as error:
+            self._panel.report(error)
+            return
+        merge = shown.tree.merge if merge is None else merge
+        if merge < shown.tree.finest:
+            self._runner.cancel()
+            self._panel.status.say(
+                f"This run's tree ends at {shown.tree.finest:.3g}: press Run for finer regions."
+            )
+            return
+        self._runner.start(
+            lambda _: (Cut.of(shown.tree, shown.pieces, merge), shown.is_untouched()),
+            lambda made: self._replace(Run(run.source, run.parameters.replace(merge=merge)), *made),
+        )
+
+    def _replace(self, run: Run, cut: Cut, is_untouched: bool) -> None:
+        assert self.layer is not None
+        assert self._made is not None
+        layer = self.layer
+        if is_untouched and full_data(layer) is self._made[1].levels[0]:
+            if len(layer.features.columns):
+                layer.features = {}
+            results.recolour(layer, cut.levels if layer.multiscale else cut.levels[0], cut.colours)
+            layer.metadata[RECORD_KEY] = self._panel.record_of(run)
+            self._made = (run, cut)
+            self._panel.status.say(f"{cut.count}.")
+        else:
+            layer.visible = False
+            self._add_layer(run, cut)
+            self._panel.status.say(f"{cut.count}. Your corrections stay in {layer.name!r}.")
+        self._panel.last_run = run if self._is_current else None
+        self.shown.emit()
+
+    def _add_layer(self, run: Run, cut: Cut) -> None:
+        self.layer, self._made = results.labels_layer(run.source, cut.levels, "regions"), (run, cut)
+        self.layer.colormap = cut.colours
+        self._panel.add_result(run, self.layer)
+
+    def _outdate(self) -> None:
+        self._is_current = False
+
+    def _layer_removed(self, event: Any) -> None:
+        if event.value is self.layer:
+            self._runner.cancel()
+            self.layer = self._made = None

@@ -1,0 +1,151 @@
+"""Results as layers that line up with their source."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+import numpy as np
+from napari.layers import Image, Labels, Layer
+from napari.utils.colormaps import CyclicLabelColormap, label_colormap
+from napari.viewer import Viewer
+from numpy.typing import NDArray
+from qtpy.QtCore import QTimer
+
+from napari_meanshift.params.record import RECORD_KEY
+from napari_meanshift.progress import Progress
+from napari_meanshift.tiling.grid import corner_of
+from napari_meanshift.widgets.images.source import Source, as_dask
+from napari_meanshift.widgets.parts.geometry import geometry_of, last_axes
+
+AXES_KEY = "napari_meanshift_axes"
+"""In a result's metadata: the axes of its array, as the core treated them."""
+
+_MOST_COLOURS = 2**16 - 1
+"""What napari's colormaps hold; further labels reuse the colours."""
+_SPARE_COLOURS = 32
+"""For labels that the brush adds."""
+
+
+def image_layers(source: Source, levels: Sequence[Any], name: str, **placing: Any) -> list[Image]:
+    """A layer for each of the source's, which looks like it and hides it."""
+    if len(source.layers) > 1 and not isinstance(levels[0], np.ndarray):
+        levels = [as_dask(level) for level in levels]
+    layers = []
+    for original, own in zip(
+        source.layers, zip(*map(source.split, levels), strict=True), strict=True
+    ):
+        layer = Image(
+            list(own) if len(own) > 1 else own[0],
+            name=f"{original.name} {name}",
+            rgb=original.rgb,
+            multiscale=len(own) > 1,
+            colormap=original.colormap,
+            contrast_limits=original.contrast_limits,
+            gamma=original.gamma,
+            blending="additive" if layers else "translucent",
+            cache=False,
+            metadata={AXES_KEY: source.layer_axes},
+            **image_geometry(source, **placing),
+        )
+        layer.contrast_limits_range = original.contrast_limits_range
+        layers.append(layer)
+    return layers
+
+
+def labels_layer(source: Source, levels: Sequence[Any], name: str, **placing: Any) -> Labels:
+    """`levels` have the source's `shown_label_axes`."""
+    return Labels(
+        list(levels) if len(levels) > 1 else levels[0],
+        name=f"{source.layers[0].name} {name}",
+        multiscale=len(levels) > 1,
+        opacity=0.5,
+        cache=False,
+        metadata={AXES_KEY: source.shown_label_axes},
+        **labels_geometry(source, **placing),
+    )
+
+
+def image_geometry(
+    source: Source, corner: Sequence[float] | None = None, step: Sequence[float] | None = None
+) -> dict[str, Any]:
+    """For an array at the source's corner, or at another."""
+    layer = source.layers[0]
+    corner = corner_of(source.box) if corner is None else corner
+    return geometry_of(layer, corner[: layer.ndim], None if step is None else step[: layer.ndim])
+
+
+def labels_geometry(
+    source: Source, corner: Sequence[float] | None = None, step: Sequence[float] | None = None
+) -> dict[str, Any]:
+    """Along a slider of channels, labels are one pixel that is stretched over all of them."""
+    corner = list(corner_of(source.box) if corner is None else corner)
+    step = [1.0] * len(corner) if step is None else list(step)
+    if "C" in source.layer_axes:
+        axis = source.layer_axes.index("C")
+        step[axis] = source.shape[axis]
+        corner[axis] = (step[axis] - 1) / 2
+    return last_axes(image_geometry(source, corner, step), len(source.shown_label_axes))
+
+
+def add_quietly(viewer: Viewer, layer: Layer) -> None:
+    """Add a layer, and leave the selection as it was."""
+    selected = list(viewer.layers.selection)
+    viewer.add_layer(layer)
+    viewer.layers.selection.clear()
+    viewer.layers.selection.update(selected)
+
+
+def remove(viewer: Viewer, layers: Sequence[Layer]) -> None:
+    """Remove passing layers. It waits for the event loop, as napari may be removing another."""
+
+    def remove_now() -> None:
+        for layer in layers:
+            if layer in viewer.layers:
+                viewer.layers.remove(layer)
+
+    if layers:
+        QTimer.singleShot(0, remove_now)
+
+
+def recolour(layer: Labels, data: Any, colours: CyclicLabelColormap) -> None:
+    layer.data = data
+    layer.colormap = colours
+
+
+def mark_corrected(layer: Labels) -> None:
+    """The record alone no longer repeats this layer, and says so."""
+    layer.metadata[RECORD_KEY]["source"]["corrected"] = True
+
+
+def region_colours(lookup: NDArray[Any], sizes: NDArray[Any]) -> CyclicLabelColormap:
+    """Each region in the colour of its largest piece, which it keeps as the tree is cut anew."""
+    by_size = np.argsort(sizes, kind="stable")
+    leaders = np.zeros(int(lookup.max()) + 1 + _SPARE_COLOURS, np.int64)
+    leaders[-_SPARE_COLOURS:] = np.arange(_SPARE_COLOURS)
+    leaders[lookup[by_size]] = by_size
+    colours = _palette()[1 + leaders[:_MOST_COLOURS] % (len(_palette()) - 1)]
+    colours[0] = 0
+    return CyclicLabelColormap(colors=colours)
+
+
+@cache
+def _palette() -> NDArray[Any]:
+    return np.array(label_colormap(251).colors)
+
+
+def compile_label_colours(progress: Progress) -> None:
+    """Compile, off the interface thread, the kernel that napari would compile to show labels."""
+    with suppress(ImportError, AttributeError):  # A napari that has moved it only stalls once.
+        from napari.utils.colormaps._accelerated_cmap import (
+            _zero_preserving_modulo_inner_loop as kernel,
+        )
+        from numba import int64, uint8, uint16, uint32
+
+        for colour in (uint8, uint16):
+            signature = (uint32[:, ::1], int64, int64, colour[:, ::1])
+            if signature not in kernel.signatures:
+                progress("compiling", 0, 1)
+                kernel.compile(signature)
