@@ -6,8 +6,22 @@ import typer
 
 from napari_meanshift import __version__
 from napari_meanshift.cli.console import reporting_errors
+from napari_meanshift.cli.demo import demo_command
+from napari_meanshift.cli.image_commands import (
+    filter_command,
+    measure_command,
+    objects_command,
+    segment_command,
+)
+from napari_meanshift.cli.options import Command
 
-COMMANDS: dict = {}
+COMMANDS: dict[str, Command] = {
+    "demo": demo_command,
+    "filter": filter_command,
+    "segment": segment_command,
+    "objects": objects_command,
+    "measure": measure_command,
+}
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 for name, command in COMMANDS.items():

@@ -4,14 +4,14 @@ import errno
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import wraps
 from typing import Any
 
 import typer
 
 from napari_meanshift.errors import InputError
-from napari_meanshift.progress import Progress
+from napari_meanshift.progress import COMPILING, Progress, reporting_compilation
 
 EXPECTED_ERRORS = (InputError, OSError, MemoryError)
 """Failures that are no fault of the program, and so get a sentence and no traceback."""
@@ -53,9 +53,13 @@ def reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
 @contextmanager
 def progress_display() -> Iterator[Progress]:
     """A progress callback that draws a bar in a terminal, and writes plain lines elsewhere."""
-    if not sys.stderr.isatty():
-        yield _ProgressLines()
-        return
+    display = _progress_bars() if sys.stderr.isatty() else nullcontext(_ProgressLines())
+    with display as progress, reporting_compilation(progress):
+        yield progress
+
+
+@contextmanager
+def _progress_bars() -> Iterator[Progress]:
     from rich import progress as rich
     from rich.console import Console
 
@@ -76,9 +80,14 @@ class _ProgressLines:
     """A line when a stage of several steps starts and ends, and a few a minute in between."""
 
     def __init__(self) -> None:
-        self._stage, self._time = "", 0.0
+        self._stage, self._time, self._has_compiled = "", 0.0, False
 
     def __call__(self, stage: str, done: int, total: int) -> None:
+        if stage == COMPILING:
+            if not self._has_compiled:
+                say("Compiling kernels, which are then kept for later runs.")
+            self._has_compiled = True
+            return
         now = time.monotonic()
         is_due = stage != self._stage or now - self._time >= SECONDS_BETWEEN_LINES
         if done == total or (is_due and total > 1):

@@ -1,5 +1,6 @@
 """The options that say where and with what a run works. None of them changes a result."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,22 +10,33 @@ from typing import Annotated, Any
 import typer
 
 from napari_meanshift.cli.console import explain, say
-from napari_meanshift.cli.options import parse_value
+from napari_meanshift.cli.options import option_in, parse_value
 from napari_meanshift.errors import InputError
 
 MOST_WORKERS = 1024
+_option = option_in("Running")
 
 
-def _option(*names: str, help: str, metavar: str | None = None) -> Any:
-    return typer.Option(*names, metavar=metavar, help=help, rich_help_panel="Running")
-
-
-@dataclass(frozen=True)
+@dataclass
 class Workers:
     """Threads of this process, or those of the cluster that `client` is connected to."""
 
     count: int
     client: Any = None
+
+    @property
+    def memory_each(self) -> float:
+        """The bytes that a cluster allows each of its threads, at the least."""
+        workers = self.client.scheduler_info()["workers"].values() if self.client else ()
+        limits = [w["memory_limit"] / w["nthreads"] for w in workers if w["memory_limit"]]
+        return min(limits, default=math.inf)
+
+    def reduce_to(self, count: int) -> None:
+        """For the rest of `Execution.started`."""
+        import dask
+
+        self.count = min(self.count, count)
+        dask.config.set(num_workers=self.count)
 
     def check_shared(self, *paths: Path) -> None:
         """Refuse a place that a worker of the cluster does not have."""
@@ -41,20 +53,23 @@ class Workers:
 class Execution:
     workers: Annotated[
         int | None,
-        _option(metavar="N", help="How many cores to use; by default, all of the job's."),
+        _option("N", "How many cores to use; by default, all of the job's."),
     ] = None
     scheduler: Annotated[
-        str | None, _option(metavar="ADDRESS", help="Work on this dask.distributed cluster.")
+        str | None, _option("ADDRESS", "Work on this dask.distributed cluster.")
     ] = None
-    chunks: Annotated[
-        str | None, _option(metavar="SIZES", help="The tile's sides, as in 64,256,256.")
-    ] = None
+    chunks: Annotated[str | None, _option("SIZES", "The tile's sides, as in 64,256,256.")] = None
     scratch: Annotated[
         Path | None,
-        _option(metavar="DIR", help="Where to keep unfinished work; by default, by the output."),
+        _option("DIR", "Where to keep unfinished work; by default, by the output."),
     ] = None
     dry_run: Annotated[
-        bool, _option("--dry-run", help="Print the parameters and the expected cost, and stop.")
+        bool,
+        typer.Option(
+            "--dry-run",
+            help="Print the parameters and the expected cost, and stop.",
+            rich_help_panel="Running",
+        ),
     ] = False
 
     def __post_init__(self) -> None:

@@ -70,7 +70,7 @@ def option_group(name: str, group: type) -> Callable[[Command], Command]:
     """Replace a command's argument `name` by the options that the dataclass `group` declares."""
 
     def decorate(command: Command) -> Command:
-        fields = inspect.signature(group).parameters
+        fields = inspect.signature(group, eval_str=True).parameters
 
         @wraps(command)
         def with_group(**options: Any) -> None:
@@ -80,6 +80,11 @@ def option_group(name: str, group: type) -> Callable[[Command], Command]:
         return _with_signature(with_group, command, name, list(fields.values()))
 
     return decorate
+
+
+def option_in(panel: str) -> Callable[[str, str], Any]:
+    """A maker of options, from a metavar and a help, that --help shows under one heading."""
+    return lambda metavar, help: typer.Option(metavar=metavar, help=help, rich_help_panel=panel)
 
 
 def parse_value(text: str) -> Any:
@@ -98,15 +103,16 @@ def parse_value(text: str) -> Any:
 
 def describe(values: dict[str, Any]) -> str:
     """Parameters on one line, for people; the record holds every digit."""
-
-    def shown(value: Any) -> str:
-        if isinstance(value, dict):
-            return f"({describe(value)})"
-        if isinstance(value, list | tuple):
-            return ",".join(map(shown, value))
-        return f"{value:.5g}" if isinstance(value, float) else str(value)
-
     return " ".join(f"{name}={shown(value)}" for name, value in values.items() if value is not None)
+
+
+def shown(value: Any, exact: bool = False) -> str:
+    """A parameter's value; if `exact`, as `parse_value` reads it back."""
+    if isinstance(value, dict):
+        return json.dumps(value) if exact else f"({describe(value)})"
+    if isinstance(value, list | tuple):
+        return ",".join(shown(part, exact) for part in value)
+    return f"{value:.5g}" if isinstance(value, float) and not exact else str(value)
 
 
 def _with_signature(

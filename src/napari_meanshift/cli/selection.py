@@ -7,8 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import typer
-
+from napari_meanshift.cli.options import option_in
 from napari_meanshift.errors import InputError
 from napari_meanshift.params.units import convert, split_length
 
@@ -16,10 +15,7 @@ if TYPE_CHECKING:
     from napari_meanshift.io.images import OpenedImage
 
 _RANGE = re.compile(r"\s*(?:([a-zA-Z])\s*=\s*)?(-?\d+)?\s*:\s*(-?\d+)?\s*")
-
-
-def _option(metavar: str, help: str) -> Any:
-    return typer.Option(metavar=metavar, help=help, rich_help_panel="Input")
+_option = option_in("Input")
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,8 @@ class OpenedImage(Metadata):
 
     reader: Reader
     path: Path
+    files: tuple[Path, ...]
+    """The files or folders that hold the pixels."""
     scene: str | None
     """Its name, if the file has several."""
     n_levels: int
@@ -106,9 +108,10 @@ def open_levels(path: StrPath, scene: int | str | None = None) -> list[OpenedIma
             **vars(metadata),
             **shared,
             reader=Reader.of(Source(read_levels, place, index, level, stamp), array),
+            files=tuple(files or [place]),
             n_levels=len(levels),
         )
-        for level, (array, metadata) in enumerate(levels)
+        for level, (array, metadata, files) in enumerate(levels)
     ]
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from napari_meanshift.errors import InputError
@@ -88,6 +89,8 @@ class Level(NamedTuple):
 
     array: Any
     metadata: Metadata
+    files: Sequence[Path] = ()
+    """Where its pixels are, if that is not just the path opened."""
 
 
 def layout_of(annotation: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ _LETTERS = {"time": "T", "channel": "C"}
 
 def scene_names(path: Path) -> list[str]:
     """The path of each image in the store: `A/1/0` is a plate's row, column and field."""
-    names = list(_images(zarr.open(path, mode="r")))
+    names = list(_image_paths(path.resolve(), path.stat().st_ctime_ns))
     if not names:
         raise InputError(f"{path} is a zarr group but not an OME-Zarr image: open an array in it.")
     return names
@@ -34,7 +35,7 @@ def read_levels(path: Path, scene: int) -> list[Level]:
     root = zarr.open(path, mode="r")
     if isinstance(root, zarr.Array):
         return [Level(root, _plain_metadata(root))]
-    name = next(name for number, name in enumerate(_images(root)) if number == scene)
+    name = scene_names(path)[scene]
     group: Any = root[name] if name else root
     ome = _ome(group)
     pyramid = ome["multiscales"][0]
@@ -56,13 +57,19 @@ def read_levels(path: Path, scene: int) -> list[Level]:
             channel_names=names_or_none(names) if len(names) == count else None,
             is_labels="image-label" in ome,
         )
-        levels.append(Level(array, metadata.annotated(group.attrs)))
+        levels.append(Level(array, metadata.annotated(group.attrs), [path / array.path]))
     return levels
 
 
 def _ome(node: Any) -> Mapping[str, Any]:
     """Version 0.5 moved the metadata under a key of its own."""
     return node.attrs.get("ome", node.attrs)
+
+
+@lru_cache(maxsize=4)
+def _image_paths(path: Path, version: int) -> tuple[str, ...]:
+    """Remembered, since a batch opens a plate once for each of thousands of fields."""
+    return tuple(_images(zarr.open(path, mode="r")))
 
 
 def _images(node: Any, prefix: str = "") -> Iterator[str]:

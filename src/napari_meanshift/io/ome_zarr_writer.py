@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from napari_meanshift.io.metadata import SPACE, Metadata
 
 AXES = "TCSZYX"
-_COMPRESSOR = {"id": "blosc", "cname": "zstd", "clevel": 1, "shuffle": 1, "blocksize": 0}
+_COMPRESSOR = {"id": "blosc", "cname": "lz4", "clevel": 5, "shuffle": 1, "blocksize": 0}
 _TYPES = {"T": "time", "C": "channel", "S": "channel"}
 _RGBA = {"red": "FF0000", "green": "00FF00", "blue": "0000FF", "alpha": "FFFFFF"}
 _CHANNEL_COLOURS = ("00FF00", "FF00FF", "00FFFF", "FFFF00", "FF0000", "0000FF")

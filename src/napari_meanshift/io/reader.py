@@ -74,11 +74,6 @@ class Reader:
     def size(self) -> int:
         return math.prod(self.shape)
 
-    @property
-    def files(self) -> Sequence[Path]:
-        """The files or the store that hold the pixels; an OME-TIFF may span several."""
-        return sorted({self.source.path, *getattr(self._array, "files", ())})
-
     def cropped(self, box: Sequence[slice]) -> Self:
         corner = tuple(start + side.start for start, side in zip(self.corner, box, strict=True))
         return replace(self, corner=corner, shape=tuple(side.stop - side.start for side in box))

@@ -40,7 +40,8 @@ def read_levels(path: Path, scene: int) -> list[Level]:
         sizes = [("Q", len(parts)), *sizes] if len(parts) > 1 else sizes
         number = next(i for i, series in enumerate(tiff.series) if series is first)
         metadata, shape = read_metadata(tiff, number, sizes)
-        levels = [Level(TiffArray(parts, shape), metadata)]
+        array = TiffArray(parts, shape)
+        levels = [Level(array, metadata, array.files)]
         # tifffile leaves some levels, of narrow images, as series that follow their own.
         strays = takewhile(lambda series: series.keyframe.is_subifd, tiff.series[number + 1 :])
         for series in [*first.levels[1:], *strays]:
@@ -48,7 +49,9 @@ def read_levels(path: Path, scene: int) -> list[Level]:
             full = dict(zip(metadata.axes, shape, strict=True))
             factors = {a: _factor(full[a], n) for a, n in lengths.items() if a in full}
             smaller = [lengths.get(a, n) for a, n in zip(metadata.axes, shape, strict=True)]
-            levels.append(Level(TiffArray([series], smaller), metadata.reduced(factors)))
+            levels.append(
+                Level(TiffArray([series], smaller), metadata.reduced(factors), array.files)
+            )
         return levels
 
 

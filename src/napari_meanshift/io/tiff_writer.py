@@ -50,8 +50,11 @@ def write_tiff(
     is_big = math.prod(levels[0].shape) * dtype.itemsize > 2**31
     with tifffile.TiffWriter(path, bigtiff=is_big, ome=dtype.name in _OME_DTYPES) as writer:
         for number, (level, ranges) in enumerate(zip(levels, starts, strict=True)):
-            first = {"subifds": len(levels) - 1, "metadata": _ome_fields(metadata, level.shape)}
-            later = {"subfiletype": tifffile.FILETYPE.REDUCEDIMAGE, "metadata": {"axes": axes}}
+            first: Any = {
+                "subifds": len(levels) - 1,
+                "metadata": _ome_fields(metadata, level.shape),
+            }
+            later: Any = {"subfiletype": tifffile.FILETYPE.REDUCEDIMAGE, "metadata": {"axes": axes}}
             writer.write(
                 tiles(level, ranges),
                 shape=level.shape,
@@ -60,7 +63,8 @@ def write_tiff(
                 photometric="rgb" if "S" in axes else "minisblack",
                 planarconfig="contig" if "S" in axes else "separate",
                 extrasamples=None if "S" in axes else (),  # Keeps a width of 1 from being dropped.
-                compression="zlib",
+                # Deflate shrinks labels a hundredfold, but slowly saves a fifth of an image.
+                compression="zlib" if metadata.is_labels else None,
                 compressionargs={"level": 1},
                 software=f"napari-meanshift {__version__}",
                 maxworkers=threads,

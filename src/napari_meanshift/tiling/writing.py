@@ -66,8 +66,8 @@ def write_draft(
     metadata = replace(metadata, axes=have, units=unit_name(metadata.units)).with_axes(axes)
     data = arrange(data if isinstance(data, np.ndarray) else da.asarray(data), have, axes)
     dtype = np.dtype(np.uint8 if data.dtype == bool else data.dtype).newbyteorder("=")
-    tile = _tile_for(data, axes)
-    chunk = _chunk_for(tile, data.shape, axes)
+    tile = _tile_for(data, axes, for_planes=not is_zarr and data.size > 2**26)
+    chunk = _chunk_for(tile, data.shape, axes) if is_zarr else _slab_for(data.shape, axes)
     levels: list[Any] = []
 
     def add_level(name: str, grid: Grid, content: Any) -> None:
@@ -108,13 +108,17 @@ def _put(level: Any, index: Index, box: Box, tile: NDArray[Any]) -> None:
         level[box] = tile
 
 
-def _tile_for(data: Any, axes: str) -> list[int]:
-    """What one task writes: whole chunks of a dask array, so that none waits in memory."""
+def _tile_for(data: Any, axes: str, for_planes: bool) -> list[int]:
+    """What one task writes: whole chunks of a dask array, so that none waits in memory.
+
+    Tiles that are read back a plane at a time are made wide, as each reading costs the same.
+    """
     if isinstance(data, np.ndarray):
         return _chunk_for(data.shape, data.shape, axes)
     tile = [n if a == "S" else s for a, n, s in zip(axes, data.shape, data.chunksize, strict=True)]
-    while math.prod(tile) < SMALLEST_TILE:
-        short = [i for i, a in enumerate(axes) if a in SPACE and tile[i] < data.shape[i]]
+    counted = [i for i, letter in enumerate(axes) if letter in ("YX" if for_planes else SPACE)]
+    while math.prod(tile[i] for i in counted) < SMALLEST_TILE:
+        short = [i for i in counted if tile[i] < data.shape[i]]
         if not short:
             break
         tile[min(short, key=tile.__getitem__)] *= 2
@@ -133,6 +137,12 @@ def _chunk_for(tile: Sequence[int], shape: Sequence[int], axes: str) -> list[int
         axis = max(cuttable, key=chunk.__getitem__)
         chunk[axis] = -(-chunk[axis] // 2)
     return chunk
+
+
+def _slab_for(shape: Sequence[int], axes: str) -> list[int]:
+    """A few TIFF tiles, one behind another."""
+    sides = {"T": 1, "C": 1, "Z": 8, "S": 4}
+    return [min(sides.get(a, tiff_writer.TILE_SIDE), n) for a, n in zip(axes, shape, strict=True)]
 
 
 def _middle(level: Any, axes: str) -> NDArray[Any]:

@@ -1,0 +1,1 @@
+"""What the image commands do, by one path for a file and for a batch. Imported late."""

@@ -1,0 +1,202 @@
+"""The steps of `filter`, `segment` and `objects`. One file is a batch of one."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from napari_meanshift.cli.console import explain, progress_display, say
+from napari_meanshift.cli.options import describe
+from napari_meanshift.cli.runs.estimates import Estimates
+from napari_meanshift.cli.runs.forecast import Forecasts
+from napari_meanshift.cli.runs.jobs import Job, batch_jobs, find_inputs, is_batch
+from napari_meanshift.cli.runs.measurements import Measurements
+from napari_meanshift.cli.runs.modes import write_modes
+from napari_meanshift.cli.runs.products import Products, check_distinct
+from napari_meanshift.cli.runs.request import Request
+from napari_meanshift.cli.runs.subject import Subject
+from napari_meanshift.cli.runs.summary import Outcome, print_summary, save_summary
+from napari_meanshift.errors import InputError
+from napari_meanshift.io.images import open_image
+from napari_meanshift.io.metadata import Metadata
+from napari_meanshift.io.outputs import check_output, check_place, image_format
+from napari_meanshift.params.record import recorded_values
+from napari_meanshift.tiling.resuming import Busy, claimed, fingerprint, scratch_folder, work_folder
+from napari_meanshift.tiling.workspace import Workspace
+
+
+def run_command(request: Request) -> None:
+    files, execution = request.files, request.execution
+    inputs = find_inputs(files.inputs)
+    many = is_batch(files.inputs, inputs, files.output)
+    jobs = [Job(inputs[0], request.selection.scene, files.output)]
+    if many:
+        jobs = batch_jobs(inputs, files.output, request.selection.scene, files.format)
+    # Its folder outlasts a kill, and tells the same command that the outputs so far are its own.
+    command = jobs[0].output.with_name(f"{jobs[0].output.name}.command")
+    continues = many or work_folder(command).exists()
+    with execution.started() as workers, progress_display() as progress:
+        products = Products(execution, workers, progress, files.overwrite, continues)
+        run = _Run(request, products, jobs, many)
+        run.prepare()
+        if not execution.dry_run:
+            with nullcontext() if many else claimed(command):
+                run.work()
+    if many:
+        print_summary(run.outcomes)
+    if any(outcome.status == "failed" for outcome in run.outcomes):
+        raise typer.Exit(1)
+
+
+class _Run:
+    def __init__(self, request: Request, products: Products, jobs: list[Job], many: bool) -> None:
+        self.outcomes = list(map(Outcome, jobs))
+        self._request, self._products, self._many = request, products, many
+        files = request.files
+        places = [path.resolve() for path in (*files.inputs, files.output)]
+        whole = fingerprint(self._options, request.selection, request.derived, places)
+        self._measurements = Measurements(request.table, request.derived, products, whole)
+        self._forecasts = Forecasts(request, products.workers)
+
+    def prepare(self) -> None:
+        """Everything that can refuse a job, before any long work."""
+        self._check_outputs()
+        for outcome in self.outcomes:
+            with self._isolated(outcome):
+                self._open(outcome)
+        opened = self._sound()
+        estimates = Estimates(self._request, [s for _, s in opened], self._products.progress)
+        for outcome, subject in opened:
+            if outcome.parameters is not None:
+                estimates.adopt(subject, outcome.parameters)
+        for outcome, subject in opened:
+            if outcome.parameters is None:
+                with self._isolated(outcome):
+                    outcome.parameters = estimates.of(subject)
+                    self._forecasts.add(subject, outcome.parameters, outcome.job.output)
+        used = {describe(o.parameters.model_dump()): None for o in self.outcomes if o.parameters}
+        for line in used if len(used) <= 3 else ():  # Any more are left to the summary.
+            say(f"Parameters: {line}")
+        self._forecasts.announce()
+
+    def work(self) -> None:
+        """Jobs that another run is at are left for last, and then waited for."""
+        try:
+            taken = []
+            for outcome, subject in self._sound():
+                with self._isolated(outcome):
+                    try:
+                        self._process(outcome, subject, wait=False)
+                    except Busy:
+                        taken.append((outcome, subject))
+            for outcome, subject in taken:
+                with self._isolated(outcome):
+                    say(f"Waiting for the other run that is writing {outcome.job.output}")
+                    self._process(outcome, subject, wait=True)
+            for outcome, subject in self._sound() if self._measurements.is_wanted else ():
+                with self._isolated(outcome):
+                    place = partial(self._place, outcome.job)
+                    table = self._measurements.add(subject, open_image(outcome.job.output), place)
+                    say(f"{outcome.job}: {len(table):,} labels")
+            self._measurements.finish()
+        finally:
+            if self._many:
+                save_summary(self.outcomes, self._request.files.output)
+
+    @property
+    def _options(self) -> Any:
+        request = self._request
+        return request.operation.name, request.settings.given, request.files.per_file
+
+    def _check_outputs(self) -> None:
+        request, products = self._request, self._products
+        inputs = [outcome.job.input for outcome in self.outcomes]
+        inputs += filter(None, [request.files.mask, request.derived.apply_classes])
+        further = list(
+            filter(None, [request.modes, request.derived.means, request.derived.classes])
+        )
+        for path in (request.files.output, *further):
+            check_place(path, inputs, as_folder=self._many)
+            if not self._many:
+                image_format(check_output(path, products.overwrite or products.continues))
+        first = self.outcomes[0].job
+        images = [first.output, *(self._place(first, path) for path in further)]
+        if request.execution.scratch:
+            images.append(scratch_folder(first.output, request.execution.scratch))
+            check_place(images[-1], inputs)
+        self._measurements.check(inputs)
+        check_distinct([*images, *self._measurements.files])
+
+    def _open(self, outcome: Outcome) -> None:
+        job, request = outcome.job, self._request
+        selection = replace(request.selection, scene=job.scene)
+        subject = outcome.subject = Subject.open(job.input, selection, request.files.mask)
+        request.given(subject)  # Refuses a length whose unit this image cannot convert.
+        self._products.workers.check_shared(job.input)
+        if not self._many:
+            say(f"{job}: {subject}")
+        if record := self._products.finished(job.output, self._request_for(subject)):
+            model = request.settings.model
+            outcome.status, outcome.parameters = "skipped", model(**recorded_values(record, model))
+        elif self._many and job.output.exists() and not request.files.overwrite:
+            raise InputError(
+                f"{job.output} already exists, from another input or other settings: "
+                "choose another folder, or pass --overwrite."
+            )
+        else:
+            check_output(job.output, request.files.overwrite, subject.image.files)
+
+    def _process(self, outcome: Outcome, subject: Subject, wait: bool) -> None:
+        request, products, start = self._request, self._products, time.perf_counter()
+        operation, planned = request.operation, outcome.parameters
+        assert planned is not None
+
+        def compute(workspace: Workspace) -> tuple[Any, Metadata]:
+            if self._many:
+                say(f"[{self.outcomes.index(outcome) + 1}/{len(self.outcomes)}] {outcome.job}")
+            tile = request.execution.tile
+            data, used = operation.apply(subject, planned, tile, workspace, products.progress)
+            if used != planned:
+                say(f"Estimated: {describe({k: v for k, v in used if v != getattr(planned, k)})}")
+            outcome.parameters = used
+            return data, subject.result(operation.name, used, operation.gives_labels)
+
+        stage = "writing" if operation.gives_labels else "filtering"
+        is_new = products.write_image(
+            outcome.job.output,
+            self._request_for(subject),
+            stage,
+            compute,
+            planned.model_dump(),
+            wait,
+        )
+        outcome.status = "done" if is_new else "skipped"
+        outcome.seconds = time.perf_counter() - start
+        if request.modes:
+            write_modes(self._place(outcome.job, request.modes), subject, planned, products)
+
+    def _request_for(self, subject: Subject) -> str:
+        return fingerprint(self._options, subject.identity)
+
+    def _place(self, job: Job, option: Path) -> Path:
+        """A job's own file for an option that names a further image."""
+        return option / job.output.name if self._many else option
+
+    def _sound(self) -> list[tuple[Outcome, Subject]]:
+        return [(o, o.subject) for o in self.outcomes if o.subject and o.status != "failed"]
+
+    @contextmanager
+    def _isolated(self, outcome: Outcome) -> Iterator[None]:
+        """In a batch, any error is that of one job alone."""
+        try:
+            yield
+        except Exception as error:
+            if not self._many:
+                raise
+            outcome.status, outcome.error = "failed", explain(error)
+            say(f"Failed on {outcome.job}: {outcome.error}")

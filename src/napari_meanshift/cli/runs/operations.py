@@ -1,0 +1,118 @@
+"""What differs between `filter`, `segment` and `objects`; the rest of a run is the same."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from math import prod
+from typing import Any, NamedTuple
+
+from napari_meanshift.api.filtering import filter_image
+from napari_meanshift.api.levels import graph_memory, with_levels
+from napari_meanshift.api.objects import estimate_object_parameters, segment_objects
+from napari_meanshift.api.sampling import Survey
+from napari_meanshift.api.searching import grid_of, search_of, with_radii
+from napari_meanshift.api.segmenting import grow_tree
+from napari_meanshift.cli.runs.subject import Subject
+from napari_meanshift.progress import Progress, silent
+from napari_meanshift.tiling.stack import Stack
+from napari_meanshift.tiling.workspace import Workspace
+
+MIB = 2**20
+
+
+class Needs(NamedTuple):
+    """In bytes."""
+
+    worker_memory: float
+    central_memory: float = 0
+    scratch: float = 0
+
+
+class Operation(ABC):
+    name: str
+    gives_labels = True
+
+    @abstractmethod
+    def estimate(self, sample: Sequence[Subject], given: Any, progress: Progress) -> Any:
+        """The parameters `given`, with estimates for those that must be known beforehand."""
+
+    @abstractmethod
+    def apply(
+        self, subject: Subject, parameters: Any, chunks: Any, scratch: Workspace, progress: Progress
+    ) -> tuple[Any, Any]:
+        """The result as a lazy array, and its parameters, all resolved."""
+
+    @abstractmethod
+    def needs(self, stack: Stack, parameters: Any, chunks: Any) -> Needs:
+        """Beside those of writing the result."""
+
+
+class Filter(Operation):
+    name = "filter"
+    gives_labels = False
+
+    def estimate(self, sample: Sequence[Subject], given: Any, progress: Progress) -> Any:
+        return with_radii(given, Survey([subject.stack for subject in sample], progress))
+
+    def apply(
+        self, subject: Subject, parameters: Any, chunks: Any, scratch: Workspace, progress: Progress
+    ) -> tuple[Any, Any]:
+        keywords = {**dict(parameters), **subject.keywords}
+        return filter_image(subject.image, chunks=chunks, **keywords), parameters
+
+    def needs(self, stack: Stack, parameters: Any, chunks: Any) -> Needs:
+        search = search_of(stack, parameters)
+        tile = [max(sizes) for sizes in grid_of(stack, search, chunks).chunks[1:]]
+        sides = zip(tile, search.halo, stack.shape[1:], strict=True)
+        read = prod(min(side + 2 * halo, length) for side, halo, length in sides)
+        values = stack.length("C") * (read * 2 * stack.dtype.itemsize + prod(tile) * 20)
+        return Needs(values + 2 * prod(stack.source.chunks) * stack.dtype.itemsize + 64 * MIB)
+
+
+class Segment(Filter):
+    name = "segment"
+    gives_labels = True
+    _SMALL = 2**27
+    """Pixels, up to which the graph is too small to be worth a trial."""
+
+    def estimate(self, sample: Sequence[Subject], given: Any, progress: Progress) -> Any:
+        return with_levels(given, Survey([subject.stack for subject in sample], progress))
+
+    def apply(
+        self, subject: Subject, parameters: Any, chunks: Any, scratch: Workspace, progress: Progress
+    ) -> tuple[Any, Any]:
+        tree = grow_tree(parameters, Survey([subject.stack], progress), chunks, scratch)
+        return tree.cut(), tree.parameters
+
+    def needs(self, stack: Stack, parameters: Any, chunks: Any) -> Needs:
+        pixels = prod(stack.shape)
+        block = min(350 * MIB if stack.is_volume else 64 * MIB, 150 * pixels)
+        is_small = pixels <= self._SMALL
+        return Needs(
+            max(super().needs(stack, parameters, chunks).worker_memory, block),
+            pixels if is_small else graph_memory(parameters, Survey([stack], silent)),
+            pixels * (4 * len(stack.channels) + 12 * (parameters.grouping == "modes") + 2),
+        )
+
+
+class Objects(Operation):
+    name = "segment_objects"
+
+    def estimate(self, sample: Sequence[Subject], given: Any, progress: Progress) -> Any:
+        images = [subject.image for subject in sample]
+        keywords = {**dict(given), **sample[0].keywords, "progress": progress}
+        return given.replace(**estimate_object_parameters(images, **keywords))
+
+    def apply(
+        self, subject: Subject, parameters: Any, chunks: Any, scratch: Workspace, progress: Progress
+    ) -> tuple[Any, Any]:
+        keywords = {**dict(parameters), **subject.keywords, "progress": progress}
+        return segment_objects(
+            subject.image, chunks=chunks, scratch=scratch, **keywords
+        ), parameters
+
+    def needs(self, stack: Stack, parameters: Any, chunks: Any) -> Needs:
+        pixels = prod(stack.shape)
+        return Needs(min(400 * MIB, 64 * MIB + 100 * pixels), pixels / 10, 4 * pixels)
+
+
+OPERATIONS = {"filter": Filter(), "segment": Segment(), "objects": Objects()}

@@ -1,0 +1,79 @@
+"""One opened image of a run, with its channels and its mask."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from napari_meanshift.cli.options import shown
+from napari_meanshift.cli.selection import Selection
+from napari_meanshift.io.images import OpenedImage
+from napari_meanshift.io.metadata import Metadata
+from napari_meanshift.params.base import Parameters
+from napari_meanshift.params.record import make_record
+from napari_meanshift.tiling.resuming import file_fingerprint, fingerprint
+from napari_meanshift.tiling.stack import Stack
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    image: OpenedImage
+    selection: Selection
+    mask: OpenedImage | None
+    stack: Stack
+
+    @classmethod
+    def open(cls, path: Path, selection: Selection, mask_path: Path | None = None) -> Subject:
+        image = selection.open(path)
+        mask = selection.open_beside(mask_path, path) if mask_path else None
+        stack = Stack.of(image, channels=selection.picked_channels(image), mask=mask)
+        return cls(image, selection, mask, stack)
+
+    def __str__(self) -> str:
+        image = self.image
+        text = f"{image.axes} {' x '.join(map(str, image.reader.shape))}, {image.reader.dtype}"
+        if image.spacing is None:
+            return text
+        return f"{text}, spacing {shown(image.spacing)} {image.units or ''}".rstrip()
+
+    @property
+    def keywords(self) -> dict[str, Any]:
+        """For a public function, beside the image."""
+        return {"channels": self.selection.picked_channels(self.image), "mask": self.mask}
+
+    @property
+    def kind(self) -> tuple[Any, ...]:
+        """Images of one kind can share their parameters."""
+        stack = self.stack
+        return stack.is_volume, stack.is_colour, len(stack.channels), stack.dtype
+
+    @cached_property
+    def identity(self) -> str:
+        """Changes with the files' contents, and with the way in which they are read."""
+        files = [*self.image.files, *(self.mask.files if self.mask else ())]
+        source = {**self.source, "file": None, "mask": None}  # However the paths were spelt.
+        return fingerprint(file_fingerprint(files), source, self.image.origin)
+
+    @property
+    def source(self) -> dict[str, Any]:
+        """For a record."""
+        image = self.image
+        return {
+            "file": str(image.path),
+            "scene": image.scene,
+            "level": self.selection.level,
+            "crop": self.selection.crop,
+            "channels": self.keywords["channels"],
+            "mask": self.mask and str(self.mask.path),
+            "axes": image.axes,
+            "spacing": image.spacing,
+            "units": image.units,
+        }
+
+    def result(self, operation: str, parameters: Parameters, is_labels: bool = False) -> Metadata:
+        """The metadata of a result that lies on this image."""
+        record = make_record(operation, parameters, **self.source)
+        metadata = replace(self.image.metadata, record=record, is_labels=is_labels)
+        return metadata.with_axes(self.stack.label_axes) if is_labels else metadata
