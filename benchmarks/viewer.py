@@ -1,7 +1,7 @@
 """How quickly the panels answer, in a real viewer: `xvfb-run -a python -m benchmarks.viewer`.
 
-Name some of preview, merge, stall and cancel to run only those. Compilation is part of the stall
-only in a process with an empty NUMBA_CACHE_DIR.
+Name some of preview, merge, slicing, stall and cancel to run only those. Compilation is part of
+the stall only in a process with an empty NUMBA_CACHE_DIR.
 """
 
 import statistics
@@ -127,6 +127,21 @@ def merge(viewer: napari.Viewer) -> Iterator[Row]:
     yield "Merge slider to labels, `cells3d`", f"{seconds:.3f} s"
 
 
+def slicing(viewer: napari.Viewer) -> Iterator[Row]:
+    volume = np.tile(cells3d()[24:36], (1, 4, 4))
+    panel = opened(viewer, SegmentWidget, da.from_array(volume, (12, 256, 256)))
+    panel.form.set({"spatial_radius": 2, "merge": 5})
+    panel.start()
+    rest(panel)
+    times = []
+    for z in range(len(volume)):
+        start = time.perf_counter()
+        viewer.dims.set_current_step(0, z)
+        viewer.window._qt_viewer.canvas.native.repaint()
+        times.append(time.perf_counter() - start)
+    yield "Next 1024² slice of a lazy stack and its labels", f"{statistics.median(times):.3f} s"
+
+
 def stall(viewer: napari.Viewer) -> Iterator[Row]:
     for kind in (FilterWidget, SegmentWidget, ObjectsWidget):
         panel = opened(viewer, kind, cells3d())
@@ -153,7 +168,9 @@ def cancel(viewer: napari.Viewer) -> Iterator[Row]:
 
 def main(names: tuple[str, ...] = ()) -> None:
     parts = [
-        part for part in (stall, preview, merge, cancel) if part.__name__ in names or not names
+        part
+        for part in (stall, preview, merge, slicing, cancel)
+        if part.__name__ in names or not names
     ]
     viewer = napari.Viewer()
     viewer.window.resize(1250, 620)

@@ -14,12 +14,13 @@ PATIENCE_MS = 180_000
 
 
 @pytest.fixture
-def viewer(request):
+def viewer(request, monkeypatch):
     """A viewer on screen. The test fails if a worker outlives it for long."""
     if sys.platform == "linux" and not os.environ.get("DISPLAY"):
         pytest.skip("a viewer needs a display: use xvfb-run -a")
     viewer = request.getfixturevalue("make_napari_viewer")(show=True)
     # Otherwise the first Shapes layer compiles for longer than all these tests take.
+    monkeypatch.setattr("napari.layers.shapes.shapes.warmup_numba_cache", lambda: None)
     get_settings().experimental.triangulation_backend = "pure_python"
     viewer.window.resize(1100, 750)
     yield viewer

@@ -3,7 +3,7 @@
 import dask.array as da
 import numpy as np
 import pytest
-from widgets.scene import RADII, blobs, box_under, drag_slider, settle
+from widgets.scene import RADII, blobs, box_under, click, drag_slider, settle
 
 import napari_meanshift as ms
 from napari_meanshift.params.record import RECORD_KEY
@@ -122,3 +122,46 @@ def test_the_merge_slider_recuts_and_keeps_colours(viewer, dock, press, qtbot):
     assert (fine != coarse)[survives].any()
     np.testing.assert_array_equal(fine_colours[survives], coarse_colours[survives])
     assert len(viewer.layers) == 2
+
+
+@pytest.mark.parametrize("kind", ["volume", "two channels", "colour"])
+def test_the_inspector_follows_a_clicked_pixel_to_its_mode(viewer, dock, qtbot, kind):
+    planes = np.stack([blobs((40, 50), seed) for seed in range(3)]).astype(np.uint8)
+    placed = {"scale": (0.5, 0.5), "translate": (-20, 7), "rotate": 30}
+    panel, pixel = dock(FilterWidget), (17, 28)
+    if kind == "volume":
+        pixel, keywords = (1, *pixel), {"image": planes, "spacing": PLACED["scale"]}
+        image = viewer.add_image(planes, **PLACED)
+    elif kind == "colour":
+        keywords = {"image": np.moveaxis(planes, 0, -1)}
+        image = viewer.add_image(keywords["image"], rgb=True, **placed)
+    else:
+        keywords = {"image": planes[:2], "axes": "CYX"}
+        image, other = viewer.add_image(planes[:2], channel_axis=0, **placed)
+        panel.inputs.others.value = [other]
+    originals = list(viewer.layers)
+    panel.form.set(RADII)
+    panel.inspector.switch.value = True
+    click(qtbot, viewer, image, pixel)
+    settle(qtbot, panel)
+
+    mode = ms.find_modes(**keywords, **RADII).positions[pixel]
+    basin, _, ends = panel.inspector.layers
+    shown = np.array([image.world_to_data(ends.data_to_world(end)) for end in ends.data])
+    np.testing.assert_allclose(shown[:, -2:], [pixel[-2:], mode[-2:]], atol=1e-3)
+    in_basin = np.zeros(image.data.shape[: image.ndim], bool)
+    in_basin[box_under(basin, image)] = basin.data
+    assert in_basin[pixel]
+    assert 1 < in_basin.sum() < in_basin.size / 4
+    assert (
+        panel.inspector.plot.figure.axes[0].get_ylabel()
+        == {
+            "volume": "density",
+            "two channels": originals[-1].name,
+            "colour": "L*",
+        }[kind]
+    )
+
+    panel.inspector.switch.value = False
+    settle(qtbot, panel)
+    assert list(viewer.layers) == originals

@@ -136,7 +136,7 @@ class ImagePanel(Panel):
 
         def prepare(progress: Progress) -> tuple[Run, float]:
             if self.makes_labels:
-                results.compile_label_colours(progress)
+                results.compile_label_colours()
             parameters = self.with_scales(*asked, progress)
 
             def trial(sample: Source, timing: Progress) -> None:
@@ -190,6 +190,9 @@ class ImagePanel(Panel):
     def control_changed(self, name: str) -> None:
         self.last_run = None
         self._forget_agreement()
+        if name != "merge":  # The other estimates follow the controls, and are now stale.
+            kept = {scale: self.form.controls[scale].estimate for scale in self.scales}
+            self.form.show_estimates(kept)
         if self.status.is_error:
             self.status.say("")
         self.preview.update()

@@ -21,7 +21,7 @@ from napari_meanshift.tiling.axes import SPACE
 from napari_meanshift.tiling.writing import write_image
 from napari_meanshift.widgets.images import repeating
 from napari_meanshift.widgets.images.results import AXES_KEY
-from napari_meanshift.widgets.images.source import Run, as_dask
+from napari_meanshift.widgets.images.source import Run, crop
 from napari_meanshift.widgets.opening import ORIGIN_KEY
 from napari_meanshift.widgets.parts import geometry
 from napari_meanshift.widgets.parts.layout import Fold, row
@@ -84,7 +84,7 @@ class Exporting:
         panel, layer = self._panel, self._panel.viewer.layers.selection.active
         if layer not in panel.layers_of((Image, Labels)):
             raise InputError("Select one image or Labels layer in the layer list first.")
-        data, metadata = as_dask(geometry.full_data(layer)), _metadata_of(layer)
+        data, metadata = crop(geometry.full_data(layer)), _metadata_of(layer)
         opened = [x.metadata[ORIGIN_KEY] for x in panel.viewer.layers if ORIGIN_KEY in x.metadata]
         check_output(path, True, [origin.path for origin in opened])
         panel.run(

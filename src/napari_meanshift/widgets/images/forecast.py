@@ -25,22 +25,15 @@ def seconds_for(
     """The expected wall time of `work` on the whole source; 0 for a small one."""
     if source.size <= ALWAYS_SHORT:
         return 0.0
-    stages = set()
 
-    def timing(stage: str, done: int, total: int) -> None:
-        stages.add(stage)
-        progress(stage if stage == "compiling" else "timing a sample", 0, 1)
+    def timing(*_: object) -> None:
+        progress("timing a sample", 0, 1)
 
-    timing("", 0, 1)
     sample = _middle(source)
-    for _ in range(2):
-        stages.clear()
-        start = time.process_time()
-        work(sample, timing)
-        seconds = time.process_time() - start
-        if "compiling" not in stages:
-            break
-    return seconds * source.size / sample.size / CPU_COUNT
+    work(sample, timing)  # The first call also compiles or loads the kernels.
+    start = time.process_time()
+    work(sample, timing)
+    return (time.process_time() - start) * source.size / sample.size / CPU_COUNT
 
 
 def _middle(source: Source) -> Source:

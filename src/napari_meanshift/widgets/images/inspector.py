@@ -10,7 +10,7 @@ from napari.layers import Image, Layer, Points, Vectors
 from numpy.typing import NDArray
 
 from napari_meanshift.api.basins import Inspection, inspect_pixel
-from napari_meanshift.progress import Progress
+from napari_meanshift.progress import COMPILING, Progress
 from napari_meanshift.tiling.axes import SPACE
 from napari_meanshift.tiling.grid import corner_of
 from napari_meanshift.tiling.stack import arrange
@@ -22,7 +22,7 @@ from napari_meanshift.widgets.parts.geometry import displayed_axes
 from napari_meanshift.widgets.parts.layout import Fold, Note
 from napari_meanshift.widgets.parts.panel import HELPER_KEY
 from napari_meanshift.widgets.parts.plot import Plot
-from napari_meanshift.widgets.parts.status import COMPILING
+from napari_meanshift.widgets.parts.status import COMPILING_NOTICE
 
 if TYPE_CHECKING:
     from napari_meanshift.widgets.images.base import ImagePanel
@@ -52,7 +52,7 @@ class Inspector:
         self._clicks = Clicks(panel, self._pick)
         self._runner = panel.new_runner()
         self._runner.progressed.connect(
-            lambda stage, *_: stage == "compiling" and self.note.say(COMPILING)
+            lambda stage, *_: stage == COMPILING and self.note.say(COMPILING_NOTICE)
         )
         self.switch.changed.connect(self._switched)
         panel.form.changed.connect(lambda: panel.attempt(self._update))

@@ -13,7 +13,6 @@ from napari_meanshift.params.base import Parameters
 from napari_meanshift.params.objects import ClassParameters
 from napari_meanshift.params.record import RECORD_KEY, make_record
 from napari_meanshift.progress import Progress
-from napari_meanshift.tiling.grid import whole
 from napari_meanshift.widgets.images import results
 from napari_meanshift.widgets.images.inputs import lies_on
 from napari_meanshift.widgets.images.region import labels_on
@@ -176,7 +175,7 @@ class Measuring:
         arrays = tuple(map(geometry.full_data, picked))
         source = Source(picked, arrays, axes, geometry.spacing_of(image, axes), box, image.rgb)
         shape = source.without_channels(source.shape)
-        labels = np.broadcast_to(crop(labels, whole(labels.shape)), shape)
+        labels = np.broadcast_to(crop(labels), shape)
         names = [other.name for other in picked] if len(picked) > 1 else None
         return Subject(layer, labels, source, names)
 

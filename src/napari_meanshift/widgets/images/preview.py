@@ -10,13 +10,13 @@ from psygnal import Signal
 from qtpy.QtCore import QTimer
 
 from napari_meanshift.errors import InputError
-from napari_meanshift.progress import Progress
+from napari_meanshift.progress import COMPILING, Progress
 from napari_meanshift.widgets.images import results
 from napari_meanshift.widgets.images.source import Source
 from napari_meanshift.widgets.images.view import LARGEST_SIDE, Excerpt, View, view_of
 from napari_meanshift.widgets.parts.layout import Note
 from napari_meanshift.widgets.parts.panel import HELPER_KEY
-from napari_meanshift.widgets.parts.status import COMPILING
+from napari_meanshift.widgets.parts.status import COMPILING_NOTICE
 
 if TYPE_CHECKING:
     from napari_meanshift.widgets.images.base import ImagePanel
@@ -31,6 +31,8 @@ class Picture(NamedTuple):
     is_exact: bool = True
     colours: Any = None
     """A colormap, for labels."""
+    estimates: dict[str, Any] = {}  # noqa: RUF012 (never changed)
+    """What was estimated from the view."""
 
 
 class Preview:
@@ -113,7 +115,7 @@ class Preview:
 
         def work(progress: Progress) -> tuple[Any, Picture]:
             if panel.makes_labels:
-                results.compile_label_colours(progress)
+                results.compile_label_colours()
             pinned = panel.with_scales(source, parameters, progress)
             return pinned, panel.picture(view, excerpt, view.scaled(pinned), progress)
 
@@ -139,7 +141,7 @@ class Preview:
                 layer.data = array
             if not self._panel.makes_labels:
                 layer.contrast_limits = original.contrast_limits
-        self._panel.show_estimates(dict(parameters))
+        self._panel.show_estimates(dict(parameters) | picture.estimates)
         self.note.say(_caveats(view, picture))
         self.shown.emit()
 
@@ -156,8 +158,8 @@ class Preview:
         self.layers = layers
 
     def _show_stage(self, stage: str, *_: int) -> None:
-        if stage == "compiling":
-            self.note.say(COMPILING)
+        if stage == COMPILING:
+            self.note.say(COMPILING_NOTICE)
         elif not self.layers:
             self.note.say("Computing the preview…")
 

@@ -46,7 +46,7 @@ def labels_on(image: Image, axes: str, labels: Labels) -> tuple[Box, Any]:
         if np.abs(drift).max() > _MISALIGNED or not is_inside or axes[axis] in CHANNEL_AXES:
             raise refusal
     if missing or "C" in axes[: image.ndim]:
-        data = crop(data, whole(data.shape))[(None,) * missing]
+        data = crop(data)[(None,) * missing]
         data = data[tuple(0 if letter == "C" else slice(None) for letter in axes[: image.ndim])]
     return tuple(box), data
 

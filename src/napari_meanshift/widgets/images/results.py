@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from qtpy.QtCore import QTimer
 
 from napari_meanshift.params.record import RECORD_KEY
-from napari_meanshift.progress import Progress
 from napari_meanshift.tiling.grid import corner_of
 from napari_meanshift.widgets.images.source import Source, as_dask
 from napari_meanshift.widgets.parts.geometry import geometry_of, last_axes
@@ -136,7 +135,7 @@ def _palette() -> NDArray[Any]:
     return np.array(label_colormap(251).colors)
 
 
-def compile_label_colours(progress: Progress) -> None:
+def compile_label_colours() -> None:
     """Compile, off the interface thread, the kernel that napari would compile to show labels."""
     with suppress(ImportError, AttributeError):  # A napari that has moved it only stalls once.
         from napari.utils.colormaps._accelerated_cmap import (
@@ -147,5 +146,4 @@ def compile_label_colours(progress: Progress) -> None:
         for colour in (uint8, uint16):
             signature = (uint32[:, ::1], int64, int64, colour[:, ::1])
             if signature not in kernel.signatures:
-                progress("compiling", 0, 1)
                 kernel.compile(signature)

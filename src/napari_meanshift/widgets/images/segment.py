@@ -41,6 +41,10 @@ class SegmentWidget(ImagePanel):
         self.measuring = Measuring(self)
         return [self.inspector.fold, self.measuring.fold]
 
+    def fit_sliders(self, layer: Any, is_volume: bool) -> None:
+        super().fit_sliders(layer, is_volume)
+        self.form.controls["merge"].set_span(0.2, 50)
+
     def estimate(self, source: Source, parameters: Any, progress: Progress) -> dict[str, Any]:
         given = dict(parameters) | source.keywords
         return estimate_parameters(source.image, task="segment", progress=progress, **given)
@@ -48,6 +52,7 @@ class SegmentWidget(ImagePanel):
     def estimate_scales(
         self, source: Source, parameters: Any, progress: Progress
     ) -> dict[str, Any]:
+        # With its levels given, estimating segments nothing.
         return self.estimate(source, parameters.replace(merge=1, finest=1), progress)
 
     def picture(self, view: View, excerpt: Excerpt, parameters: Any, progress: Progress) -> Picture:
@@ -64,7 +69,7 @@ class SegmentWidget(ImagePanel):
         lookup = tree.lookup(parameters.merge)
         labels = lookup[around.of_view(tree.pieces())]
         colours = results.region_colours(lookup, tree.sizes)
-        return Picture(labels, around.is_everything, colours)
+        return Picture(labels, around.is_everything, colours, {"merge": tree.merge})
 
     def compute(self, run: Run, folder: Path | None, progress: Progress) -> tuple[Run, Any]:
         source, parameters = run

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import dask.array as da
 import numpy as np
+import zarr
 from napari.layers import Image
 
 from napari_meanshift.tiling.axes import SPACE
@@ -74,8 +75,8 @@ class Source:
     @cached_property
     def image(self) -> Any:
         """The array for the core. It may take a while to build."""
-        if len(self.arrays) == 1 and not self.is_cropped:
-            return self.arrays[0]
+        if len(self.arrays) == 1 and isinstance(self.arrays[0], zarr.Array) and not self.is_cropped:
+            return self.arrays[0]  # The core reads its halos directly, and so holds less.
         parts = [crop(array, self.box) for array in self.arrays]
         return np.stack(parts) if len(parts) > 1 else parts[0]
 
@@ -136,13 +137,25 @@ class Run(NamedTuple):
     parameters: Any
 
 
+class _Opaque:
+    """Hides an array from dask, which would copy a NumPy one, memory maps included."""
+
+    def __init__(self, array: Any) -> None:
+        self._array, self.shape, self.ndim = array, tuple(array.shape), len(array.shape)
+        self.dtype = np.dtype(getattr(array.dtype, "numpy_dtype", array.dtype))
+
+    def __getitem__(self, key: Any) -> Any:
+        return np.asarray(self._array[key])
+
+
 def as_dask(array: Any) -> da.Array:
     """Any array that a layer may hold, without reading or hashing it."""
     if isinstance(array, da.Array):
         return array
-    return da.from_array(array, chunks=getattr(array, "chunks", None) or "auto", name=False)
+    chunks = getattr(array, "chunks", None)
+    return da.from_array(_Opaque(array), chunks or "auto", name=False, fancy=False)
 
 
-def crop(array: Any, box: Box) -> Any:
-    """A view of a NumPy array, and a dask array of any other."""
-    return array[box] if isinstance(array, np.ndarray) else as_dask(array)[box]
+def crop(array: Any, box: Box | None = None) -> Any:
+    """A view of an array in memory, and a dask array of any other."""
+    return (array if type(array) is np.ndarray else as_dask(array))[box or ...]

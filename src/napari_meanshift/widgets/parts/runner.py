@@ -12,7 +12,7 @@ from typing import Any
 
 from qtpy.QtCore import QObject, Signal
 
-from napari_meanshift.progress import Progress
+from napari_meanshift.progress import Progress, reporting_compilation
 
 Work = Callable[[Progress], Any]
 """Runs in a thread, so it must touch no layer or control."""
@@ -81,7 +81,7 @@ class Runner(QObject):
 
         result, failure = None, None
         try:
-            with _interface_first():
+            with _interface_first(), reporting_compilation(progress):
                 result = job.work(progress)
         except Exception as error:
             failure = error

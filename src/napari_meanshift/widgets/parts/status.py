@@ -6,10 +6,11 @@ import time
 
 from magicgui.widgets import Container, ProgressBar, PushButton
 
+from napari_meanshift.progress import COMPILING
 from napari_meanshift.widgets.parts.layout import Note, row
 from napari_meanshift.widgets.parts.runner import Runner
 
-COMPILING = "Compiling for this processor. This happens once, and takes some seconds…"
+COMPILING_NOTICE = "Compiling for this processor. This happens once, and takes some seconds…"
 _STEPS = 1000
 _SECONDS_BEFORE_FORECAST = 3
 
@@ -79,4 +80,4 @@ class Status(Container):
         elapsed = time.monotonic() - start
         if elapsed > _SECONDS_BEFORE_FORECAST and done_at_start < done < total:
             text += f", about {duration(elapsed * (total - done) / (done - done_at_start))} left"
-        self.say(COMPILING if stage == "compiling" else text)
+        self.say(COMPILING_NOTICE if stage == COMPILING else text)

@@ -1,0 +1,89 @@
+"""The Objects panel, and measuring any labels."""
+
+import dask.array as da
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import ndimage
+from widgets.scene import box_under, click, settle
+
+import napari_meanshift as ms
+from napari_meanshift.params.record import RECORD_KEY
+from napari_meanshift.samples.images import nuclei_2d
+from napari_meanshift.widgets.images.objects import ObjectsWidget
+
+
+@pytest.fixture(scope="module")
+def nuclei():
+    sample = nuclei_2d()
+    return sample.image[128:320, 128:320], sample.truth[128:320, 128:320]
+
+
+def test_a_dab_a_preview_and_a_run(viewer, dock, press, qtbot, nuclei):
+    pixels, truth = nuclei
+    image = viewer.add_image(pixels, scale=(0.5, 0.5), translate=(9, -4), rotate=20, units="µm")
+    panel = dock(ObjectsWidget)
+    label = truth[85, 104]
+    press(panel, panel.dab_button)
+    click(qtbot, viewer, image, ndimage.center_of_mass(truth == label))
+    settle(qtbot, panel)
+    diameter = panel.form.values()["diameter"]
+    assert diameter == pytest.approx(np.sqrt(4 * np.sum(truth == label) / np.pi), rel=0.15)
+    assert not panel.dab_button.native.isChecked()
+
+    expected = ms.segment_objects(pixels, diameter)
+    panel.preview.switch.value = True
+    settle(qtbot, panel)
+    np.testing.assert_array_equal(viewer.layers[-1].data, expected)
+
+    press(panel, panel.run_button)
+    settle(qtbot, panel)
+    (result,) = viewer.layers[1:]
+    np.testing.assert_array_equal(result.data, expected)
+    assert box_under(result, image) == np.s_[0:192, 0:192]
+    assert f"{expected.max()} objects" in panel.status.text
+    assert result.metadata[RECORD_KEY]["parameters"]["threshold"] > 0
+    area = result.features.set_index("index").loc[3, "area"]
+    assert area == np.sum(expected == 3) * 0.25
+
+
+def test_several_channels_need_a_choice(viewer, dock, press, nuclei):
+    viewer.add_image(np.stack([0 * nuclei[0], nuclei[0]]), axis_labels=tuple("cyx"))
+    panel = dock(ObjectsWidget)
+    panel.form.set({"diameter": 28})
+    press(panel, panel.run_button)
+    assert "channels 0, 1" in panel.status.text
+    panel.inputs.channel.value = 1
+    press(panel, panel.run_button)
+    np.testing.assert_array_equal(viewer.layers[-1].data, ms.segment_objects(nuclei[0], 28))
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, da.from_array])
+def test_any_labels_are_measured_painted_and_classified(viewer, dock, press, qtbot, tmp_path, wrap):
+    pixels = np.zeros((20, 40), np.uint8)
+    pixels[:, 10:20], pixels[:, 30:] = 200, 204
+    labels = np.repeat([7, 3, 9, 20], 10) * np.ones((12, 1), np.uint8)
+    image = viewer.add_image(wrap(pixels), name="DAPI")
+    viewer.add_image(wrap(255 - pixels), name="=GFP")
+    drawn = viewer.add_labels(labels, translate=(5, 0))
+    panel = dock(ObjectsWidget)
+    measuring = panel.measuring
+
+    press(panel, measuring.measure_button)
+    features = drawn.features.set_index("index")
+    assert features["intensity_mean-DAPI"].to_dict() == {3: 200, 7: 0, 9: 0, 20: 204}
+    assert features.loc[20, "intensity_mean-=GFP"] == 51
+    assert features.loc[20, "centroid-1"] == 34.5
+
+    measuring.save_table(tmp_path / "table.csv")
+    settle(qtbot, panel)
+    assert list(pd.read_csv(tmp_path / "table.csv")["label"]) == [3, 7, 9, 20]
+
+    press(panel, measuring.means_button)
+    means = viewer.layers[-1]
+    np.testing.assert_array_equal(means.data, pixels[box_under(means, image)])
+
+    measuring.form.set({"n_classes": 2})
+    press(panel, measuring.classes_button)
+    np.testing.assert_array_equal(viewer.layers[-1].data, 1 + (pixels[5:17] > 0))
+    assert list(drawn.features["class"]) == [2, 1, 1, 2]
