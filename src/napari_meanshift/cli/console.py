@@ -46,6 +46,9 @@ def reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
         except EXPECTED_ERRORS as error:
             say(f"Error: {explain(error)}")
             raise typer.Exit(1) from None
+        except KeyboardInterrupt:
+            say("Interrupted: the same command will go on from the work that was finished.")
+            raise typer.Exit(130) from None
 
     return reporting
 

@@ -50,9 +50,9 @@ class Selection:
         other, image = open_image(path), self._uncropped(image_path)
         if self.crop is None:
             return other
-        sides = zip(image.axes, image.reader.shape, self._box(image), strict=True)
+        sides = zip(image.axes, image.shape, self._box(image), strict=True)
         last = [(n, side) for letter, n, side in sides if letter not in "CS"][-other.reader.ndim :]
-        covers = other.reader.shape == tuple(length for length, _ in last)
+        covers = other.shape == tuple(length for length, _ in last)
         return other.crop([side for _, side in last]) if covers else other
 
     def picked_channels(self, image: OpenedImage) -> list[int | str] | None:
@@ -75,11 +75,11 @@ class Selection:
         image = open_image(path, scene=self.scene, level=self.level)
         if self.axes is None and not set(image.axes) <= set("TCZYXS"):
             raise InputError(
-                f"{path} does not name all its axes ({image.axes}, of shape {image.reader.shape}): "
+                f"{path} does not name all its axes ({image.axes}, of shape {image.shape}): "
                 "give --axes, with one of T, C, Z, Y, X or S for each."
             )
         if self.axes is not None:
-            image = _renamed(image, checked_axes(self.axes, image.reader.shape))
+            image = _renamed(image, checked_axes(self.axes, image.shape))
         return image if self.spacing is None else _respaced(image, self.spacing)
 
     def _box(self, image: OpenedImage) -> list[slice]:

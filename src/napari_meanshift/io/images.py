@@ -48,14 +48,18 @@ class OpenedImage(Metadata):
         return da.from_array(self.reader, tuple(chunks), name, fancy=False, meta=meta)
 
     @property
+    def shape(self) -> tuple[int, ...]:
+        return self.reader.shape
+
+    @property
     def metadata(self) -> Metadata:
         return Metadata(**{field.name: getattr(self, field.name) for field in fields(Metadata)})
 
     def crop(self, box: Sequence[slice]) -> Self:
         """A part, with a slice for each axis, that keeps its position."""
-        spans = [range(n)[side] for n, side in zip(self.reader.shape, box, strict=True)]
+        spans = [range(n)[side] for n, side in zip(self.shape, box, strict=True)]
         if not all(span and span.step == 1 for span in spans):
-            raise InputError(f"The crop is empty or has a step: the shape is {self.reader.shape}.")
+            raise InputError(f"The crop is empty or has a step: the shape is {self.shape}.")
         along = dict(zip(self.axes, spans, strict=True))
         origin = [
             self.position(a) + along[a].start * self.pixel_size(a) for a in self.axes if a in SPACE
@@ -90,7 +94,7 @@ def open_image(path: StrPath, *, scene: int | str | None = None, level: int = 0)
     """
     levels = open_levels(path, scene)
     if not isinstance(level, Integral) or not 0 <= level < len(levels):
-        shapes = ", ".join(f"{i} {image.reader.shape}" for i, image in enumerate(levels))
+        shapes = ", ".join(f"{i} {image.shape}" for i, image in enumerate(levels))
         raise InputError(f"{path} has no level {level!r}: its levels are {shapes}.")
     return levels[level]
 

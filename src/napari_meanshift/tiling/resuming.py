@@ -57,13 +57,13 @@ def scratch_folder(output: Path, scratch: Path | None) -> Path:
 
 
 @contextmanager
-def claimed(output: Path, scratch: Path | None = None, wait: bool = False) -> Iterator[None]:
+def claimed(output: Path, scratch: Path | None = None, wait: bool = False) -> Iterator[Path]:
     """Hold the folders of `output` for this run. They stay only if resuming could help."""
     folder = work_folder(output)
     lock = _locked(folder / "lock", output, wait)
     is_resumable = False
     try:
-        yield
+        yield folder
     except BaseException as error:
         is_resumable = _is_passing(error)
         raise

@@ -15,7 +15,6 @@ from napari_meanshift.cli.options import describe
 from napari_meanshift.cli.runs.estimates import Estimates
 from napari_meanshift.cli.runs.forecast import Forecasts
 from napari_meanshift.cli.runs.jobs import Job, batch_jobs, find_inputs, is_batch
-from napari_meanshift.cli.runs.measurements import Measurements
 from napari_meanshift.cli.runs.modes import write_modes
 from napari_meanshift.cli.runs.products import Products, check_distinct
 from napari_meanshift.cli.runs.request import Request
@@ -57,10 +56,7 @@ class _Run:
     def __init__(self, request: Request, products: Products, jobs: list[Job], many: bool) -> None:
         self.outcomes = list(map(Outcome, jobs))
         self._request, self._products, self._many = request, products, many
-        files = request.files
-        places = [path.resolve() for path in (*files.inputs, files.output)]
-        whole = fingerprint(self._options, request.selection, request.derived, places)
-        self._measurements = Measurements(request.table, request.derived, products, whole)
+        self._measurements = self._measurements_for(request)
         self._forecasts = Forecasts(request, products.workers)
 
     def prepare(self) -> None:
@@ -98,15 +94,29 @@ class _Run:
                 with self._isolated(outcome):
                     say(f"Waiting for the other run that is writing {outcome.job.output}")
                     self._process(outcome, subject, wait=True)
-            for outcome, subject in self._sound() if self._measurements.is_wanted else ():
-                with self._isolated(outcome):
-                    place = partial(self._place, outcome.job)
-                    table = self._measurements.add(subject, open_image(outcome.job.output), place)
-                    say(f"{outcome.job}: {len(table):,} labels")
-            self._measurements.finish()
+            self._measure()
         finally:
             if self._many:
                 save_summary(self.outcomes, self._request.files.output)
+
+    def _measure(self) -> None:
+        if self._measurements is None:
+            return
+        for outcome, subject in self._sound():
+            with self._isolated(outcome):
+                place = partial(self._place, outcome.job)
+                table = self._measurements.add(subject, open_image(outcome.job.output), place)
+                say(f"{outcome.job}: {len(table):,} labels")
+        self._measurements.finish()
+
+    def _measurements_for(self, request: Request) -> Any:
+        if not (request.table or any(vars(request.derived).values())):
+            return None
+        from napari_meanshift.cli.runs.measurements import Measurements  # Loads pandas.
+
+        places = [path.resolve() for path in (*request.files.inputs, request.files.output)]
+        whole = fingerprint(self._options, request.selection, request.derived, places)
+        return Measurements(request.table, request.derived, self._products, whole)
 
     @property
     def _options(self) -> Any:
@@ -129,8 +139,7 @@ class _Run:
         if request.execution.scratch:
             images.append(scratch_folder(first.output, request.execution.scratch))
             check_place(images[-1], inputs)
-        self._measurements.check(inputs)
-        check_distinct([*images, *self._measurements.files])
+        check_distinct(images + (self._measurements.check(inputs) if self._measurements else []))
 
     def _open(self, outcome: Outcome) -> None:
         job, request = outcome.job, self._request

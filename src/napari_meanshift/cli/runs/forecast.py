@@ -118,11 +118,11 @@ class Forecasts:
 
 def _middle(subject: Subject, pixels: int) -> Subject:
     image = subject.image
-    sides = dict(zip(image.axes, image.reader.shape, strict=True), T=1)
+    sides = dict(zip(image.axes, image.shape, strict=True), T=1)
     while prod(sides[letter] for letter in image.spatial_axes) > max(pixels, 2**10):
         longest = max(image.spatial_axes, key=sides.__getitem__)
         sides[longest] = sides[longest] * 3 // 4
-    lengths = zip(image.reader.shape, map(sides.__getitem__, image.axes), strict=True)
+    lengths = zip(image.shape, map(sides.__getitem__, image.axes), strict=True)
     part = image.crop([slice((n - side) // 2, (n + side) // 2) for n, side in lengths])
     stack = Stack.of(part, channels=subject.keywords["channels"])
     return replace(subject, image=part, mask=None, stack=stack)

@@ -34,11 +34,11 @@ def measure_file(
     with execution.started() as workers, progress_display() as progress:
         products = Products(execution, workers, progress, overwrite, continues=False)
         measurements = Measurements(output, derived, products, subject.identity)
-        measurements.check(inputs)
-        check_distinct([*measurements.files, *images])
+        outputs = measurements.check(inputs) + images
+        check_distinct(outputs)
         workers.check_shared(*inputs[:2])
         if execution.dry_run:
-            say(f"Would write {', '.join(map(str, [*measurements.files, *images]))}")
+            say(f"Would write {', '.join(map(str, outputs))}")
             return
         table = measurements.add(subject, labels, channels=subject.keywords["channels"])
         say(f"{len(table):,} regions")

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from napari_meanshift.api.classifying import fit_classes, paint_classes
 from napari_meanshift.api.measuring import join_tables, measure_regions, paint_means
 from napari_meanshift.cli.console import say
 from napari_meanshift.cli.image_commands import Derived
 from napari_meanshift.cli.runs.products import Products
 from napari_meanshift.cli.runs.subject import Subject
+from napari_meanshift.cli.runs.tables import TableFile
 from napari_meanshift.io.images import OpenedImage
 from napari_meanshift.io.metadata import Metadata
 from napari_meanshift.io.outputs import check_output
@@ -35,26 +35,21 @@ class Measurements:
     """Collects each image's table, since classes are fitted to all of them at once."""
 
     def __init__(self, table: Path | None, derived: Derived, products: Products, request: str):
-        self._derived, self._products, self._request = derived, products, request
+        self._derived, self._products = derived, products
         self._saved = derived.apply_classes and RegionClasses.load(derived.apply_classes)
         self._measured: list[_Measured] = []
         endings = ("", "_counts", "_classes") if derived.classifies else ("", "_counts")
-        self._tables = [table.with_stem(table.stem + end) for end in endings] if table else []
-        self.is_wanted = bool(table or derived.means or derived.classifies)
+        paths = [table.with_stem(table.stem + ending) for ending in endings] if table else []
+        self._tables = [TableFile(path, request, products) for path in paths]
 
-    @property
-    def files(self) -> list[Path]:
-        """The outputs of which a batch has only one."""
-        return [*self._tables, *filter(None, [self._derived.save_classes])]
-
-    def check(self, inputs: Sequence[Path]) -> None:
-        products = self._products
+    def check(self, inputs: Sequence[Path]) -> list[Path]:
+        """Check the outputs of which a batch has only one, and list them."""
+        saved = list(filter(None, [self._derived.save_classes]))
+        for path in saved:
+            check_output(path, self._products.overwrite or self._products.continues, inputs)
         for table in self._tables:
-            products.check_table(table, inputs, self._request)
-        if self._derived.save_classes:
-            check_output(
-                self._derived.save_classes, products.overwrite or products.continues, inputs
-            )
+            table.check(inputs)
+        return [table.path for table in self._tables] + saved
 
     def add(
         self,
@@ -87,13 +82,15 @@ class Measurements:
             tables.append(classes.summary(tables[0]))
             say(tables[-1].to_string(index=False))
         record = self._record()
-        for table, path in zip(tables, self._tables, strict=False):
-            self._products.write_table(table, path, self._request, record)
+        for table, file in zip(tables, self._tables, strict=False):
+            file.write(table, record)
         if classes is not None and self._derived.classes:
             for measured in self._measured:
                 self._paint_classes(measured, classes, self._derived.classes)
 
     def _classes(self, table: pd.DataFrame) -> RegionClasses | None:
+        from napari_meanshift.api.classifying import fit_classes  # scikit-learn is slow to load.
+
         derived, path = self._derived, self._derived.save_classes
         if table.empty and not self._saved:
             say("There are no regions to make classes from.")
@@ -108,6 +105,8 @@ class Measurements:
         return classes
 
     def _paint_classes(self, measured: _Measured, classes: RegionClasses, option: Path) -> None:
+        from napari_meanshift.api.classifying import paint_classes
+
         subject, labels, table, _ = measured
         source = {**subject.source, "classes": classes.model_dump(mode="json")}
         record = make_record("paint_classes", classes.parameters, **source)

@@ -33,7 +33,7 @@ class Subject:
 
     def __str__(self) -> str:
         image = self.image
-        text = f"{image.axes} {' x '.join(map(str, image.reader.shape))}, {image.reader.dtype}"
+        text = f"{image.axes} {' x '.join(map(str, image.shape))}, {image.reader.dtype}"
         if image.spacing is None:
             return text
         return f"{text}, spacing {shown(image.spacing)} {image.units or ''}".rstrip()

@@ -1,16 +1,14 @@
 """What became of each job of a batch: a table on the screen, and one in the output folder."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-
-import pandas as pd
 
 from napari_meanshift.cli.console import say
 from napari_meanshift.cli.options import describe, shown
 from napari_meanshift.cli.runs.jobs import Job
 from napari_meanshift.cli.runs.subject import Subject
-from napari_meanshift.io.tables import read_table, write_table
 from napari_meanshift.params.base import Parameters
 from napari_meanshift.tiling.resuming import claimed
 
@@ -34,12 +32,16 @@ def print_summary(outcomes: Sequence[Outcome]) -> None:
     for outcome in outcomes:
         values = outcome.parameters.model_dump(exclude_defaults=True) if outcome.parameters else {}
         say(f"{outcome.job!s:{width}}  {outcome.status:7}  {outcome.error or describe(values)}")
-    counts = pd.Series([outcome.status for outcome in outcomes]).value_counts(sort=False)
+    counts = Counter(outcome.status for outcome in outcomes)
     say(", ".join(f"{count} {status}" for status, count in counts.items()))
 
 
 def save_summary(outcomes: Sequence[Outcome], folder: Path) -> None:
     """Other runs may share the folder, so their rows stay."""
+    import pandas as pd
+
+    from napari_meanshift.io.tables import read_table, write_table
+
     path, table = folder / SUMMARY_NAME, pd.DataFrame(map(_row, outcomes))
     with claimed(path, wait=True):
         if path.exists():
