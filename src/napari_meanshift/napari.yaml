@@ -27,16 +27,30 @@ contributions:
     - id: napari-meanshift.sample_tissue
       title: Stained tissue (RGB)
       python_name: napari_meanshift.widgets.samples:tissue
+    - id: napari-meanshift.cluster_tracks
+      title: Cluster tracks by motion
+      python_name: napari_meanshift.widgets.tracks.cluster:ClusterTracksWidget
+    - id: napari-meanshift.load_tracks
+      title: Load a tracker's export
+      python_name: napari_meanshift.widgets.tracks.load:LoadTracksWidget
+    - id: napari-meanshift.sample_moving_groups
+      title: Tracks of three moving groups
+      python_name: napari_meanshift.widgets.tracks.sample:moving_groups
 
   widgets:
     - {command: napari-meanshift.filter, display_name: Filter}
     - {command: napari-meanshift.segment, display_name: Segment}
     - {command: napari-meanshift.objects, display_name: Objects}
     - {command: napari-meanshift.open_image, display_name: Open Image}
+    - {command: napari-meanshift.load_tracks, display_name: Load Tracks}
+    - {command: napari-meanshift.cluster_tracks, display_name: Cluster Tracks}
 
   menus:
     napari/file/io_utilities:
       - command: napari-meanshift.open_image
+      - command: napari-meanshift.load_tracks
+    napari/layers/classify:
+      - command: napari-meanshift.cluster_tracks
     napari/layers/filter:
       - command: napari-meanshift.filter
     napari/layers/segment:
@@ -54,3 +68,6 @@ contributions:
     - {key: nuclei_2d, display_name: Nuclei (2D), command: napari-meanshift.sample_nuclei_2d}
     - {key: nuclei_3d, display_name: Nuclei (3D), command: napari-meanshift.sample_nuclei_3d}
     - {key: tissue, display_name: Stained tissue (RGB), command: napari-meanshift.sample_tissue}
+    - key: moving_groups
+      display_name: Tracks of three moving groups
+      command: napari-meanshift.sample_moving_groups

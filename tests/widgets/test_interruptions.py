@@ -1,6 +1,8 @@
 """Whatever happens in mid-run leaves no error, no stray layer and no thread."""
 
+import gc
 import threading
+import weakref
 
 import dask.array as da
 import numpy as np
@@ -99,3 +101,16 @@ def test_a_fault_is_reported_and_leaves_the_button_alive(dock, press, monkeypatc
     assert panel.status.text == "RuntimeError: <b>broken</b>"
     assert len(reported) == 1
     assert button.enabled
+
+
+def test_a_closed_panel_is_collected_quietly(viewer, qtbot):
+    viewer.add_image(blobs((20, 20)))
+    panel = FilterWidget(viewer)
+    viewer.window.add_dock_widget(panel)
+    viewer.window.remove_dock_widget(panel.native)
+    gone = weakref.ref(panel)
+    del panel
+    qtbot.wait(50)
+    gc.collect()
+    viewer.add_image(blobs((20, 20)))
+    assert gone() is None

@@ -14,6 +14,7 @@ from napari_meanshift.params.base import Parameters
 from napari_meanshift.params.record import RECORD_KEY, make_record
 from napari_meanshift.progress import Progress
 from napari_meanshift.widgets.images import results
+from napari_meanshift.widgets.images.colours import compile_for_new_layers
 from napari_meanshift.widgets.images.correcting import Correcting
 from napari_meanshift.widgets.images.exporting import Exporting
 from napari_meanshift.widgets.images.forecast import seconds_for
@@ -136,7 +137,7 @@ class ImagePanel(Panel):
 
         def prepare(progress: Progress) -> tuple[Run, float]:
             if self.makes_labels:
-                results.compile_label_colours()
+                compile_for_new_layers()
             parameters = self.with_scales(*asked, progress)
 
             def trial(sample: Source, timing: Progress) -> None:

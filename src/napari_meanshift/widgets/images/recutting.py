@@ -12,6 +12,7 @@ from napari_meanshift.api.tree import RegionTree
 from napari_meanshift.errors import InputError
 from napari_meanshift.params.record import RECORD_KEY
 from napari_meanshift.widgets.images import results
+from napari_meanshift.widgets.images.colours import region_colours
 from napari_meanshift.widgets.images.correctable import Relabelled
 from napari_meanshift.widgets.images.source import Run
 from napari_meanshift.widgets.parts.geometry import full_data
@@ -40,7 +41,7 @@ class Cut(NamedTuple):
             levels = [lookup.take(finest)]
         else:
             levels = [Relabelled(level, lookup) for level in pieces]
-        return cls(tree, pieces, merge, lookup, levels, results.region_colours(lookup, tree.sizes))
+        return cls(tree, pieces, merge, lookup, levels, region_colours(lookup, tree.sizes))
 
     @property
     def count(self) -> str:

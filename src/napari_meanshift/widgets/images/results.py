@@ -3,29 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
-from functools import cache
 from typing import Any
 
 import numpy as np
 from napari.layers import Image, Labels, Layer
-from napari.utils.colormaps import CyclicLabelColormap, label_colormap
 from napari.viewer import Viewer
-from numpy.typing import NDArray
 from qtpy.QtCore import QTimer
 
 from napari_meanshift.params.record import RECORD_KEY
 from napari_meanshift.tiling.grid import corner_of
+from napari_meanshift.widgets.images.colours import LabelColours, label_colours
 from napari_meanshift.widgets.images.source import Source, as_dask
 from napari_meanshift.widgets.parts.geometry import geometry_of, last_axes
 
 AXES_KEY = "napari_meanshift_axes"
 """In a result's metadata: the axes of its array, as the core treated them."""
-
-_MOST_COLOURS = 2**16 - 1
-"""What napari's colormaps hold; further labels reuse the colours."""
-_SPARE_COLOURS = 32
-"""For labels that the brush adds."""
 
 
 def image_layers(source: Source, levels: Sequence[Any], name: str, **placing: Any) -> list[Image]:
@@ -60,6 +52,7 @@ def labels_layer(source: Source, levels: Sequence[Any], name: str, **placing: An
         list(levels) if len(levels) > 1 else levels[0],
         name=f"{source.layers[0].name} {name}",
         multiscale=len(levels) > 1,
+        colormap=label_colours(),
         opacity=0.5,
         cache=False,
         metadata={AXES_KEY: source.shown_label_axes},
@@ -109,7 +102,7 @@ def remove(viewer: Viewer, layers: Sequence[Layer]) -> None:
         QTimer.singleShot(0, remove_now)
 
 
-def recolour(layer: Labels, data: Any, colours: CyclicLabelColormap) -> None:
+def recolour(layer: Labels, data: Any, colours: LabelColours) -> None:
     layer.data = data
     layer.colormap = colours
 
@@ -117,33 +110,3 @@ def recolour(layer: Labels, data: Any, colours: CyclicLabelColormap) -> None:
 def mark_corrected(layer: Labels) -> None:
     """The record alone no longer repeats this layer, and says so."""
     layer.metadata[RECORD_KEY]["source"]["corrected"] = True
-
-
-def region_colours(lookup: NDArray[Any], sizes: NDArray[Any]) -> CyclicLabelColormap:
-    """Each region in the colour of its largest piece, which it keeps as the tree is cut anew."""
-    by_size = np.argsort(sizes, kind="stable")
-    leaders = np.zeros(int(lookup.max()) + 1 + _SPARE_COLOURS, np.int64)
-    leaders[-_SPARE_COLOURS:] = np.arange(_SPARE_COLOURS)
-    leaders[lookup[by_size]] = by_size
-    colours = _palette()[1 + leaders[:_MOST_COLOURS] % (len(_palette()) - 1)]
-    colours[0] = 0
-    return CyclicLabelColormap(colors=colours)
-
-
-@cache
-def _palette() -> NDArray[Any]:
-    return np.array(label_colormap(251).colors)
-
-
-def compile_label_colours() -> None:
-    """Compile, off the interface thread, the kernel that napari would compile to show labels."""
-    with suppress(ImportError, AttributeError):  # A napari that has moved it only stalls once.
-        from napari.utils.colormaps._accelerated_cmap import (
-            _zero_preserving_modulo_inner_loop as kernel,
-        )
-        from numba import int64, uint8, uint16, uint32
-
-        for colour in (uint8, uint16):
-            signature = (uint32[:, ::1], int64, int64, colour[:, ::1])
-            if signature not in kernel.signatures:
-                kernel.compile(signature)

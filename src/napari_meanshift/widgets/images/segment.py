@@ -13,6 +13,7 @@ from napari_meanshift.params.image import SegmentParameters
 from napari_meanshift.progress import Progress
 from napari_meanshift.widgets.images import results
 from napari_meanshift.widgets.images.base import ImagePanel
+from napari_meanshift.widgets.images.colours import region_colours
 from napari_meanshift.widgets.images.inspector import Inspector
 from napari_meanshift.widgets.images.measuring import Measuring
 from napari_meanshift.widgets.images.preview import Picture
@@ -21,7 +22,7 @@ from napari_meanshift.widgets.images.source import Run, Source
 from napari_meanshift.widgets.images.store import keep_labels
 from napari_meanshift.widgets.images.view import Excerpt, View
 
-_MARGIN = 2
+_MARGIN = 1
 """In spatial radii: what a preview takes in around the view."""
 
 
@@ -68,7 +69,7 @@ class SegmentWidget(ImagePanel):
             self._previewed = (question, tree)
         lookup = tree.lookup(parameters.merge)
         labels = lookup[around.of_view(tree.pieces())]
-        colours = results.region_colours(lookup, tree.sizes)
+        colours = region_colours(lookup, tree.sizes)
         return Picture(labels, around.is_everything, colours, {"merge": tree.merge})
 
     def compute(self, run: Run, folder: Path | None, progress: Progress) -> tuple[Run, Any]:

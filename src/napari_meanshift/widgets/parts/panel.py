@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -125,6 +126,8 @@ class Panel(Container):
 
     def shut_down(self) -> None:
         """Stop all work. Called when the panel or its viewer closes."""
+        if self.is_closed:
+            return
         self.is_closed = True
         for runner in self._runners:
             runner.cancel()
@@ -173,13 +176,21 @@ class _CloseWatcher(QObject):
 
     def __init__(self, panel: Panel) -> None:
         super().__init__(panel.native)
-        self._panel = panel
+        # Weak, as Qt also calls here while the garbage collector is taking a panel apart.
+        self._panel = reference = weakref.ref(panel)
         panel.native.installEventFilter(self)
-        panel.native.destroyed.connect(lambda: panel.shut_down())
+        panel.native.destroyed.connect(lambda: _shut_down(reference()))
 
     def eventFilter(self, watched: Any, event: Any) -> bool:
         is_undocked = event.type() == QEvent.Type.ParentChange and watched.parent() is None
-        if (is_undocked or event.type() == QEvent.Type.Close) and not self._panel.is_closed:
-            self._panel.shut_down()
-            self._panel.undocked.emit()
+        if is_undocked or event.type() == QEvent.Type.Close:
+            watched.removeEventFilter(self)
+            if (panel := self._panel()) is not None:
+                panel.shut_down()
+                panel.undocked.emit()
         return False
+
+
+def _shut_down(panel: Panel | None) -> None:
+    if panel is not None:
+        panel.shut_down()

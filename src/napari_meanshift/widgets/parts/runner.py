@@ -71,6 +71,7 @@ class Runner(QObject):
 
     def _start_waiting(self) -> None:
         self._running, self._waiting = self._waiting, None
+        gc.collect(1)  # Young garbage would otherwise be frozen, and outlive many jobs.
         threading.Thread(target=self._do, args=[self._running], name=THREAD_NAME).start()
 
     def _do(self, job: _Job) -> None:
@@ -83,6 +84,8 @@ class Runner(QObject):
         try:
             with _interface_first(), reporting_compilation(progress):
                 result = job.work(progress)
+        except _Cancelled:
+            pass
         except Exception as error:
             failure = error
         if threading.main_thread().is_alive():
