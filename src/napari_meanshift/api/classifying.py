@@ -13,7 +13,7 @@ import pandas as pd
 from napari_meanshift.api.measuring import label_stack
 from napari_meanshift.errors import InputError
 from napari_meanshift.objects.classes import RegionClasses, feature_values, region_areas
-from napari_meanshift.objects.feature_modes import area_sample, class_modes, default_bandwidth
+from napari_meanshift.objects.feature_modes import area_sample, class_modes
 from napari_meanshift.objects.table import MEAN
 from napari_meanshift.params.objects import ClassParameters
 from napari_meanshift.params.record import make_record
@@ -84,9 +84,7 @@ def fit_classes(
     sample = values[rows]
     centre, scales = sample.mean(axis=0), np.where(np.ptp(sample, axis=0), sample.std(axis=0), 1)
     points = (sample - centre) / scales
-    modes, groups, bandwidth = class_modes(
-        points, parameters.bandwidth or default_bandwidth(points), parameters.n_classes
-    )
+    modes, groups, bandwidth = class_modes(points, parameters.bandwidth, parameters.n_classes)
     unordered = RegionClasses(
         parameters=parameters.replace(bandwidth=bandwidth),
         features=tuple(features),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from math import prod
 from typing import Any
@@ -26,7 +27,8 @@ _SAMPLE_PIXELS = 2**24
 _MOST_FIELDS = 32
 _TRIAL_PIXELS, _LEVEL_PIXELS = 2**20, 2**22
 """How many reduced pixels are segmented for each trial diameter, and for the threshold."""
-_WIDEST_SPOT = 6.5
+_ALWAYS_SPOTS, _FAINT_SPOTS = 4.5, 10.0
+"""Objects up to the first diameter are spots, and up to the second if they are close to noise."""
 _DIAMETER_OF_NOTHING = 16.0
 
 
@@ -40,24 +42,18 @@ def resolved(
 ) -> ObjectParameters:
     """`parameters` with nothing left unset."""
     sample = _Sample(stacks, parameters.dark, progress)
-    diameter = parameters.diameter
-    if diameter is None:
-        diameter = _diameter(sample, parameters.split)
-    if diameter is None and sample.look_further():
-        diameter = _diameter(sample, parameters.split)
-    diameter = diameter or _DIAMETER_OF_NOTHING
-    parameters = _with_defaults(
-        parameters,
-        diameter=diameter,
-        spots=diameter <= _WIDEST_SPOT,
-        min_size=round(levels.SMALLEST_SIZE * scale_of(stacks[0], diameter).typical_pixels),
-    )
+    diameter = parameters.diameter or _diameter(sample, parameters.split)
+    min_size = round(levels.SMALLEST_SIZE * scale_of(stacks[0], diameter).typical_pixels)
+    parameters = _with_defaults(parameters, diameter=diameter, min_size=min_size)
+    if parameters.spots is None:
+        spots = diameter <= _ALWAYS_SPOTS or (
+            diameter <= _FAINT_SPOTS and levels.is_faint(*_findings(sample, parameters))
+        )
+        parameters = parameters.replace(spots=spots)
     if parameters.threshold is not None and parameters.noise_floor is not None:
         return parameters
-    floor, threshold = _levels(sample, parameters, diameter)
-    if not threshold and sample.look_further():
-        floor, threshold = _levels(sample, parameters, diameter)
-    return _with_defaults(parameters, noise_floor=floor, threshold=threshold)
+    found, floor = _findings(sample, parameters)
+    return _with_defaults(parameters, noise_floor=floor, threshold=levels.threshold(found))
 
 
 class _Sample:
@@ -72,18 +68,15 @@ class _Sample:
         pixels = sum(prod(stack.shape) for stack in stacks) / len(self._all)
         count = min(int(max(_SAMPLE_PIXELS / pixels, len(stacks), 4)), _MOST_FIELDS)
         self._is_final = count >= len(self._all)
-        self._fields = self._all
+        self.fields = self._all
         if not self._is_final:
             # One from each stretch, at a golden-ratio offset that no row length keeps step with.
             places = (np.arange(count) + (0.5 + 0.618034 * np.arange(count)) % 1) / count
-            self._fields = [self._all[i] for i in np.unique((places * len(self._all)).astype(int))]
-
-    def __len__(self) -> int:
-        return len(self._fields)
+            self.fields = [self._all[i] for i in np.unique((places * len(self._all)).astype(int))]
 
     def map(self, stage: str, work: Callable[[Stack, Call], Call]) -> list[Any]:
         """Do `work(stack, brightness)` for each field."""
-        calls = (work(stack, self._read(stack, box)) for stack, box in self._fields)
+        calls = (work(stack, self._read(stack, box)) for stack, box in self.fields)
         return run(stage, calls, self._progress)
 
     def look_further(self) -> bool:
@@ -92,7 +85,8 @@ class _Sample:
             return False
         calls = (Call(_prominence, self._read(stack, box)) for stack, box in self._all)
         heights = np.array(run("looking for objects", calls, self._progress))
-        self._fields = [self._all[i] for i in np.argsort(-heights, kind="stable")[: len(self)]]
+        highest = np.argsort(-heights, kind="stable")[: len(self.fields)]
+        self.fields = [self._all[i] for i in highest]
         self._is_final = True
         return True
 
@@ -106,23 +100,33 @@ def _with_defaults(parameters: ObjectParameters, **defaults: Any) -> ObjectParam
     )
 
 
-def _diameter(sample: _Sample, split: float) -> float | None:
-    pixels = _TRIAL_PIXELS // len(sample)
+def _diameter(sample: _Sample, split: float) -> float:
+    pixels = _TRIAL_PIXELS // len(sample.fields)
     tried = sample.map(
         "estimating the diameter",
         lambda stack, image: Call(trials, image, stack.shape[1:], stack.spacing, split, pixels),
     )
-    return best_diameter([trial for field in tried for trial in field])
+    diameter = best_diameter([trial for field in tried for trial in field])
+    if diameter is None and sample.look_further():
+        return _diameter(sample, split)
+    return diameter or _DIAMETER_OF_NOTHING
 
 
-def _levels(sample: _Sample, parameters: ObjectParameters, diameter: float) -> tuple[float, float]:
-    pixels = _LEVEL_PIXELS // len(sample)
+def _findings(sample: _Sample, parameters: ObjectParameters) -> tuple[list[Findings], float]:
+    """The candidates in each frame of the sample, and its noise floor."""
+    diameter, pixels = parameters.diameter, _LEVEL_PIXELS // len(sample.fields)
+    assert diameter is not None
     fields = sample.map(
         "estimating the threshold",
         lambda stack, image: Call(_examine, image, scale_of(stack, diameter), parameters, pixels),
     )
-    cells, findings = zip(*fields, strict=True)
-    return levels.noise_floor(cells), levels.threshold(Findings.pooled(findings))
+    if not any(len(found.sizes) for _, found in fields) and sample.look_further():
+        return _findings(sample, parameters)
+    by_frame = defaultdict(list)
+    for (stack, box), (_, found) in zip(sample.fields, fields, strict=True):
+        by_frame[stack, box[0].start].append(found)
+    floor = levels.noise_floor([cells for cells, _ in fields])
+    return [Findings.pooled(parts) for parts in by_frame.values()], floor
 
 
 def _examine(

@@ -66,7 +66,7 @@ def segment_objects(
     min_size : int, optional
         Objects of fewer pixels are dropped.
     spots : bool, optional
-        Find the modes of a difference of Gaussians. Unset, that is done up to a diameter of 6.5.
+        Find the modes of a difference of Gaussians. Unset, tiny or small faint objects are spots.
     axes, spacing, channels, mask, chunks, out, scratch, progress
         As for `segment`. Masked and non-finite pixels influence nothing, and get label 0.
 
@@ -118,7 +118,7 @@ def estimate_object_parameters(
         Ready for JSON. ``segment_objects(image, **it)`` equals ``segment_objects(image)``.
     """
     parameters = ObjectParameters.checked(diameter=diameter, **settings)
-    is_batch = isinstance(image, list | tuple) and all(hasattr(each, "shape") for each in image)
+    is_batch = isinstance(image, list | tuple) and all(map(_is_image, image))
     images = image if is_batch and len(image) else [image]
     stacks = [_object_stack(each, axes, spacing, channels, mask) for each in images]
     reading_grid(stacks[0], chunks)  # Checked, though no estimate depends on it.
@@ -150,6 +150,10 @@ def diameter_at(
     if diameter is None:
         raise InputError(f"There is no {'dark' if dark else 'bright'} object at that position.")
     return diameter
+
+
+def _is_image(item: Any) -> bool:
+    return len(getattr(getattr(item, "reader", item), "shape", ())) > 1
 
 
 def _object_stack(image: Any, axes: str | None, spacing: Any, channels: Any, mask: Any) -> Stack:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from napari_meanshift.objects.filters import Field
 from napari_meanshift.objects.scale import Scale
+from napari_meanshift.regions.labels import find
 
 Labels = NDArray[np.int32]
 
@@ -23,7 +24,7 @@ _LEAST_EXPONENT = 0.3
 def basins(density: Field, scale: Scale, split: float) -> Labels:
     """Label the pixels of positive density by the mode that they climb to. Labels have gaps."""
     padded = np.pad(density, 1)
-    moves = np.array([m for m in product(*((-1, 0, 1) if s else (0,) for s in scale.steps))])
+    moves = np.array(list(product(*((-1, 0, 1) if step else (0,) for step in scale.steps))))
     moves = moves[moves.any(axis=1)]
     labels, peaks = _climb(
         padded.ravel(),
@@ -94,7 +95,7 @@ def _prune(
     for basin in range(len(peaks)):
         parents[basin] = basin
     for face in range(len(heights)):
-        high, low = _root(parents, first[face]), _root(parents, second[face])
+        high, low = find(parents, first[face]), find(parents, second[face])
         if high == low:
             continue
         if peaks[high] < peaks[low]:
@@ -103,13 +104,5 @@ def _prune(
         if heights[face] >= peaks[low] * split ** max((_PAIR_SIZE / size) ** 1.5, _LEAST_EXPONENT):
             parents[low], sizes[high] = high, size
     for basin in range(len(peaks)):
-        parents[basin] = _root(parents, parents[basin])
+        parents[basin] = find(parents, parents[basin])
     return parents
-
-
-@njit(nogil=True, cache=True)
-def _root(parents: Labels, basin: int) -> int:
-    while parents[basin] != basin:
-        parents[basin] = parents[parents[basin]]
-        basin = parents[basin]
-    return basin

@@ -23,18 +23,20 @@ _ROUNDING = 1e-5
 class Rules:
     """Every rule's constant. Lengths are in diameters, and sizes in typical objects."""
 
-    blur: float = 0.075
+    blur: float = 0.07
     """The σ that outlines are drawn at."""
-    background: float = 1.0
+    background: float = 0.9
     """The radius of the opening that takes objects off the background."""
     neighbourhood: float = 0.3
     """How far from a pixel its local peak is sought."""
-    outline: float = 0.43
+    outline: float = 0.45
     """The share of the local peak at which an object ends."""
     sharpen: float = 0.5
     """How much of an unsharp mask deepens the valleys between objects."""
     hole: float = 0.3
     """Smaller holes, such as nucleoli, are filled."""
+    crowd: float = 0.75
+    """Holes at least this far inside the foreground stay open."""
     bandwidth: float = 0.11
     """The σ of the mean shift's kernel."""
 
@@ -73,15 +75,13 @@ def find_candidates(
     return Candidates(labels, margin, sizes, contrasts * unit, response, unit)
 
 
-def noise_gain(scale: Scale, spots: bool) -> float:
-    """The root mean square of the response to white noise of σ 1."""
+def impulse_response(scale: Scale, spots: bool) -> Field:
+    """The contrast that one pixel of height 1 gives around it, from which that of noise follows."""
     impulse = np.zeros([2 * radius + 1 for radius in scale.reach(REACH)], np.float32)
     impulse.flat[impulse.size // 2] = 1
     if spots:
-        response = _spot_response(impulse, np.ones(impulse.shape, bool), scale)
-    else:
-        response = _steepness(_blurred(impulse, scale), scale)
-    return float(np.sqrt(np.square(response, dtype=np.float64).sum()))
+        return _spot_response(impulse, np.ones(impulse.shape, bool), scale)
+    return _steepness(_blurred(impulse, scale), scale)
 
 
 def _normalised(image: NDArray[Any], usable: NDArray[np.bool_]) -> tuple[Field, float]:
@@ -154,8 +154,11 @@ def _steepness(field: Field, scale: Scale) -> Field:
 
 
 def _filled(inside: NDArray[np.bool_], scale: Scale) -> NDArray[np.bool_]:
+    """Small holes are filled, but for those deep in a crowd, which lie between objects."""
     gaps = ndimage.label(~inside)[0]
-    return inside | (np.bincount(gaps.ravel()) * scale.pixel_share < RULES.hole)[gaps]
+    is_hole = np.bincount(gaps.ravel()) * scale.pixel_share < RULES.hole
+    is_hole[gaps[depth(inside | is_hole[gaps], scale.pixels(RULES.crowd)) >= 1]] = False
+    return inside | is_hole[gaps]
 
 
 def _depth(inside: NDArray[np.bool_], scale: Scale) -> Field:

@@ -43,28 +43,33 @@ def trials(
         floor = noise_floor([noise_cells(reduced, scale, False)])
         parts, share = busy_windows(reduced, pixels)
         found = Findings.pooled(examine(part, scale, False, floor, split) for part in parts)
-        kept = found.contrasts > threshold(found)
+        kept = found.contrasts > threshold([found])
         scores, diameters = _scores(found.sizes[kept], found.contrasts[kept], scale)
         results.append(Trial(scale.diameter, scores.sum() / share, diameters))
     return results
 
 
 def best_diameter(tried: Sequence[Trial]) -> float | None:
-    """The median diameter at the rung with the highest score, unless nothing was found."""
-    totals: dict[float, float] = {}
-    for trial in tried:
-        totals[trial.rung] = totals.get(trial.rung, 0) + trial.score
-    best = max(totals, key=totals.__getitem__)
-    if not totals[best]:
+    """The median diameter at the best rung, unless nothing was found.
+
+    Real objects keep their size on the next rung up, while texture and clumps grow with it.
+    """
+    rungs = sorted({trial.rung for trial in tried})
+    by_rung = [[trial for trial in tried if trial.rung == rung] for rung in rungs]
+    scores = np.array([sum(trial.score for trial in group) for group in by_rung])
+    if not scores.any():
         return None
-    return _rounded(np.median(np.concatenate([t.diameters for t in tried if t.rung == best])))
+    found = (np.concatenate([trial.diameters for trial in group]) for group in by_rung)
+    medians = [np.median(diameters) if len(diameters) else np.nan for diameters in found]
+    drift = np.fmin(np.abs(np.diff(np.log2(medians), append=np.nan)), 1)
+    return max(round(float(medians[np.argmax(scores * np.exp(-3 * drift))]), 1), 1.0)
 
 
 def diameter_around(
     image: NDArray[Any], shape: Sequence[int], spacing: Sequence[float], at: Any, split: float
 ) -> float | None:
     """The diameter of the object that covers the pixel `at`, if there is one."""
-    best, diameter = 0.0, None
+    tried = []
     for scale in _ladder(image.shape, shape, spacing):
         reach = np.ceil((scale.pixels(REACH) + 1) * scale.factors).astype(int)
         start = np.maximum(at - reach, 0)
@@ -75,11 +80,12 @@ def diameter_around(
         label = found.labels[tuple((at - start) // scale.factors)]
         if found.contrasts[label] > floor:
             score, width = _scores(found.sizes[label], found.contrasts[label], scale)
-            # For one object, its size must not count, or the clump that it lies in would win.
-            score *= scale.diameter / scale.typical_pixels / found.sizes[label]
-            if score > best:
-                best, diameter = score, _rounded(width)
-    return diameter
+            # One object among the many that would fill the same room.
+            score /= scale.typical_pixels * found.sizes[label] / np.sqrt(width)
+            tried.append(Trial(scale.diameter, score, np.array([width])))
+        else:
+            tried.append(Trial(scale.diameter, 0, np.empty(0)))
+    return best_diameter(tried)
 
 
 def busy_windows(image: NDArray[Any], pixels: int) -> tuple[list[NDArray[Any]], float]:
@@ -104,7 +110,7 @@ def busy_windows(image: NDArray[Any], pixels: int) -> tuple[list[NDArray[Any]], 
 
 def _ladder(part: Sequence[int], shape: Sequence[int], spacing: Sequence[float]) -> Iterator[Scale]:
     rung = _FIRST_RUNG
-    while rung == _FIRST_RUNG or rung <= np.multiply(part, spacing).max() / 2:
+    while rung == _FIRST_RUNG or rung <= np.multiply(part, spacing).max():
         yield Scale.of(rung, shape, spacing, _TRIAL_WIDTH)
         rung *= 2
 
@@ -118,8 +124,4 @@ def _scores(sizes: Any, contrasts: Any, scale: Scale) -> tuple[Any, Any]:
     widths = sizes ** (1 / scale.dimensions)
     suits = np.exp(-0.5 * (np.log(widths) / 0.45) ** 2)
     diameters = widths * scale.diameter
-    return suits * contrasts * sizes * scale.typical_pixels / np.sqrt(diameters), diameters
-
-
-def _rounded(diameter: Any) -> float:
-    return max(round(float(diameter), 1), 1.0)
+    return suits * contrasts * sizes * scale.typical_pixels / diameters**0.7, diameters

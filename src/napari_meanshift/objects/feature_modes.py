@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist, pdist
+from scipy.special import softmax
 from sklearn.cluster import MeanShift
 
 from napari_meanshift.errors import InputError
@@ -15,7 +17,8 @@ _DRAWS = 2000
 _MOST_SEEDS = 100
 _SMALLEST_SHARE = 0.005
 """Of the area. A mode with less is an outlier, unless the number of classes needs it."""
-MOST_CLASSES = 255
+_MOST_CLASSES = 255
+_ROUNDING = 1e-6
 
 Floats = NDArray[np.float64]
 
@@ -27,32 +30,37 @@ def area_sample(areas: Floats) -> NDArray[np.intp]:
     return np.append(by_area, np.unique((steps[:: _DRAWS // 50] * len(areas)).astype(int)))
 
 
-def default_bandwidth(points: Floats) -> float:
-    """Silverman's rate, for features of unit variance: fewer regions need a wider window."""
-    counts = np.unique(points, axis=0, return_counts=True)[1]
-    regions = counts.sum() ** 2 / (counts**2).sum()
-    dimensions = points.shape[1]
-    return float(_WIDTH * np.sqrt(dimensions) * regions ** (-1 / (dimensions + 4)))
-
-
-_WIDTH = 1.2
-
-
 def class_modes(
-    points: Floats, bandwidth: float, n_classes: int | None
+    points: Floats, bandwidth: float | None, n_classes: int | None
 ) -> tuple[Floats, NDArray[np.intp], float]:
-    """The modes of `points`, each one's group from 0, and the bandwidth that found them.
+    """The modes of features of unit variance, each one's group from 0, and their bandwidth.
 
     The bandwidth shrinks until there are modes enough for `n_classes`.
     """
-    distinct = len(np.unique(points, axis=0))
-    if n_classes and distinct < n_classes:
-        raise InputError(f"Cannot make {n_classes} classes of {distinct} different regions.")
-    modes, shares = _modes(points, bandwidth, n_classes or 1)
-    while n_classes and len(modes) < n_classes:
+    counts = np.unique(points, axis=0, return_counts=True)[1]
+    wanted = n_classes or 1
+    if len(counts) < wanted:
+        raise InputError(f"Cannot make {wanted} classes of {len(counts)} different regions.")
+    bandwidth = bandwidth or _default_bandwidth(points, counts)
+    modes, shares = _modes(points, bandwidth, wanted)
+    while len(modes) < wanted:
         bandwidth *= 0.7
-        modes, shares = _modes(points, bandwidth, n_classes)
-    return modes, _ward_groups(modes, shares, n_classes or MOST_CLASSES), bandwidth
+        if bandwidth < _ROUNDING:
+            raise InputError(f"The regions are too alike to make {wanted} classes of.")
+        modes, shares = _modes(points, bandwidth, wanted)
+    return modes, _ward_groups(modes, shares, n_classes or _MOST_CLASSES), bandwidth
+
+
+def _default_bandwidth(points: Floats, counts: NDArray[np.intp]) -> float:
+    """Silverman's rate, or a quarter of that if it shows a few classes with clean gaps."""
+    dimensions = points.shape[1]
+    regions = counts.sum() ** 2 / (counts**2).sum()
+    wide = float(1.2 * np.sqrt(dimensions) * regions ** (-1 / (dimensions + 4)))
+    modes = _modes(points, wide / 4, 1)[0]
+    if not 1 < len(modes) <= len(counts) / 3:
+        return wide
+    spread = np.quantile(KDTree(modes).query(points)[0], 0.9)
+    return wide / 4 if pdist(modes).min() > 4 * spread else wide
 
 
 def _modes(points: Floats, bandwidth: float, wanted: int) -> tuple[Floats, Floats]:
@@ -62,12 +70,21 @@ def _modes(points: Floats, bandwidth: float, wanted: int) -> tuple[Floats, Float
     )
     seeds = points[firsts[np.argsort(-counts, kind="stable")[: _MOST_SEEDS + 2 * wanted]]]
     search = MeanShift(bandwidth=bandwidth, seeds=seeds).fit(points)
-    modes = search.cluster_centers_
+    modes = _settled(search.cluster_centers_, points, 0.55 * bandwidth)
     smallest = _SMALLEST_SHARE if len(modes) > wanted else 0
     shares = _shares(modes, points)
     keep = np.argsort(-shares, kind="stable")[: max(np.sum(shares > smallest), wanted)]
     modes = modes[keep[shares[keep] > 0]]
     return modes, _shares(modes, points)
+
+
+def _settled(modes: Floats, points: Floats, sigma: float) -> Floats:
+    """The modes that stay apart under a Gaussian kernel. A flat one stalls on any gentle slope."""
+    for _ in range(100):
+        weights = softmax(-0.5 * cdist(modes, points, "sqeuclidean") / sigma**2, axis=1)
+        modes = weights @ points
+        modes = modes[~np.tril(cdist(modes, modes) < sigma / 2, -1).any(axis=1)]
+    return modes
 
 
 def _shares(modes: Floats, points: Floats) -> Floats:

@@ -8,15 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_meanshift.objects.candidates import find_candidates, noise_gain
+from napari_meanshift.objects.candidates import find_candidates, impulse_response
 from napari_meanshift.objects.filters import dilate
 from napari_meanshift.objects.resampling import reduce
 from napari_meanshift.objects.scale import Scale
 
 SMALLEST_SIZE = 0.08
 """In typical objects: the default `min_size`."""
-_NOISE_FACTORS = {False: 2.2, True: 6.5}
-"""For blobs and for spots: the noise floor over the noise's response. Pure noise stays below."""
+_BLOB_SIGMAS, _SPOT_SIGMAS = 2.2, 6.5
+"""Pure noise stays below these. A blob's contrast is a mean over its rim, and so varies less."""
 _CLUTTER_STRIDE = 7
 
 Floats = NDArray[np.float64]
@@ -31,7 +31,7 @@ class Findings(NamedTuple):
 
     @classmethod
     def pooled(cls, several: Iterable[Findings]) -> Findings:
-        return cls(*map(np.concatenate, zip([[], [], []], *several, strict=True)))
+        return cls(*map(np.concatenate, zip([[]] * len(cls._fields), *several, strict=True)))
 
 
 def noise_cells(image: NDArray[Any], scale: Scale, spots: bool) -> Floats:
@@ -42,14 +42,22 @@ def noise_cells(image: NDArray[Any], scale: Scale, spots: bool) -> Floats:
     detail = image.astype(np.float64)
     for axis in axes:
         detail = np.diff(detail, 2, axis)
-    variances = reduce(detail**2, ~np.isnan(detail), [8 if a in axes else 1 for a in range(3)])
-    sigmas = np.sqrt(variances[variances > 0] / 6 ** len(axes))
-    return _NOISE_FACTORS[spots] * noise_gain(scale, spots) * sigmas
+    usable, cell = ~np.isnan(detail), [8 if axis in axes else 1 for axis in range(3)]
+    squares = reduce(detail**2, usable, cell)
+    varies = squares > 0
+    response = impulse_response(scale, spots).astype(np.float64)
+    power = np.sum(response**2)
+    sigmas = np.sqrt(squares[varies] / 6 ** len(axes) * power)
+    if not spots:
+        return _BLOB_SIGMAS * sigmas
+    # A few photons have a longer tail than a Gaussian: the Cornish-Fisher term for their skew.
+    photons = (-1) ** len(axes) * reduce(detail**2 * detail, usable, cell)[varies] / squares[varies]
+    return _SPOT_SIGMAS * sigmas + (_SPOT_SIGMAS**2 - 1) / 6 * photons * np.sum(response**3) / power
 
 
 def noise_floor(cells: Sequence[Floats]) -> float:
     pooled = np.concatenate([[], *cells])
-    return float(np.median(pooled)) if len(pooled) else 0.0
+    return max(float(np.median(pooled)), 0.0) if len(pooled) else 0.0
 
 
 def examine(image: NDArray[Any], scale: Scale, spots: bool, floor: float, split: float) -> Findings:
@@ -65,14 +73,24 @@ def examine(image: NDArray[Any], scale: Scale, spots: bool, floor: float, split:
     return Findings(sizes, contrasts, clutter.astype(np.float64) * found.unit)
 
 
-def threshold(found: Findings) -> float:
+def threshold(frames: Sequence[Findings]) -> float:
     """About a third of the way from the background's clutter to a typical object, in ratios."""
+    found = Findings.pooled(frames)
     if len(found.sizes) == 0:
         return 0.0
     typical = _typical(found.sizes, found.contrasts)
     clutter = float(np.median(found.clutter)) if len(found.clutter) else 0.0
+    # One threshold must serve a bleached frame too, though not one that holds only debris.
+    by_frame = (_typical(frame.sizes, frame.contrasts) for frame in frames if len(frame.sizes))
+    typical = min(own for own in (typical, *by_frame) if own >= typical / 4)
     # In a crowd all the background is the flanks of objects, and a drawing has no clutter.
     return float(np.clip(1.2 * (clutter / typical) ** 0.65, 0.03, 0.5) * typical)
+
+
+def is_faint(frames: Sequence[Findings], floor: float) -> bool:
+    """Whether the noise floor hides much of what there is."""
+    found = Findings.pooled(frames)
+    return len(found.sizes) == 0 or _typical(found.sizes, found.contrasts) < 2.5 * floor
 
 
 def _typical(sizes: Floats, contrasts: Floats) -> float:

@@ -7,7 +7,7 @@ from pydantic import Field
 from napari_meanshift.params.base import Mark, Parameters, Positive, parameter
 from napari_meanshift.params.image import Level
 
-SPLIT = 0.93
+SPLIT = 0.94
 
 
 class ObjectParameters(Parameters):
