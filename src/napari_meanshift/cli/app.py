@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from napari_meanshift import __version__
+from napari_meanshift.cli.cluster_tracks import cluster_tracks_command
 from napari_meanshift.cli.console import reporting_errors
 from napari_meanshift.cli.demo import demo_command
 from napari_meanshift.cli.image_commands import (
@@ -21,6 +22,7 @@ COMMANDS: dict[str, Command] = {
     "segment": segment_command,
     "objects": objects_command,
     "measure": measure_command,
+    "cluster-tracks": cluster_tracks_command,
 }
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)

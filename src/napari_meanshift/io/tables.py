@@ -14,9 +14,7 @@ import numpy as np
 import pandas as pd
 
 from napari_meanshift.errors import InputError
-from napari_meanshift.io.outputs import check_output, staged
-
-PathLike = str | os.PathLike[str]
+from napari_meanshift.io.outputs import StrPath, check_output, staged
 
 _HEADER_SEARCH_LINES = 100
 _SEPARATORS = ",;\t"
@@ -31,7 +29,7 @@ def column_key(name: object) -> str:
 
 
 def read_table(
-    path: PathLike, *, expected: Iterable[str] = (), text: Iterable[str] = ()
+    path: StrPath, *, expected: Iterable[str] = (), text: Iterable[str] = ()
 ) -> pd.DataFrame:
     """Read a UTF-8 table, whatever its separator, decimal mark, titles and empty rows.
 
@@ -88,21 +86,21 @@ def numeric_column(table: pd.DataFrame, name: str) -> pd.Series:
     return values
 
 
-def record_path(path: PathLike) -> Path:
+def record_path(path: StrPath) -> Path:
     """Where a table's record is kept, since a CSV has no room for one."""
     return Path(f"{os.fspath(path)}.json")
 
 
-def check_table_output(path: PathLike, overwrite: bool, inputs: Iterable[PathLike] = ()) -> None:
+def check_table_output(path: StrPath, overwrite: bool, inputs: Iterable[StrPath] = ()) -> None:
     """Refuse, before long work, a table and record that `write_table` could not write."""
-    inputs = [Path(source) for source in inputs]
+    inputs = list(inputs)
     for output in (Path(path), record_path(path)):
         check_output(output, overwrite, inputs)
 
 
 def write_table(
     table: pd.DataFrame,
-    path: PathLike,
+    path: StrPath,
     *,
     record: Mapping[str, Any] | None = None,
     overwrite: bool = False,
@@ -116,7 +114,7 @@ def write_table(
         if not pd.api.types.is_numeric_dtype(dtype):
             cells = safe.iloc[:, position].astype(object)
             safe.isetitem(position, np.frompyfunc(_as_text, 1, 1)(cells))
-    with staged(Path(path), overwrite) as temporary:
+    with staged(path, overwrite) as temporary:
         safe.to_csv(temporary, index=False)
         if record is not None:
             with staged(record_path(path), overwrite) as temporary_record:
@@ -151,7 +149,9 @@ def _filled_lines(path: Path) -> dict[int, str]:
 
 def _cells(line: str, separator: str) -> list[str]:
     line = line.strip() if separator == " " else line
-    reader = csv.reader([line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(
+        [line[: csv.field_size_limit()]], delimiter=separator, skipinitialspace=True
+    )
     return [cell.strip() for cell in next(reader)]
 
 
@@ -175,11 +175,11 @@ def _find_header(lines: list[str], expected: Collection[str]) -> tuple[int, str]
 
 
 def _unique_names(header: list[str], width: int) -> list[str]:
-    """Names for `width` columns, following pandas for blank and repeated ones."""
+    """Names for `width` columns. A repeated one gets its position, and keeps its key."""
     names: list[str] = []
     for position, cell in enumerate(header + [""] * (width - len(header))):
         name = re.sub(f"^'(?={_FORMULA})", "", cell) or f"Unnamed: {position}"
-        names.append(f"{name}.{position}" if name in names else name)
+        names.append(f"{name} ({position + 1})" if name in names else name)
     return names
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 from napari.layers import Layer, Tracks
 
 from napari_meanshift.errors import InputError
+from napari_meanshift.widgets.parts.geometry import geometry_of, last_axes
 
 ORIGINAL_ID = "original_track_id"
 """The feature that keeps a table's ids: napari's memory grows with the largest id it is given."""
@@ -51,22 +52,6 @@ def tracks_layer(
     )
 
 
-def placement_of(layer: Layer, n_axes: int | None = None) -> dict[str, Any]:
-    """The keywords that put a new layer where the last `n_axes` axes of `layer` lie."""
-    kept = slice(layer.ndim - (n_axes or layer.ndim), None)
-    shear = np.eye(layer.ndim)
-    shear[np.triu_indices(layer.ndim, 1)] = layer.shear
-    return {
-        "scale": np.array(layer.scale[kept]),
-        "translate": np.array(layer.translate[kept]),
-        "rotate": np.array(layer.rotate[kept, kept]),
-        "shear": shear[kept, kept],
-        "affine": np.array(layer.affine.affine_matrix[kept, kept]),
-        "units": layer.units[kept],
-        "axis_labels": layer.axis_labels[kept],
-    }
-
-
 def _place_on(
     movie: Layer, axes: str | None, own_axes: str, pixel_size: Sequence[float] | None
 ) -> tuple[str, dict[str, Any]]:
@@ -83,8 +68,9 @@ def _place_on(
             f"napari cannot draw tracks on a {movie_axes} layer, since time must come before space "
             f"and at most three axes after it: split {movie.name!r} into its channels."
         )
-    placement = placement_of(movie, len(layer_axes))
+    placement = last_axes(geometry_of(movie), len(layer_axes))
     if pixel_size is not None:
+        placement["scale"] = np.array(placement["scale"], float)
         for axis, size in zip(own_axes[1:], pixel_size, strict=True):
             placement["scale"][layer_axes.index(axis)] /= size
     return layer_axes, placement

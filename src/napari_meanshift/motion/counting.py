@@ -1,0 +1,52 @@
+"""How many groups there are.
+
+Where the mixture describes the tracks well, its penalised likelihood peaks at the right number.
+On precise tracks of real bodies it keeps rising, as each further group mends some imperfection of
+the model; but there the RSSC graph is clean, and the gap in its spectrum tells.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from napari_meanshift.motion.search import DECISIVE, Candidate
+from napari_meanshift.motion.trajectories import Floats
+
+_PATIENCE = 2
+_MARGIN = 10
+"""What a further group must add to the score: less is within the search's own luck."""
+
+
+def widest_gap(gaps: Floats, most: int) -> int:
+    """The number of parts, from 2 on, into which the graph falls most clearly."""
+    return int(gaps[1:most].argmax()) + 2 if len(gaps) > 1 else len(gaps) + 1
+
+
+def has_enough(found: Sequence[Candidate], gaps: Floats, most: int, n_values: int) -> bool:
+    """Whether fits with still more groups are unlikely to change the choice."""
+    if found[_likeliest(found) - 1].from_graph:
+        return choose_count(found, gaps, most, n_values)[0] < len(found) > widest_gap(gaps, most)
+    return len(found) >= _likeliest(found) + _PATIENCE
+
+
+def choose_count(
+    found: Sequence[Candidate], gaps: Floats, most: int, n_values: int
+) -> tuple[int, str]:
+    """The number of groups, and the reason in a sentence."""
+    count = _likeliest(found)
+    if count == 1:
+        return 1, "No split explains the tracks better than one shared motion does."
+    if not found[count - 1].from_graph:
+        return count, f"A mixture of {count} motions has the best penalised likelihood."
+    gains = np.diff([candidate.fit.score for candidate in found]) / n_values
+    count = parts = min(widest_gap(gaps, most), len(found))
+    while count < len(found) and gains[count - 1] > DECISIVE:
+        count += 1
+    while count > 2 and gains[count - 2] <= 0:
+        count -= 1
+    reason = f"The RSSC graph falls most clearly into {parts} parts"
+    return count, f"{reason}." if count == parts else f"{reason}, but {count} motions fit better."
+
+
+def _likeliest(found: Sequence[Candidate]) -> int:
+    return int(np.argmax([c.fit.score - _MARGIN * n for n, c in enumerate(found)])) + 1

@@ -1,0 +1,165 @@
+"""The two passes over all steps that each round of the motion mixture makes.
+
+A group predicts the step at x in frame t as field[t] · (1, x, z), where z is the track's two
+latent coordinates. Space always has three axes here, padded with zeros, so that the loops have
+fixed lengths and compile once.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import njit
+from numpy.typing import NDArray
+
+from napari_meanshift.motion.trajectories import Floats, Indices, Trajectories
+
+SPACE = 3
+AFFINE = 1 + SPACE
+"""The number of regressors before the latent ones."""
+REGRESSORS = AFFINE + 2
+LAGS = 3
+
+_BRIDGE_WEIGHT = 0.05
+_NEGLIGIBLE = 1e-4
+_CHANCE = 0.03
+_LEAST_WALK = 0.02
+
+
+class Steps(NamedTuple):
+    """Track i has the steps `offsets[i]:offsets[i + 1]`, from frame `start[i]` on."""
+
+    values: Floats
+    """1, the step's midpoint, and the step. Jitter in a start point would predict the step."""
+    arrives: NDArray[np.bool_]
+    """False for a step that ends inside a gap."""
+    start: Indices
+    offsets: Indices
+
+    @classmethod
+    def of(cls, tracks: Trajectories) -> "Steps":
+        steps, n_axes = tracks.steps(), tracks.positions.shape[1]
+        values = np.zeros((len(steps), AFFINE + SPACE))
+        values[:, 0] = 1
+        values[:, 1 : 1 + n_axes] = tracks.positions[tracks.step_rows] + steps / 2
+        values[:, AFFINE : AFFINE + n_axes] = steps
+        offsets = tracks.offsets - np.arange(len(tracks) + 1)
+        return cls(values, tracks.seen[tracks.step_rows + 1], tracks.start, offsets)
+
+
+def noise_model(correlation: Floats) -> Floats:
+    """Split each group's step noise, of variance 1, by its correlations at lags 1, 2 and 3.
+
+    The columns are the variances of a jitter in position, of a random walk, and of a wandering
+    velocity, and the share of that velocity which lasts from one frame to the next.
+    """
+    first, second, third = correlation.T
+    memory = np.clip(third / np.maximum(second, 1e-9), 0.5, 0.95)
+    wander = np.clip(np.where(second > _CHANCE, second, 0) / memory**2, 0, 1 - _LEAST_WALK)
+    jitter = np.clip(wander * memory - first, 0, (1 - _LEAST_WALK - wander) / 2)
+    return np.column_stack([jitter, 1 - wander - 2 * jitter, wander, memory])
+
+
+@njit(nogil=True, cache=True, error_model="numpy", fastmath={"contract"})
+def residual_products(steps: Steps, fields: Floats, noise: Floats) -> Floats:
+    """eᵀe, L₁ᵀe, L₂ᵀe, L₁ᵀL₁, L₁ᵀL₂, L₂ᵀL₂ and log det R, each as groups × tracks.
+
+    e is a track's residual steps and L its latent directions, both whitened by the covariance R
+    of its group's `noise` (see `noise_model`). A Kalman filter on position and velocity does the
+    whitening, and coasts through gaps.
+    """
+    values, arrives, start, offsets = steps
+    products = np.zeros((7, len(fields), len(start)))
+    surprise, velocity = np.zeros((SPACE, 3)), np.zeros((SPACE, 3))
+    for k in range(len(fields)):
+        jitter, walk, wander, memory = noise[k, 0], noise[k, 1], noise[k, 2], noise[k, 3]
+        for i in range(len(start)):
+            ee = ae = be = aa = ab = bb = log_det = 0.0
+            det, xx, xv, vv = 1.0, jitter, 0.0, wander
+            keep = fade = gain = 0.0  # which also forgets the last track
+            for s in range(offsets[i], offsets[i + 1]):
+                t = start[i] + s - offsets[i]
+                for d in range(SPACE):
+                    e = values[s, AFFINE + d]
+                    for p in range(AFFINE):
+                        e -= fields[k, t, p, d] * values[s, p]
+                    for c in range(3):
+                        step = fields[k, t, AFFINE + c - 1, d] if c else e
+                        velocity[d, c] = fade * velocity[d, c] + gain * surprise[d, c]
+                        surprise[d, c] = keep * surprise[d, c] + step - velocity[d, c]
+                xx += 2 * xv + vv + walk
+                xv = memory * (xv + vv)
+                vv = wander + memory * memory * (vv - wander)
+                keep, fade, gain = 1.0, memory, 0.0
+                if not arrives[s]:
+                    continue
+                precision = 1 / (xx + jitter)
+                det *= xx + jitter
+                if not 1e-100 < det < 1e100:
+                    log_det, det = log_det + np.log(det), 1.0
+                keep, gain = jitter * precision, xv * precision
+                xx, xv, vv = keep * xx, keep * xv, vv - gain * xv
+                for d in range(SPACE):
+                    e, a, b = surprise[d, 0], surprise[d, 1], surprise[d, 2]
+                    ee += precision * e * e
+                    ae += precision * a * e
+                    be += precision * b * e
+                    aa += precision * a * a
+                    ab += precision * a * b
+                    bb += precision * b * b
+            for j, value in enumerate((ee, ae, be, aa, ab, bb, log_det + np.log(det))):
+                products[j, k, i] = value
+    return products
+
+
+@njit(nogil=True, cache=True, error_model="numpy", fastmath={"contract"})
+def regression_sums(
+    steps: Steps, fields: Floats, weight: Floats, latent: Floats, spread: Floats
+) -> tuple[Floats, Floats]:
+    """For each group and frame, Σ w·u·(u, step)ᵀ with u = (1, x, z); and for each group, the
+    products and the squares of its residuals that lie 1 to `LAGS` frames apart.
+
+    `latent` is z, and `spread` the weighted covariance of z (₁₁, ₁₂, ₂₂), by group and track.
+    """
+    values, arrives, start, offsets = steps
+    sums = np.zeros((len(fields), fields.shape[1], REGRESSORS, REGRESSORS + SPACE))
+    lagged = np.zeros((2, len(fields), LAGS))
+    u, recent = np.zeros(REGRESSORS + SPACE), np.zeros((LAGS + 1, SPACE + 2))
+    for k in range(len(fields)):
+        for i in range(len(start)):
+            if weight[k, i] < _NEGLIGIBLE:
+                continue
+            u[AFFINE], u[AFFINE + 1] = latent[0, k, i], latent[1, k, i]
+            departs = True
+            for s in range(offsets[i], offsets[i + 1]):
+                t = start[i] + s - offsets[i]
+                whole = departs and arrives[s]
+                share = 1.0 if whole else _BRIDGE_WEIGHT
+                for p in range(AFFINE):
+                    u[p] = values[s, p]
+                # A ring of the latest residuals: their coordinates, square, and whether they count.
+                now = s % (LAGS + 1)
+                recent[now, SPACE], recent[now, SPACE + 1] = 0.0, whole
+                for d in range(SPACE):
+                    e = u[REGRESSORS + d] = values[s, AFFINE + d]
+                    for p in range(REGRESSORS):
+                        e -= fields[k, t, p, d] * u[p]
+                    recent[now, d] = e
+                    recent[now, SPACE] += e * e
+                for lag in range(LAGS):
+                    then = (s + LAGS - lag) % (LAGS + 1)
+                    if whole and s - lag > offsets[i] and recent[then, SPACE + 1]:
+                        product = 0.0
+                        for d in range(SPACE):
+                            product += recent[now, d] * recent[then, d]
+                        square = (recent[now, SPACE] + recent[then, SPACE]) / 2
+                        lagged[0, k, lag] += weight[k, i] * product
+                        lagged[1, k, lag] += weight[k, i] * square
+                for p in range(REGRESSORS):
+                    scaled = share * weight[k, i] * u[p]
+                    for q in range(REGRESSORS + SPACE):
+                        sums[k, t, p, q] += scaled * u[q]
+                for p in range(2):
+                    for q in range(2):
+                        sums[k, t, AFFINE + p, AFFINE + q] += share * spread[p + q, k, i]
+                departs = arrives[s]
+    return sums, lagged

@@ -1,0 +1,148 @@
+"""Reweighted sparse subspace clustering, as a scikit-learn estimator."""
+
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, ClusterMixin
+from sklearn.utils._param_validation import Interval
+from sklearn.utils.validation import validate_data
+
+from napari_meanshift.errors import InputError
+from napari_meanshift.motion.rssc_solver import represent
+from napari_meanshift.motion.spectral import Seed, Spectrum, affinity_of
+
+MAX_SAMPLES = 10_000
+"""The method holds a few N × N matrices: about 3 GB at this size."""
+
+_COUNT = Interval(Integral, 1, None, closed="left")
+_POSITIVE = Interval(Real, 0, None, closed="neither")
+
+
+class RSSC(ClusterMixin, BaseEstimator):
+    """Cluster samples that lie in a union of low-dimensional subspaces.
+
+    Each sample is written as a sparse combination of the others, by minimising
+
+        ‖W ⊙ C‖₁ + λₑ‖E‖₁ + (λ/2)‖X − CX − E‖²    with C1 = 1 and diag C = 0,
+
+    and the graph of the coefficients is cut by spectral clustering. W is renewed from C at each
+    iteration (Xu, Xu, Chen and Ruan, CVIU 2015); W = 1 is SSC (Elhamifar and Vidal, TPAMI 2013).
+
+    The scale of X does not matter, but its origin does, through λ: give image coordinates
+    relative to the image's centre. For tracks with gaps or jitter, use `cluster_tracks`.
+
+    Parameters
+    ----------
+    n_clusters : int
+        The number of subspaces.
+    reweight : bool
+        Renew the weights, which makes C sparser. False gives plain SSC.
+    n_components : int, optional
+        First project X, uncentred, on this many of its principal axes, or on all if it has fewer.
+    affine : bool
+        Make each sample's coefficients sum to 1. False is for subspaces through the origin.
+    alpha : float
+        The weight λ of the noise term, in multiples of the least at which every sample gets
+        coefficients. Lower it for noisier data.
+    outlier_alpha : float, optional
+        The weight λₑ of the sparse errors E, in the same sense. Unset, there is no E. Try 20 where
+        single coordinates are grossly wrong; lower lets E absorb more.
+    epsilon : (float, float)
+        The weights are `epsilon[1] / (|C| + epsilon[0])`.
+    keep : float
+        The share of each sample's coefficients, by ℓ1 norm, that enters the graph.
+    max_iter : int
+        The most iterations. The reweighted iteration seldom settles earlier.
+    tol : float
+        Stop once no constraint is violated by more than this.
+    random_state : int or RandomState, optional
+        Seeds k-means.
+
+    Attributes
+    ----------
+    labels_ : (n_samples,) array
+    coefficients_ : (n_samples, n_samples) array
+        C: row i writes sample i in terms of the others.
+    outliers_ : (n_samples, n_features) array
+        E, or zeros without `outlier_alpha`.
+    affinity_matrix_ : (n_samples, n_samples) array
+        The symmetric graph that was cut.
+    n_iter_ : int
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "n_clusters": [_COUNT],
+        "reweight": ["boolean"],
+        "n_components": [_COUNT, None],
+        "affine": ["boolean"],
+        "alpha": [_POSITIVE],
+        "outlier_alpha": [_POSITIVE, None],
+        "epsilon": ["array-like"],
+        "keep": [Interval(Real, 0, 1, closed="right")],
+        "max_iter": [_COUNT],
+        "tol": [Interval(Real, 0, None, closed="left")],
+        "random_state": ["random_state"],
+    }
+
+    def __init__(
+        self,
+        n_clusters: int = 2,
+        *,
+        reweight: bool = True,
+        n_components: int | None = None,
+        affine: bool = True,
+        alpha: float = 800.0,
+        outlier_alpha: float | None = None,
+        epsilon: tuple[float, float] = (0.001, 0.02),
+        keep: float = 0.7,
+        max_iter: int = 199,
+        tol: float = 2e-4,
+        random_state: Seed = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.reweight = reweight
+        self.n_components = n_components
+        self.affine = affine
+        self.alpha = alpha
+        self.outlier_alpha = outlier_alpha
+        self.epsilon = epsilon
+        self.keep = keep
+        self.max_iter = max_iter
+        self.tol = tol
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: object = None) -> Self:
+        """Cluster the rows of X, which must be finite. `y` is ignored."""
+        self._validate_params()
+        samples = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
+        if len(samples) < self.n_clusters:
+            raise InputError(f"Cannot form {self.n_clusters} clusters of {len(samples)} samples.")
+        if len(samples) > MAX_SAMPLES:
+            raise InputError(
+                f"RSSC takes at most {MAX_SAMPLES:,} samples, not {len(samples):,}: "
+                "cluster_tracks takes more."
+            )
+        if len(self.epsilon) != 2 or not min(self.epsilon) > 0:
+            raise InputError(f"epsilon must be two positive numbers, not {self.epsilon!r}.")
+
+        axes = None
+        if self.n_components is not None:
+            centred = samples - samples.mean(axis=0)
+            axes = np.linalg.svd(centred, full_matrices=False)[2][: self.n_components]
+        self.coefficients_, outliers, self.n_iter_ = represent(
+            samples if axes is None else samples @ axes.T,
+            reweight=self.reweight,
+            affine=self.affine,
+            alpha=self.alpha,
+            outlier_alpha=self.outlier_alpha,
+            epsilon=(float(self.epsilon[0]), float(self.epsilon[1])),
+            max_iter=self.max_iter,
+            tol=float(self.tol),
+        )
+        self.outliers_ = outliers if axes is None else outliers @ axes
+        self.affinity_matrix_ = affinity_of(self.coefficients_, self.keep)
+        spectrum = Spectrum.of(self.affinity_matrix_, self.n_clusters)
+        self.labels_ = spectrum.labels(self.n_clusters, self.random_state)
+        return self
