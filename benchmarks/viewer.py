@@ -146,7 +146,7 @@ def stall(viewer: napari.Viewer) -> Iterator[Row]:
     for kind in (FilterWidget, SegmentWidget, ObjectsWidget):
         panel = opened(viewer, kind, cells3d())
         panel.start()
-        yield f"Longest stall in a first run: {kind.__name__}", f"{rest(panel):.2f} s"
+        yield f"Longest stall in a first run: {kind.command}", f"{rest(panel):.2f} s"
 
 
 def cancel(viewer: napari.Viewer) -> Iterator[Row]:
@@ -163,7 +163,7 @@ def cancel(viewer: napari.Viewer) -> Iterator[Row]:
             panel.status.cancel()
             rest(panel, 0)
             times.append(time.perf_counter() - end)
-        yield f"Cancel to idle, longest of three: {kind.__name__}", f"{max(times):.2f} s"
+        yield f"Cancel to idle, longest of three: {kind.command}", f"{max(times):.2f} s"
 
 
 def main(names: tuple[str, ...] = ()) -> None:

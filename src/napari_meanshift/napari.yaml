@@ -27,6 +27,12 @@ contributions:
     - id: napari-meanshift.sample_tissue
       title: Stained tissue (RGB)
       python_name: napari_meanshift.widgets.samples:tissue
+    - id: napari-meanshift.follow
+      title: Follow objects through a movie
+      python_name: napari_meanshift.widgets.follow:FollowWidget
+    - id: napari-meanshift.sample_circling_nuclei
+      title: Circling nuclei (movie)
+      python_name: napari_meanshift.widgets.samples:circling_nuclei
     - id: napari-meanshift.cluster_tracks
       title: Cluster tracks by motion
       python_name: napari_meanshift.widgets.tracks.cluster:ClusterTracksWidget
@@ -42,6 +48,7 @@ contributions:
     - {command: napari-meanshift.segment, display_name: Segment}
     - {command: napari-meanshift.objects, display_name: Objects}
     - {command: napari-meanshift.open_image, display_name: Open Image}
+    - {command: napari-meanshift.follow, display_name: Follow}
     - {command: napari-meanshift.load_tracks, display_name: Load Tracks}
     - {command: napari-meanshift.cluster_tracks, display_name: Cluster Tracks}
 
@@ -68,6 +75,9 @@ contributions:
     - {key: nuclei_2d, display_name: Nuclei (2D), command: napari-meanshift.sample_nuclei_2d}
     - {key: nuclei_3d, display_name: Nuclei (3D), command: napari-meanshift.sample_nuclei_3d}
     - {key: tissue, display_name: Stained tissue (RGB), command: napari-meanshift.sample_tissue}
+    - key: circling_nuclei
+      display_name: Circling nuclei (movie)
+      command: napari-meanshift.sample_circling_nuclei
     - key: moving_groups
       display_name: Tracks of three moving groups
       command: napari-meanshift.sample_moving_groups

@@ -123,6 +123,7 @@ def test_the_brush_corrects_a_stored_result_and_nothing_undoes_that(viewer, dock
     panel.form.set(RADII)
     press(panel, panel.run_button)
     corrected = viewer.layers[-1]
+    qtbot.waitUntil(lambda: corrected._overlays["polygon"].visible)
     corrected.mode, corrected.selected_label, corrected.brush_size = "paint", 999, 3
     click(qtbot, viewer, image, (1, 20, 30))
     painted = np.array(corrected.data)

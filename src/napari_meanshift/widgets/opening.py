@@ -57,7 +57,7 @@ class OpenImageWidget(Panel):
 
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(napari_viewer)
-        self.file = FileEdit(
+        self.file: Any = FileEdit(
             nullable=True,
             label="File",
             tooltip="A TIFF, slide, CZI, ND2, LIF, PNG or JPEG file, or an OME-Zarr folder.",

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from napari_meanshift.samples import images
+from napari_meanshift.samples import images, movie
 
 LayerData = list[tuple[Any, dict[str, Any], str]]
 
@@ -21,6 +21,10 @@ def nuclei_3d() -> LayerData:
     return _as_layer(images.nuclei_3d())
 
 
+def circling_nuclei() -> LayerData:
+    return _as_layer(movie.circling_nuclei())
+
+
 def _as_layer(sample: images.Sample) -> LayerData:
     keywords: dict[str, Any] = {
         "name": sample.name,
@@ -28,5 +32,7 @@ def _as_layer(sample: images.Sample) -> LayerData:
         "axis_labels": tuple(sample.axes.replace("S", "").lower()),
     }
     if sample.spacing is not None:
-        keywords |= {"scale": sample.spacing, "units": "µm"}
+        time = sample.axes.count("T")
+        keywords["scale"] = (1,) * time + sample.spacing
+        keywords["units"] = ("pixel",) * time + ("µm",) * len(sample.spacing)
     return [(sample.image, keywords, "image")]

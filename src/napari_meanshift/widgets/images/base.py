@@ -14,7 +14,6 @@ from napari_meanshift.params.base import Parameters
 from napari_meanshift.params.record import RECORD_KEY, make_record
 from napari_meanshift.progress import Progress
 from napari_meanshift.widgets.images import results
-from napari_meanshift.widgets.images.colours import compile_for_new_layers
 from napari_meanshift.widgets.images.correcting import Correcting
 from napari_meanshift.widgets.images.exporting import Exporting
 from napari_meanshift.widgets.images.forecast import seconds_for
@@ -137,7 +136,7 @@ class ImagePanel(Panel):
 
         def prepare(progress: Progress) -> tuple[Run, float]:
             if self.makes_labels:
-                compile_for_new_layers()
+                results.rehearse()
             parameters = self.with_scales(*asked, progress)
 
             def trial(sample: Source, timing: Progress) -> None:
@@ -166,7 +165,7 @@ class ImagePanel(Panel):
         layer.metadata[RECORD_KEY] = self.record_of(run)
         if isinstance(layer, Labels):
             layer.events.paint.connect(lambda event: results.mark_corrected(event.source))
-        self.viewer.add_layer(layer)
+        results.add(self.viewer, layer)
         self.result_added.emit(layer)
 
     def record_of(self, run: Run) -> dict[str, Any]:

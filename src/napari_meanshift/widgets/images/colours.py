@@ -46,11 +46,5 @@ def region_colours(lookup: NDArray[Any], sizes: NDArray[Any]) -> LabelColours:
 
 
 @cache
-def compile_for_new_layers() -> None:
-    """Off the interface thread, compile the one kernel that a new Labels layer calls anyway."""
-    label_colormap(2)._data_to_texture(np.empty(0, np.uint32))
-
-
-@cache
 def _palette() -> NDArray[Any]:
     return np.array(label_colormap(_PALETTE_SIZE).colors)

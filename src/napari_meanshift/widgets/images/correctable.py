@@ -27,7 +27,7 @@ class _LayerArray:
     def __getitem__(self, key: Any) -> Any:
         raise NotImplementedError
 
-    def __array__(self, dtype: DTypeLike = None, copy: bool | None = None) -> NDArray[Any]:
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.asarray(self[...], dtype)
 
 

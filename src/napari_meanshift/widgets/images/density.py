@@ -58,7 +58,7 @@ def _draw_map(
     )
     path, radii = inspection.values[:, channels], inspection.range_radii[list(channels)]
     axes.add_patch(Ellipse(path[0], *2 * radii, fill=False, color=ink, linestyle=":"))
-    _draw_path(axes, *path.T, ink)
+    _draw_path(axes, path[:, 0], path[:, 1], ink)
     axes.set(xlabel=names[0], ylabel=names[1])
 
 

@@ -105,7 +105,8 @@ class Exporting:
             return spell(name, Run(source, parameters), origins, progress)
 
         def copy(text: str, remark: str) -> None:
-            QApplication.clipboard().setText(text)
+            clipboard: Any = QApplication.clipboard()
+            clipboard.setText(text)
             panel.status.say(f"Copied. {remark}".strip())
 
         panel.run(work, lambda made: copy(*made))

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
+from magicgui.types import FileDialogMode
 from magicgui.widgets import ComboBox, FileEdit, LineEdit, Select
 from napari.layers import Image, Labels, Shapes
 from psygnal import Signal
@@ -61,8 +62,8 @@ class Inputs:
             label="Axes",
             tooltip="A letter for each axis: Z, Y, X space; T time; C channels; S colour.",
         )
-        self.scratch = FileEdit(
-            mode="d",
+        self.scratch: Any = FileEdit(
+            mode=FileDialogMode.EXISTING_DIRECTORY,
             nullable=True,
             label="Scratch folder",
             tooltip="Where the results of lazy layers are kept. Empty for the temporary folder.",

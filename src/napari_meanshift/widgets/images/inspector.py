@@ -51,9 +51,7 @@ class Inspector:
         self._picked: tuple[Source, tuple[int, ...]] | None = None
         self._clicks = Clicks(panel, self._pick)
         self._runner = panel.new_runner()
-        self._runner.progressed.connect(
-            lambda stage, *_: stage == COMPILING and self.note.say(COMPILING_NOTICE)
-        )
+        self._runner.progressed.connect(self._show_stage)
         self.switch.changed.connect(self._switched)
         panel.form.changed.connect(lambda: panel.attempt(self._update))
         panel.inputs.changed.connect(self._clear)
@@ -76,6 +74,7 @@ class Inspector:
         on_grid = corner_of(source.grid_box(tuple(slice(at, at + 1) for at in pixel)))
 
         def work(progress: Progress) -> Inspection:
+            results.rehearse()
             pinned = self._panel.with_scales(source, parameters, progress)
             return inspect_pixel(source.stack, pinned, on_grid, progress)
 
@@ -96,6 +95,10 @@ class Inspector:
             f"{steps} step{'s' * (steps != 1)} to the mode, which {size:,} "
             f"{'pixel reaches' if size == 1 else 'pixels reach'}."
         )
+
+    def _show_stage(self, stage: str, *_: int) -> None:
+        if stage == COMPILING:
+            self.note.say(COMPILING_NOTICE)
 
     def _come_to_front(self) -> None:
         layers = self._viewer.layers
@@ -128,7 +131,7 @@ def _overlays(
         contrast_limits=(0, 1),
         blending="translucent_no_depth",
         rgb=False,
-        **results.labels_geometry(source, basin_corner),
+        **results.labels_geometry(source, basin_corner.tolist()),
     )
     shown = [own for own, axis in in_space.items() if axis in plane]
     count = len(source.shown_label_axes)
@@ -143,7 +146,9 @@ def _overlays(
     window = placed(_outline(inspection.window == "box") * inspection.radii[(shown * 2)[:2]])
     lines = [np.stack([line[:-1], np.diff(line, axis=0)], axis=1) for line in (window, path)]
     width = max(float(inspection.radii.max()) / 28, 0.12)
-    geometry = results.labels_geometry(source, corner) | {"blending": "translucent_no_depth"}
+    geometry = results.labels_geometry(source, corner.tolist()) | {
+        "blending": "translucent_no_depth"
+    }
     return [
         basin,
         Vectors(

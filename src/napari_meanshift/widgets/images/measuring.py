@@ -129,7 +129,7 @@ class Measuring:
         def show(levels: list[Any]) -> None:
             for layer in results.image_layers(source, levels, "mean colours"):
                 layer.metadata[RECORD_KEY] = subject.record("paint_means")
-                self._panel.viewer.add_layer(layer)
+                results.add(self._panel.viewer, layer)
 
         self._run(subject, work, show)
 
@@ -153,7 +153,7 @@ class Measuring:
             layer = results.labels_layer(source, levels, "classes")
             layer.features = summary.assign(index=summary["class"])
             layer.metadata[RECORD_KEY] = subject.record("classify_regions", parameters)
-            self._panel.viewer.add_layer(layer)
+            results.add(self._panel.viewer, layer)
             shares = ", ".join(f"{share:.0%}" for share in summary["area_fraction"])
             self._panel.status.say(f"Classes from dark to bright, by area: {shares}.")
 

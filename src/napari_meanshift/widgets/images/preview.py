@@ -12,7 +12,6 @@ from qtpy.QtCore import QTimer
 from napari_meanshift.errors import InputError
 from napari_meanshift.progress import COMPILING, Progress
 from napari_meanshift.widgets.images import results
-from napari_meanshift.widgets.images.colours import compile_for_new_layers
 from napari_meanshift.widgets.images.source import Source
 from napari_meanshift.widgets.images.view import LARGEST_SIDE, Excerpt, View, view_of
 from napari_meanshift.widgets.parts.layout import Note
@@ -116,7 +115,7 @@ class Preview:
 
         def work(progress: Progress) -> tuple[Any, Picture]:
             if panel.makes_labels:
-                compile_for_new_layers()
+                results.rehearse()
             pinned = panel.with_scales(source, parameters, progress)
             return pinned, panel.picture(view, excerpt, view.scaled(pinned), progress)
 

@@ -38,13 +38,13 @@ class Cut(NamedTuple):
     def of(cls, tree: RegionTree, pieces: list[Any], merge: float) -> Cut:
         lookup, finest = tree.lookup(merge), pieces[0]
         if isinstance(finest, np.ndarray) and finest.size <= _LARGEST_AT_ONCE:
-            levels = [lookup.take(finest)]
+            levels: list[Any] = [lookup.take(finest)]
         else:
             levels = [Relabelled(level, lookup) for level in pieces]
         return cls(tree, pieces, merge, lookup, levels, region_colours(lookup, tree.sizes))
 
     @property
-    def count(self) -> str:
+    def tally(self) -> str:
         count = int(self.lookup.max())
         return "1 region" if count == 1 else f"{count:,} regions"
 
@@ -68,7 +68,7 @@ class Recutting:
         self._made: tuple[Run, Cut] | None = None
         self._is_current = False
         panel.listen(panel.viewer.layers.events.removed, self._layer_removed)
-        panel.form.changed.connect(lambda name: name == "merge" or self._outdate())
+        panel.form.changed.connect(self._outdate)
         panel.inputs.changed.connect(self._outdate)
 
     def show(self, run: Run, cut: Cut) -> None:
@@ -79,7 +79,7 @@ class Recutting:
         heights = cut.tree.heights[cut.tree.heights > 0]
         if len(heights):
             self._control.set_span(cut.tree.finest or heights[0], 1.01 * heights[-1])
-        self._panel.status.say(f"{cut.count}. Move Merge for fewer or more.")
+        self._panel.status.say(f"{cut.tally}. Move Merge for fewer or more.")
 
     def recut(self) -> None:
         if self._made is None:
@@ -112,11 +112,11 @@ class Recutting:
             results.recolour(layer, cut.levels if layer.multiscale else cut.levels[0], cut.colours)
             layer.metadata[RECORD_KEY] = self._panel.record_of(run)
             self._made = (run, cut)
-            self._panel.status.say(f"{cut.count}.")
+            self._panel.status.say(f"{cut.tally}.")
         else:
             layer.visible = False
             self._add_layer(run, cut)
-            self._panel.status.say(f"{cut.count}. Your corrections stay in {layer.name!r}.")
+            self._panel.status.say(f"{cut.tally}. Your corrections stay in {layer.name!r}.")
         self._panel.last_run = run if self._is_current else None
         self.shown.emit()
 
@@ -125,8 +125,8 @@ class Recutting:
         self.layer.colormap = cut.colours
         self._panel.add_result(run, self.layer)
 
-    def _outdate(self) -> None:
-        self._is_current = False
+    def _outdate(self, control: str = "") -> None:
+        self._is_current &= control == "merge"
 
     def _layer_removed(self, event: Any) -> None:
         if event.value is self.layer:

@@ -48,7 +48,8 @@ def origins_of(source: Source) -> list[Origin | None]:
 def shell_command(
     command: str, run: Run, origins: list[Origin | None], progress: Progress
 ) -> tuple[str, str]:
-    source, remarks = run.source, []
+    source = run.source
+    remarks: list[str] = []
     given = _file_of(source, origins)
     if given is None:
         path = Path("IMAGE.tif")
@@ -75,7 +76,8 @@ def shell_command(
 def python_call(
     function: str, run: Run, origins: list[Origin | None], progress: Progress
 ) -> tuple[str, str]:
-    source, remarks = run.source, []
+    source = run.source
+    remarks: list[str] = []
     given, lines = _file_of(source, origins), ["import napari_meanshift as ms"]
     if given is None:
         given = _Input(Path(), source.axes, channels=_picked(source))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -19,12 +20,14 @@ from napari_meanshift.widgets.parts.geometry import geometry_of, last_axes
 AXES_KEY = "napari_meanshift_axes"
 """In a result's metadata: the axes of its array, as the core treated them."""
 
+_OVERLAY_DELAY_MS = 120
+
 
 def image_layers(source: Source, levels: Sequence[Any], name: str, **placing: Any) -> list[Image]:
     """A layer for each of the source's, which looks like it and hides it."""
     if len(source.layers) > 1 and not isinstance(levels[0], np.ndarray):
         levels = [as_dask(level) for level in levels]
-    layers = []
+    layers: list[Image] = []
     for original, own in zip(
         source.layers, zip(*map(source.split, levels), strict=True), strict=True
     ):
@@ -82,10 +85,26 @@ def labels_geometry(
     return last_axes(image_geometry(source, corner, step), len(source.shown_label_axes))
 
 
+def add(viewer: Viewer, layer: Layer) -> None:
+    """Add a layer. The brush's overlays take napari longer than all the rest, so they follow."""
+    overlays = [overlay for overlay in getattr(layer, "_overlays", {}).values() if overlay.visible]
+    later = overlays if isinstance(layer, Labels) else []
+    for overlay in later:
+        overlay.visible = False
+    viewer.add_layer(layer)
+
+    def show_next() -> None:
+        if later and layer in viewer.layers:
+            later.pop().visible = True
+            QTimer.singleShot(_OVERLAY_DELAY_MS, show_next)
+
+    QTimer.singleShot(_OVERLAY_DELAY_MS, show_next)
+
+
 def add_quietly(viewer: Viewer, layer: Layer) -> None:
     """Add a layer, and leave the selection as it was."""
     selected = list(viewer.layers.selection)
-    viewer.add_layer(layer)
+    add(viewer, layer)
     viewer.layers.selection.clear()
     viewer.layers.selection.update(selected)
 
@@ -110,3 +129,9 @@ def recolour(layer: Labels, data: Any, colours: LabelColours) -> None:
 def mark_corrected(layer: Labels) -> None:
     """The record alone no longer repeats this layer, and says so."""
     layer.metadata[RECORD_KEY]["source"]["corrected"] = True
+
+
+@cache
+def rehearse() -> None:
+    """Have a worker do the importing and compiling that napari does for its first Labels layer."""
+    Labels(np.zeros((2, 2), np.uint32), colormap=label_colours())

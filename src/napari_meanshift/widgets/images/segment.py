@@ -58,7 +58,7 @@ class SegmentWidget(ImagePanel):
 
     def picture(self, view: View, excerpt: Excerpt, parameters: Any, progress: Progress) -> Picture:
         around = excerpt.around(view, _MARGIN * parameters.spatial_radius)
-        given = dict(parameters) | around.keywords | {"progress": progress}
+        given: dict[str, Any] = dict(parameters) | around.keywords | {"progress": progress}
         if parameters.grouping != "tree":
             labels = segment(around.image, **given)
             return Picture(around.of_view(labels), around.is_everything)
@@ -74,7 +74,7 @@ class SegmentWidget(ImagePanel):
 
     def compute(self, run: Run, folder: Path | None, progress: Progress) -> tuple[Run, Any]:
         source, parameters = run
-        options = source.keywords | {"scratch": folder, "progress": progress}
+        options: dict[str, Any] = source.keywords | {"scratch": folder, "progress": progress}
         if parameters.grouping != "tree":
             parameters = parameters.replace(**self.estimate(source, parameters, progress))
             labels = segment(source.image, **dict(parameters), **options)

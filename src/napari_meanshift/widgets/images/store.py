@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-import dask.array as da
+import numpy as np
 import zarr
 from zarr.storage import LocalStore
 
@@ -43,11 +43,11 @@ def keep(
     as_pyramid: bool = False,
     is_labels: bool = False,
 ) -> list[Any]:
-    """The levels of a layer. A dask array is computed into a store; any other is its only level.
+    """The levels of a layer. A dask array is computed into a store; NumPy stays as it is.
 
     The store's chunks are one slice thick, so that showing a slice decodes nothing else.
     """
-    if not isinstance(result, da.Array):
+    if isinstance(result, np.ndarray):
         return [result]
     workspace = Workspace.temporary(folder)
     assert workspace.folder is not None
@@ -90,7 +90,7 @@ def keep_labels(labels: Any, source: Source, folder: Path | None, progress: Prog
     return keep(shown, axes, "storing", folder, progress, is_labels=True)
 
 
-def write_zarr(path: Path, array: da.Array, progress: Progress) -> None:
+def write_zarr(path: Path, array: Any, progress: Progress) -> None:
     """As a plain zarr array, which keeps any order of axes."""
     stored = zarr.create_array(path, shape=array.shape, chunks=array.chunksize, dtype=array.dtype)
     boxes = Grid.regular(array.shape, array.chunksize).boxes()

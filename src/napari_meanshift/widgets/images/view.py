@@ -121,7 +121,7 @@ class Surroundings(NamedTuple):
     """In the labels of `image`."""
     is_everything: bool
 
-    def of_view(self, labels: NDArray[Any]) -> NDArray[Any]:
+    def of_view(self, labels: Any) -> NDArray[Any]:
         return np.ascontiguousarray(labels[self.view_box])
 
 

@@ -116,7 +116,7 @@ def _control_for(field: FieldInfo, has_slider: bool) -> Any:
         return ComboBox(choices=get_args(field.annotation), value=default)
     kinds = set(_types_in(field.annotation))
     if kinds == {bool}:
-        return CheckBox(value=default)
+        return CheckBox(value=bool(default))
     if bool in kinds:
         return ComboBox(choices=[("auto", None), ("yes", True), ("no", False)], value=default)
     suffix = " px" if Mark.LENGTH in field.metadata else ""

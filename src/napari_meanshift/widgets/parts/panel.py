@@ -82,7 +82,7 @@ class Panel(Container):
     ) -> ComboBox:
         """A list of the layers of some kinds. `nothing` names a first entry that gives None."""
 
-        def choices(_: ComboBox) -> list[tuple[str, Layer | None]]:
+        def choices(_: Any) -> list[tuple[str, Layer | None]]:
             first: list[tuple[str, Layer | None]] = [(nothing, None)] if nothing else []
             return first + [(layer.name, layer) for layer in self.layers_of(kinds)]
 
@@ -130,8 +130,7 @@ class Panel(Container):
             return
         self.is_closed = True
         for runner in self._runners:
-            runner.cancel()
-            runner.blockSignals(True)
+            runner.close()
         for event, relay in self._connections:
             event.disconnect(relay)
         self._connections.clear()

@@ -12,7 +12,7 @@ from typing import Any
 
 from qtpy.QtCore import QObject, Signal
 
-from napari_meanshift.progress import Progress, reporting_compilation
+from napari_meanshift.progress import COMPILING, Progress, reporting_compilation
 
 Work = Callable[[Progress], Any]
 """Runs in a thread, so it must touch no layer or control."""
@@ -48,6 +48,7 @@ class Runner(QObject):
         super().__init__()
         self._running: _Job | None = None
         self._waiting: _Job | None = None
+        self._is_closed = False
         self._reported.connect(self._relay_progress)
         self._ended.connect(self._finish)
 
@@ -57,6 +58,8 @@ class Runner(QObject):
 
     def start(self, work: Work, done: Callable[[Any], object]) -> None:
         """Cancel whatever is under way, and do this as soon as that has stopped."""
+        if self._is_closed:
+            return
         self.cancel()
         self._waiting = _Job(work, done)
         if not self.busy:
@@ -69,6 +72,11 @@ class Runner(QObject):
         if self._running is not None:
             self._running.is_wanted = False
 
+    def close(self) -> None:
+        """Cancel, and never signal again. This is safe even once Qt has deleted the runner."""
+        self.cancel()
+        self._is_closed = True
+
     def _start_waiting(self) -> None:
         self._running, self._waiting = self._waiting, None
         gc.collect(1)  # Young garbage would otherwise be frozen, and outlive many jobs.
@@ -78,6 +86,8 @@ class Runner(QObject):
         def progress(stage: str, done: int, total: int) -> None:
             if not (job.is_wanted and threading.main_thread().is_alive()):
                 raise _Cancelled
+            if stage == COMPILING:
+                gc.freeze()  # The compiler makes enough objects to slow collections again.
             self._reported.emit(job, stage, done, total)
 
         result, failure = None, None
@@ -97,7 +107,8 @@ class Runner(QObject):
 
     def _finish(self, result: Any, failure: Exception | None) -> None:
         job, self._running = self._running, None
-        assert job is not None
+        if job is None or self._is_closed:
+            return
         if self._waiting is not None:
             self._start_waiting()
             return
@@ -106,7 +117,8 @@ class Runner(QObject):
             return
         if failure is None:
             try:
-                job.done(result)
+                with _interface_first():
+                    job.done(result)
             except Exception as error:
                 failure = error
         if failure is not None:
