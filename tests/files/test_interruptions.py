@@ -1,4 +1,3 @@
-import errno
 import multiprocessing
 import os
 import signal
@@ -98,15 +97,21 @@ for kills in range(200):
 
 
 @pytest.mark.parametrize("output", ["out.tif", "out.zarr"])
-def test_a_full_disk_harms_nothing(cli, discs, snapshot, on_progress, output):
-    def fill():
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-
-    discs("a.tif")
-    cli(f"filter a.tif -o {output}")
-    before = snapshot()
-    on_progress("writing", 1, fill)
-    assert "disk is full" in cli(f"{SEGMENT} -o {output} --overwrite", status=1)
+def test_a_full_disk_harms_nothing(cli, snapshot, on_progress, output):
+    resource = pytest.importorskip("resource")
+    tifffile.imwrite("a.tif", np.random.default_rng(0).random((300, 300)))
+    line = f"filter a.tif -o {output} --range-radius 0.01 --overwrite"
+    cli(line)
+    before, limits = snapshot(), resource.getrlimit(resource.RLIMIT_FSIZE)
+    last_stage = "filtering, TIFF" if output == "out.tif" else "filtering, pyramid"
+    on_progress(
+        last_stage, 0, lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10**5, limits[1]))
+    )
+    try:
+        said = cli(line, status=1)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert "disk is full" in said
     assert snapshot() == before
 
 

@@ -1,5 +1,8 @@
+import io
 import pickle
+import re
 import shutil
+import struct
 import sys
 
 import imagecodecs
@@ -11,7 +14,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from napari_meanshift import InputError, open_image
+from napari_meanshift import InputError, filter_image, open_image
+from napari_meanshift.io import chunk_cache
 from napari_meanshift.io.images import list_scenes
 
 STACK = np.random.default_rng(0).integers(0, 60_000, (5, 40, 50)).astype(np.uint16)
@@ -124,6 +128,55 @@ def test_a_slide_has_levels_and_its_label_is_no_scene(tmp_path):
     np.testing.assert_array_equal(quarter.data, slide[::4, ::4])
     with pytest.raises(InputError, match="no level 2"):
         open_image(tmp_path / "a.svs", level=2)
+
+
+def test_an_ndpi_slide_is_read_by_its_restart_markers(tmp_path):
+    slide, buffer = np.tile(COLOUR[:32, :32], (2, 4, 1)), io.BytesIO()
+    Image.fromarray(slide).save(buffer, "JPEG", subsampling=0, restart_marker_blocks=4)
+    jpeg = buffer.getvalue()
+    scan = jpeg.index(b"\xff\xda") + 14
+    starts = [scan, *(match.end() for match in re.finditer(rb"\xff[\xd0-\xd7]", jpeg))]
+    extra = struct.pack(f"<2I3H{len(starts)}I", 40_000, 1, 8, 8, 8, *starts)
+    at = 12 + len(jpeg)
+    short, long, rational, text, real = 3, 4, 5, 2, 11
+    tags = [
+        *[(256, long, 1, 128), (257, long, 1, 64), (258, short, 3, at + 8), (259, short, 1, 7)],
+        *[(262, short, 1, 6), (271, text, 2, 72), (273, long, 1, 12), (277, short, 1, 3)],
+        *[(278, long, 1, 64), (279, long, 1, len(jpeg)), (282, rational, 1, at)],
+        *[(283, rational, 1, at), (296, short, 1, 3), (65420, long, 1, 1)],
+        *[(65421, real, 1, 0x41A00000), (65426, long, len(starts), at + 14)],
+    ]
+    directory = struct.pack("<H", len(tags)) + b"".join(struct.pack("<HHII", *t) for t in tags)
+    header = b"II*\0" + struct.pack("<Q", at + len(extra))
+    (tmp_path / "a.ndpi").write_bytes(header + jpeg + extra + directory + bytes(8 + 4 * len(tags)))
+    image = open_image(tmp_path / "a.ndpi")
+    assert (image.axes, image.spacing, image.reader.chunks) == ("YXS", (0.25, 0.25), (8, 32, 3))
+    expected = np.asarray(Image.open(buffer))[5:50, 20:100]
+    np.testing.assert_allclose(image.reader[5:50, 20:100], expected, atol=2)
+
+
+def test_chunks_are_decoded_once_while_the_cache_has_room(monkeypatch):
+    class Counting:
+        shape, dtype, chunks, reads = STACK.shape, STACK.dtype, (1, 16, 50), 0
+
+        def __getitem__(self, box):
+            self.reads += 1
+            return STACK[box]
+
+    monkeypatch.setattr(chunk_cache, "_SMALLEST_BLOCK", 1)
+    monkeypatch.setattr(chunk_cache, "CAPACITY", 4 * 16 * 50 * 2)
+    cache, array = chunk_cache.ChunkCache(), Counting()
+    for z, columns, reads in [(0, 0, 3), (0, 20, 3), (1, 0, 6), (0, 0, 9)]:
+        box = np.s_[z : z + 1, 10:39, columns : columns + 30]
+        np.testing.assert_array_equal(cache.read("a", array, box), STACK[box])
+        assert array.reads == reads
+
+
+def test_a_result_stored_with_out_opens_with_its_record(tmp_path):
+    filtered = filter_image(COLOUR, 2, 10, spacing=(2, 1), out=tmp_path / "a.zarr")
+    image = open_image(tmp_path / "a.zarr")
+    assert (image.axes, image.spacing, image.record["operation"]) == ("YXS", (2, 1), "filter")
+    np.testing.assert_array_equal(image.data, filtered)
 
 
 def test_a_crop_keeps_its_scale_and_position(tmp_path):

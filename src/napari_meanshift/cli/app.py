@@ -8,6 +8,7 @@ from napari_meanshift import __version__
 from napari_meanshift.cli.cluster_tracks import cluster_tracks_command
 from napari_meanshift.cli.console import reporting_errors
 from napari_meanshift.cli.demo import demo_command
+from napari_meanshift.cli.follow import follow_command
 from napari_meanshift.cli.image_commands import (
     filter_command,
     measure_command,
@@ -22,6 +23,7 @@ COMMANDS: dict[str, Command] = {
     "segment": segment_command,
     "objects": objects_command,
     "measure": measure_command,
+    "follow": follow_command,
     "cluster-tracks": cluster_tracks_command,
 }
 

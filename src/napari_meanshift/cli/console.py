@@ -1,6 +1,5 @@
 """What the commands say: messages, progress and errors, all on stderr and all as plain text."""
 
-import errno
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -11,6 +10,7 @@ from typing import Any
 import typer
 
 from napari_meanshift.errors import InputError
+from napari_meanshift.io.outputs import NO_ROOM
 from napari_meanshift.progress import COMPILING, Progress, reporting_compilation
 
 EXPECTED_ERRORS = (InputError, OSError, MemoryError)
@@ -28,8 +28,8 @@ def explain(error: BaseException) -> str:
     """One sentence that names the cause."""
     if isinstance(error, MemoryError):
         return "The memory ran out: use fewer --workers or smaller --chunks."
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return f"The disk is full ({error.strerror}): make room, and run the same command again."
+    if isinstance(error, OSError) and error.errno in NO_ROOM:
+        return f"The disk is full, or a quota is reached ({error.strerror}): make room."
     if isinstance(error, OSError) and error.strerror:
         return f"{error.strerror}: {error.filename}." if error.filename else f"{error.strerror}."
     text = " ".join(str(error).split())
@@ -74,6 +74,8 @@ def _progress_bars() -> Iterator[Progress]:
         def draw(stage: str, done: int, total: int) -> None:
             if stage not in shown:
                 shown[stage] = bars.add_task(stage, total=total, completed=done)
+            elif done == 0:  # A batch's next file.
+                bars.reset(shown[stage])
             bars.update(shown[stage], completed=done, total=total)
 
         yield draw

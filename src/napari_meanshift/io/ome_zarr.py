@@ -20,6 +20,7 @@ from napari_meanshift.io.metadata import (
     names_or_none,
 )
 
+_LABELLING = ("segment", "segment_objects", "paint_classes")
 _LETTERS = {"time": "T", "channel": "C"}
 
 
@@ -110,8 +111,13 @@ def _calibration(letters: str, units: list[Any], steps: list[Mapping[str, Any]])
 
 
 def _plain_metadata(array: Any) -> Metadata:
-    """An array that `out=` wrote tells its axes in its record."""
-    bare = Metadata(guessed_axes(array.shape)).annotated(array.attrs)
+    """By the names of its dimensions, and by its record if `out=` wrote it."""
     names = getattr(array.metadata, "dimension_names", None) or array.attrs.get("_ARRAY_DIMENSIONS")
-    letters = _letters([{"name": name} for name in names or ()])
-    return replace(bare, axes=letters) if letters and "Q" not in letters else bare
+    axes = _letters([{"name": name} for name in names or ()])
+    axes = axes if axes and "Q" not in axes else guessed_axes(array.shape)
+    record = Metadata(axes).annotated(array.attrs).record or {}
+    source = record.get("source", {})
+    axes = axes.replace("C", "S") if "S" in source.get("axes", "") else axes
+    sizes = zip(Metadata(axes).spatial_axes, source.get("spacing") or (), strict=False)
+    metadata = calibrated(axes, {letter: (size, None) for letter, size in sizes})
+    return replace(metadata, record=record or None, is_labels=record.get("operation") in _LABELLING)

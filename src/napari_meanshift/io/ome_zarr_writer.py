@@ -32,6 +32,7 @@ def level_array(
         fill_value=0,
         compressor=_COMPRESSOR,
         dimension_separator="/",
+        config={"write_empty_chunks": True},  # Looking for them takes longer than writing them.
     )
 
 

@@ -1,5 +1,6 @@
 """Outputs that appear whole or not at all, and never replace anything unasked."""
 
+import errno
 import os
 import shutil
 import tempfile
@@ -11,6 +12,7 @@ from napari_meanshift.errors import InputError
 
 StrPath = str | os.PathLike[str]
 
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 IMAGE_FORMATS = {".tif": "tiff", ".tiff": "tiff", ".btf": "tiff", ".zarr": "zarr"}
 
 

@@ -14,9 +14,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_meanshift.errors import InputError
+from napari_meanshift.io.chunk_cache import ChunkCache
 from napari_meanshift.io.metadata import Level
 
 _opening = threading.Lock()
+_cache = ChunkCache()
 
 
 @contextmanager
@@ -60,6 +62,8 @@ class Reader:
     dtype: np.dtype[Any]
     chunks: tuple[int, ...]
     _array: Any = field(repr=False)
+    is_settled: bool = False
+    """Set where a store is known not to change, so that its chunks can be kept like a file's."""
 
     @classmethod
     def of(cls, source: Source, array: Any) -> Self:
@@ -101,7 +105,9 @@ class Reader:
         with reading(path, f"is corrupt, or cannot be read, within [{where}]"):
             with _opening:
                 array = _reopen(self.source) if self._array is None else self._array
-            return np.asarray(array[box], self.dtype)
+            may_keep = self.source.stamp or self.is_settled
+            pixels = _cache.read(self.source, array, box) if may_keep else array[box]
+            return np.asarray(pixels, self.dtype)
 
 
 @lru_cache(maxsize=16)

@@ -1,5 +1,6 @@
 """Streaming a pyramid into an OME-TIFF file, a tile at a time."""
 
+import io
 import json
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -18,6 +19,13 @@ from napari_meanshift.params.units import UNITS, convert
 AXES = "TCZYXS"
 TILE_SIDE = 512
 _OME_DTYPES = ("int8", "uint8", "int16", "uint16", "int32", "uint32", "float32", "float64")
+
+
+class _File(io.BufferedRandom):
+    """Hides its descriptor, with which NumPy would report a full disk without the cause."""
+
+    def fileno(self) -> int:
+        raise io.UnsupportedOperation
 
 
 def write_tiff(
@@ -47,8 +55,13 @@ def write_tiff(
             if done % 16 == 0 and done < total:
                 report(done, total)
 
+    report(0, total)
     is_big = math.prod(levels[0].shape) * dtype.itemsize > 2**31
-    with tifffile.TiffWriter(path, bigtiff=is_big, ome=dtype.name in _OME_DTYPES) as writer:
+    is_ome = dtype.name in _OME_DTYPES
+    with (
+        _File(io.FileIO(path, "w+")) as file,
+        tifffile.TiffWriter(file, bigtiff=is_big, ome=is_ome) as writer,
+    ):
         for number, (level, ranges) in enumerate(zip(levels, starts, strict=True)):
             first: Any = {
                 "subifds": len(levels) - 1,

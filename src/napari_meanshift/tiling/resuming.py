@@ -6,7 +6,6 @@
 KEY stands for the input and every setting, so that a changed run never meets old tiles.
 """
 
-import errno
 import hashlib
 import json
 import os
@@ -19,9 +18,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from napari_meanshift.errors import InputError
-from napari_meanshift.io.outputs import remove
-
-NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+from napari_meanshift.io.outputs import NO_ROOM, remove
 
 
 class Busy(InputError):

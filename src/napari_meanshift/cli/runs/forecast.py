@@ -16,6 +16,7 @@ from napari_meanshift.cli.runs.operations import MIB, Needs
 from napari_meanshift.cli.runs.request import Request
 from napari_meanshift.cli.runs.subject import Subject
 from napari_meanshift.errors import InputError
+from napari_meanshift.io.chunk_cache import CAPACITY
 from napari_meanshift.io.outputs import image_format
 from napari_meanshift.params.base import Parameters
 from napari_meanshift.progress import silent
@@ -24,7 +25,7 @@ from napari_meanshift.tiling.resuming import scratch_folder, work_folder
 from napari_meanshift.tiling.stack import Stack
 from napari_meanshift.tiling.workspace import Workspace
 
-_PROGRAM_MEMORY = 350 * MIB
+_PROGRAM_MEMORY = 300 * MIB
 _TRIAL_PIXELS = 2**18
 _WRITING_SECONDS_PER_BYTE = 8e-9
 _WITH_PYRAMID = 4 / 3
@@ -44,6 +45,8 @@ class Forecasts:
     def add(self, subject: Subject, parameters: Parameters, output: Path) -> None:
         operation, stack = self._request.operation, subject.stack
         needs = operation.needs(stack, parameters, self._request.execution.tile)
+        cached = min(stack.source.size * stack.dtype.itemsize, CAPACITY)
+        needs = needs._replace(central_memory=needs.central_memory + cached)
         self._fit_memory(needs)
         pixels, kind = prod(stack.shape), image_format(output)
         raw = pixels * (4 if operation.gives_labels else stack.length("C") * stack.dtype.itemsize)

@@ -27,6 +27,7 @@ class Subject:
     @classmethod
     def open(cls, path: Path, selection: Selection, mask_path: Path | None = None) -> Subject:
         image = selection.open(path)
+        image = replace(image, reader=replace(image.reader, is_settled=True))
         mask = selection.open_beside(mask_path, path) if mask_path else None
         stack = Stack.of(image, channels=selection.picked_channels(image), mask=mask)
         return cls(image, selection, mask, stack)

@@ -1,0 +1,71 @@
+"""The chunks decoded last, kept because the halos of neighbouring tiles read them again."""
+
+import math
+import threading
+from collections import OrderedDict
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from itertools import product
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+CAPACITY = 192 * 2**20
+"""In bytes, for all the files that a process reads."""
+_SMALLEST_BLOCK = 2**16
+"""Smaller chunks are decoded and kept in groups of this many values."""
+
+
+@dataclass
+class _Block:
+    size: int
+    pixels: NDArray[Any] | None = None
+    decoding: threading.Lock = field(default_factory=threading.Lock)
+
+
+class ChunkCache:
+    def __init__(self) -> None:
+        self._blocks: OrderedDict[Hashable, _Block] = OrderedDict()
+        self._size = 0
+        self._lock = threading.Lock()
+
+    def read(self, name: Hashable, array: Any, box: tuple[slice, ...]) -> NDArray[Any]:
+        """`array[box]`. The pixels that go by one `name` must never change."""
+        sides = _block_shape(array)
+        starts = [range(s.start // n * n, s.stop, n) for s, n in zip(box, sides, strict=True)]
+        size = math.prod(sides) * array.dtype.itemsize
+        if math.prod(array.chunks) <= 4 or size * math.prod(map(len, starts)) > CAPACITY:
+            return np.asarray(array[box])  # Can be read by the pixel, or would push itself out.
+        result = np.empty([side.stop - side.start for side in box], array.dtype)
+        for corner in product(*starts):
+            whole, source, target = [], [], []
+            for start, step, side, length in zip(corner, sides, box, array.shape, strict=True):
+                low, high = max(side.start, start), min(side.stop, start + step)
+                whole.append(slice(start, min(start + step, length)))
+                source.append(slice(low - start, high - start))
+                target.append(slice(low - side.start, high - side.start))
+            block = self._block((name, corner), size)
+            with block.decoding:
+                if block.pixels is None:
+                    block.pixels = np.asarray(array[tuple(whole)])
+            result[tuple(target)] = block.pixels[tuple(source)]
+        return result
+
+    def _block(self, key: Hashable, size: int) -> _Block:
+        with self._lock:
+            if key not in self._blocks:
+                self._blocks[key] = _Block(size)
+                self._size += size
+            self._blocks.move_to_end(key)
+            while self._size > CAPACITY:
+                self._size -= self._blocks.popitem(last=False)[1].size
+            return self._blocks[key]
+
+
+def _block_shape(array: Any) -> list[int]:
+    sides = list(map(min, array.chunks, array.shape))
+    for axis in reversed(range(len(sides))):
+        growth = -(-_SMALLEST_BLOCK // math.prod(sides))
+        sides[axis] = min(sides[axis] * growth, array.shape[axis])
+    return sides
