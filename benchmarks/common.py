@@ -32,3 +32,13 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[objec
     print("|" + "---|" * len(header))
     for row in rows:
         print("| " + " | ".join(map(str, row)) + " |", flush=True)
+
+
+def best_times(
+    works: Sequence[Callable[[], object]],
+    repeats: int = 3,
+    clock: Callable[[], float] = time.process_time,
+) -> list[float]:
+    """`best_time` of each, taken in turns, so that a busy moment weighs on all alike."""
+    rounds = [[best_time(work, 1, clock) for work in works] for _ in range(repeats)]
+    return [min(times) for times in zip(*rounds, strict=True)]

@@ -16,6 +16,7 @@ from napari_meanshift.params.image import FilterParameters
 from napari_meanshift.progress import Progress, silent
 from napari_meanshift.tiling.axes import SPACE
 from napari_meanshift.tiling.calls import Call, evaluate
+from napari_meanshift.tiling.chunks import check_chunks
 from napari_meanshift.tiling.grid import Box, within
 from napari_meanshift.tiling.results import Array, TiledResult
 from napari_meanshift.tiling.stack import Patch, Stack
@@ -98,6 +99,7 @@ def filter_image(
         fast=fast,
     )
     check_out(out)
+    check_chunks(stack, chunks)
     progress = progress or silent
     search = search_of(stack, with_radii(parameters, Survey([stack], progress)))
     result = TiledResult(

@@ -93,7 +93,7 @@ def _try_box(modes: Floats, grouping: Grouping) -> Trial:
     pieces, notes = segment_block(modes, whole(modes.shape[:3]), grouping)
     graph = Graph(*(notes[name] for name in Graph._fields))
     size = len(graph.ends) * BYTES_PER_BORDER + len(graph.totals) * BYTES_PER_REGION
-    size += 2 * graph.totals[:, 2:].nbytes
+    size += 2 * graph.totals[:, 3:].nbytes
     return Trial(build_hierarchy(graph, notes.get("energy", 0), grouping.level), size, pieces.size)
 
 

@@ -19,7 +19,7 @@ from napari_meanshift.tiling.running import run
 from napari_meanshift.tiling.sampling import SAMPLE_PIXELS, sample_size, spread_boxes
 from napari_meanshift.tiling.stack import Patch, Stack
 
-_NEIGHBOURHOODS = 2**16
+_NEIGHBOURHOODS = 2**15
 _MOST_ROUNDS = 32
 """Boxes that are blank or masked out are replaced by others, up to this many times over."""
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from math import ceil
 from typing import Any, TypeVar
 
 from napari_meanshift.api.sampling import Survey
@@ -17,10 +18,10 @@ P = TypeVar("P", bound=FilterParameters)
 
 
 def with_radii(parameters: P, survey: Survey) -> P:
-    """`parameters` with both radii set. Filtering removes noise; segmenting flattens texture too."""
+    """`parameters` with both radii set. A filter is to remove noise; segmenting, texture too."""
     stack, is_segmenting = survey.stacks[0], isinstance(parameters, SegmentParameters)
     if parameters.spatial_radius is None:
-        radius = 2.0 if not is_segmenting else 4.0 if stack.is_volume else 7.0
+        radius = 2.0 if not is_segmenting else 3.0 if stack.is_volume else 7.0
         parameters = parameters.replace(spatial_radius=radius)
     # Whatever is wrong with the radii is refused before the sample is read.
     search_of(stack, parameters.replace(range_radius=parameters.range_radius or 1))
@@ -34,8 +35,11 @@ def with_radii(parameters: P, survey: Survey) -> P:
     sample = survey.sample
     if sample is None:
         return parameters.replace(range_radius=1.0)  # With no pixel to work on, any will do.
-    noise = None if is_segmenting or stack.is_colour else sample.noise_radius()
-    return parameters.replace(range_radius=noise or sample.step_radius())
+    if stack.is_colour:  # L*u*v* has evened out brightness already.
+        return parameters.replace(range_radius=sample.step_radius())
+    if is_segmenting:
+        return parameters.replace(range_radius=sample.adaptive_step_radius())
+    return parameters.replace(range_radius=sample.noise_radius() or sample.step_radius())
 
 
 def search_of(stack: Stack, parameters: FilterParameters) -> Search:
@@ -45,7 +49,8 @@ def search_of(stack: Stack, parameters: FilterParameters) -> Search:
 
 
 def grid_of(stack: Stack, search: Search, chunks: Any) -> Grid:
-    return search_grid(stack, chunks, search.halo, len(search.window.offsets))
+    tests = len(search.window.offsets) / (4 if search.parameters.fast else 1)
+    return search_grid(stack, chunks, search.halo, ceil(tests))
 
 
 def with_halo(stack: Stack, search: Search, box: Box) -> Box:

@@ -18,7 +18,7 @@ from napari_meanshift.params.image import SegmentParameters
 from napari_meanshift.progress import Progress, silent
 from napari_meanshift.regions.levels import build_hierarchy, default_level
 from napari_meanshift.regions.merging import Merges
-from napari_meanshift.tiling.chunks import checked_grid
+from napari_meanshift.tiling.chunks import check_chunks
 from napari_meanshift.tiling.labelling import find_leaves
 from napari_meanshift.tiling.resources import usable_memory
 from napari_meanshift.tiling.results import Array
@@ -132,8 +132,7 @@ def grow_tree(
 ) -> RegionTree:
     """The tree of the survey's image. A classical grouping gives one with no merges."""
     stack, progress = survey.stacks[0], survey.progress
-    if chunks is not None:
-        checked_grid(stack, chunks)
+    check_chunks(stack, chunks)
     workspace = Workspace.choose(stack, scratch)
     parameters = with_levels(parameters, survey)
     _check_memory(parameters, survey)

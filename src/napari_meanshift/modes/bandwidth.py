@@ -15,7 +15,10 @@ from napari_meanshift.params.image import NoiseModel
 Doubles = NDArray[np.float64]
 
 _STEPS_IN_RADIUS = 2.0
-_SIGMAS_IN_RADIUS = 3.0
+_SIGMAS_IN_RADIUS = 4.0
+_GROWTH_WORTH_MODELLING, _MOST_GROWTH = 1.2, 3.0
+"""Of the radius, from the darkest pixels to the brightest. Beyond the most, it is not noise that
+grows but the objects' texture, and following that would flatten them into their background."""
 # Blind to any surface that is straight along rows or columns; of unit length, so noise keeps its σ.
 _CURVATURE = np.outer([1, -2, 1], [1, -2, 1]) / 6
 _GOLDEN = (np.sqrt(5) - 1) / 2
@@ -43,16 +46,17 @@ def draw_neighbourhoods(
     picks = (
         each if count == len(candidates) else (each + each * _GOLDEN % 1) * len(candidates) / count
     )
-    z, y, x = (
-        i[:, None, None] for i in np.unravel_index(candidates[picks.astype(int)], usable.shape)
-    )
-    y, x = y + np.arange(-1, 2)[:, None], x + np.arange(-1, 2)
-    inside_y, inside_x = y.clip(0, usable.shape[1] - 1), x.clip(0, usable.shape[2] - 1)
-    is_usable = usable[z, inside_y, inside_x] & (y == inside_y) & (x == inside_x)
-    around = values[:, z, inside_y, inside_x]
-    known = values.reshape(len(values), -1) if usable.all() else values[:, usable]
+    centres, (_, height, width) = candidates[picks.astype(int)], usable.shape
+    y, x = (i[:, None] + (-1, 0, 1) for i in (centres // width % height, centres % width))
+    is_inside = ((y >= 0) & (y < height))[:, :, None] & ((x >= 0) & (x < width))[:, None, :]
+    centres = centres[:, None, None]
+    around = centres + np.add.outer((-width, 0, width), (-1, 0, 1))
+    is_usable = is_inside & usable.ravel().take(around, mode="clip")
+    values = np.ascontiguousarray(values).reshape(len(values), -1)
+    known = values if usable.all() else values.take(candidates, axis=1)
     extremes = np.stack([known.min(axis=1), known.max(axis=1)], axis=1) if count else known
-    return Neighbourhoods(np.where(is_usable, around, around[..., 1:2, 1:2]), is_usable, extremes)
+    drawn = values.take(np.where(is_usable, around, centres), axis=1)
+    return Neighbourhoods(drawn, is_usable, extremes)
 
 
 class Sample:
@@ -93,24 +97,41 @@ class Sample:
         radii = np.minimum(factors * scale, np.finfo(float).max / 2).tolist()
         return radii[0] if len(radii) == 1 else tuple(radii)
 
+    def adaptive_step_radius(self) -> float | tuple[float, ...] | NoiseModel:
+        """`step_radius` on average, but growing with the noise, so that dim objects count."""
+        steps, noise = self.step_radius(), self.noise_radius()
+        if noise is None:
+            return steps
+        scale = self.scale.ravel()
+        level = (np.array(noise.level) - self.origin.ravel()) / scale
+        above = np.maximum(self.values[..., 1, 1] - level[:, None], 0)
+        brightest = np.quantile(above, 0.995, axis=1)
+        rate = np.divide(noise.growth, noise.radius) * (scale / noise.radius)
+        if np.all(1 + rate * brightest < _GROWTH_WORTH_MODELLING**2):
+            return steps
+        rate /= np.maximum(rate * brightest / (_MOST_GROWTH**2 - 1), 1)
+        radius = steps / np.sqrt(1 + rate[:, None] * above).mean(axis=1)
+        return _model(noise.level, radius, rate * radius * (radius / scale)) or steps
+
     def noise_radius(self) -> NoiseModel | None:
-        """Three σ of the noise at each brightness, or None if some channel shows no noise."""
+        """Four σ of the noise at each brightness, or None if some channel shows no noise."""
         is_whole = self.usable.all(axis=(1, 2))
         fits = [_fit_noise(channel[is_whole]) for channel in self.values]
         if None in fits:
             return None
         level, variance, slope = np.array(fits).T
         scale, squared = self.scale.ravel(), _SIGMAS_IN_RADIUS**2 * len(fits)
-        model = (
-            self.origin.ravel() + level * scale,
-            np.sqrt(squared * variance) * scale,
-            squared * slope * scale,
-        )
-        if not np.isfinite(model).all():
-            return None
-        return NoiseModel(
-            **dict(zip(("level", "radius", "growth"), np.array(model).tolist(), strict=True))
-        )
+        with np.errstate(over="ignore"):
+            radius, growth = np.sqrt(squared * variance) * scale, squared * slope * scale
+        return _model(self.origin.ravel() + level * scale, radius, growth)
+
+
+def _model(level: Any, radius: Any, growth: Any) -> NoiseModel | None:
+    numbers = np.array([level, radius, growth])
+    # No model, if floats cannot hold it or place its level to a small part of its radius.
+    if not np.isfinite(numbers).all() or np.any(np.abs(numbers[0]) / 1e12 >= numbers[1]):
+        return None
+    return NoiseModel(**dict(zip(("level", "radius", "growth"), numbers.tolist(), strict=True)))
 
 
 def _fit_noise(around: Doubles) -> tuple[float, float, float] | None:

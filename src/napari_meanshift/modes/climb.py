@@ -20,7 +20,7 @@ from napari_meanshift.modes.field import Addresses, Field, Floats
 from napari_meanshift.modes.vectors import LANES
 from napari_meanshift.modes.window import LEASH, LIMIT, MOMENTS, PACKED
 
-_BATCH = 8 * LANES
+_BATCH = 16 * LANES
 _ONE_ROW = (0,)
 _ONE, _LEASH_SQUARED = np.float32(1), np.float32(LEASH**2)
 UNIFORM = (_ONE,)
@@ -51,7 +51,7 @@ def climb(field: Field, rules: Rules, starts: Addresses, modes: Floats, in_rows:
     """Climb from the pixels at `starts`, and return the number of steps taken.
 
     At the same addresses, `modes` receives each channel's value and then, if it has the rows, the
-    way travelled along each moving axis. `in_rows` says that each 16 starts lie side by side.
+    way travelled along each moving axis. With `in_rows`, a start stands for 16 pixels in a row.
     """
     rows = len(field.channels) + len(rules.steps) + 1
     paths, sums = v.aligned_zeros(rows, _BATCH), v.aligned_zeros(rows, LANES * LANES)
@@ -73,10 +73,14 @@ def _climb(
     """A column of `paths` holds a path's value, its position, and 1 while it is moving."""
     channels, dimensions = len(field.channels), len(rules.steps)
     taken = 0
-    for batch in range(0, len(starts), _BATCH):
-        count = min(_BATCH, len(starts) - batch)
+    pixels = len(starts) * (LANES if in_rows else 1)
+    for batch in range(0, pixels, _BATCH):
+        count = min(_BATCH, pixels - batch)
         for path in range(count):
-            homes[path] = home = starts[np.uint64(batch + path)]
+            pixel = batch + path
+            homes[path] = home = (
+                starts[pixel // LANES] + pixel % LANES if in_rows else starts[pixel]
+            )
             for channel in range(channels):
                 paths[channel, path] = field.plain[channel, np.uint64(home)]
             for axis in range(dimensions):

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from napari_meanshift.modes.anchors import anchored_groups
 from napari_meanshift.modes.climb import GAUSSIAN, UNIFORM, Rules, climb
-from napari_meanshift.modes.field import Field, Floats, addresses, make_field, padded
-from napari_meanshift.modes.scouts import follow_scouts, lattice, scout_spacing
+from napari_meanshift.modes.field import Floats, addresses, make_field, padded
+from napari_meanshift.modes.scouts import climb_with_scouts, scout_spacing
 from napari_meanshift.modes.space import FeatureSpace
 from napari_meanshift.modes.vectors import LANES
 from napari_meanshift.modes.window import LEASH, Window, make_window, reach_of
@@ -23,8 +23,8 @@ from napari_meanshift.tiling.grid import Box, Grid, corner_of, grow, moved, shap
 
 Mask = NDArray[np.bool_]
 
-_PART_PIXELS = 2**17
-"""A box is searched in parts of about this size, which bounds the memory for its features."""
+_PART_SIDE_2D, _PART_SIDE_3D = 384, 64
+"""A box is searched in parts of about these sides, which bounds the memory for its features."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,19 +83,22 @@ class Search:
         """
         shifts = np.zeros((len(values) + 3 * positions, *shape_of(box)), np.float32)
         own = within(box, given)
-        with np.errstate(all="ignore"):  # Whatever overflows is out of every range.
+        with np.errstate(all="ignore"):
             for part in self._parts(own):
                 groups = anchored_groups(self.space, values[:, *part], usable[part], origin)
                 for anchor, group_box, members in groups:
                     inside = moved(group_box, corner_of(part))
                     near = grow(inside, self.halo, usable.shape)
                     found = self._search(
-                        self.space.coordinates(values[:, *near], anchor),
+                        values[:, *near],
+                        anchor,
                         usable[near],
                         within(inside, near),
                         corner_of(moved(near, corner_of(given))),
                         positions,
                     )
+                    if values.dtype.kind == "f":  # What overflows has no neighbour in range.
+                        np.copyto(found, 0, where=np.isnan(found))
                     target = shifts[:, *within(inside, own)]
                     np.copyto(target, found, where=True if members is None else members)
         return shifts
@@ -105,22 +108,23 @@ class Search:
         return scout_spacing(self.reach) if self.parameters.fast else (1, 1, 1)
 
     def _parts(self, box: Box) -> Iterator[Box]:
-        side = round(_PART_PIXELS ** (1 / 3 if self.reach[0] else 1 / 2) / LANES) * LANES
+        side = _PART_SIDE_3D if self.reach[0] else _PART_SIDE_2D
         tile = [max(side, 3 * halo) for halo in self.halo]
         tile[0] = tile[0] if self.reach[0] else 1
         return (moved(part, corner_of(box)) for part in Grid.even(shape_of(box), tile).boxes())
 
     def _search(
         self,
-        coordinates: NDArray[Any],
+        values: NDArray[Any],
+        anchor: NDArray[np.float64] | None,
         usable: Mask,
         box: Box,
         corner: tuple[int, ...],
         positions: bool,
     ) -> Floats:
-        """The shifts in `box`. `corner` places `coordinates` in the image."""
-        features, room = padded(coordinates.shape, self.reach)
-        np.multiply(coordinates, 1 / self.space.unit, out=features[:, *room], casting="same_kind")
+        """The shifts in `box`. `corner` places `values` in the image."""
+        features, room = padded(values.shape, self.reach)
+        self.space.write_in_radii(values, anchor, features[:, *room])
         if not usable.all():
             np.copyto(features[:, *room], np.nan, where=~usable)
         field, shape = make_field(features, self.window), features.shape[1:]
@@ -130,31 +134,17 @@ class Search:
         rows = modes.reshape(len(modes), -1)[: channels + moving * positions]
 
         if self.parameters.fast:
-            phase = np.subtract(corner, self.reach)
-            starts = self._send_scouts(field, shape, box, phase, room, rows)
-            climb(field, self._rules, starts, rows, in_rows=False)
+            first = np.subtract(corner, self.reach).tolist()
+            climb_with_scouts(field, self._rules, shape, box, self._scout_spacing, first, rows)
         else:
-            whole_vectors = slice(box[2].start, box[2].stop + -shape_of(box)[2] % LANES)
-            starts = addresses(shape, (*box[:2], whole_vectors)).ravel()
-            climb(field, self._rules, starts, rows, in_rows=True)
+            vectors = addresses(shape, (*box[:2], slice(box[2].start, box[2].stop, LANES)))
+            climb(field, self._rules, vectors.ravel(), rows, in_rows=True)
 
         shifts = np.zeros((len(modes), *shape_of(box)), np.float32)
         np.subtract(modes[:channels, *box], features[:, *box], out=shifts[:channels])
         if positions:
             shifts[-moving:] = modes[channels : channels + moving, *box]
         return shifts
-
-    def _send_scouts(
-        self, field: Field, shape: tuple[int, ...], box: Box, phase: Any, room: Box, modes: Floats
-    ) -> NDArray[np.int64]:
-        """Fill `modes` by way of the scouts, and return the pixels that must climb on their own."""
-        gaps = self._scout_spacing
-        sides = tuple(map(lattice, box, gaps, phase, (side.stop for side in room)))
-        posts = tuple(slice(s[0, 1], s[-1, 2] + 1, gap) for s, gap in zip(sides, gaps, strict=True))
-        climb(field, self._rules, addresses(shape, posts).ravel(), modes, in_rows=False)
-        left_over = np.empty(np.prod(shape_of(box)), np.int64)
-        strides = (shape[1] * shape[2], shape[2])
-        return left_over[: follow_scouts(field, strides, sides, modes, left_over)]
 
     @property
     def _rules(self) -> Rules:

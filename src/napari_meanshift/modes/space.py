@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ Floats = NDArray[np.floating[Any]]
 
 _SLACK = 1.0001
 """Integer images often put a value exactly on the radius; rounding must not decide its side."""
+_HALF = 0.5005
+"""Likewise, a mean is often exactly between two integers. It goes to the upper one."""
 
 
 def per_channel(numbers: Any) -> NDArray[np.float64]:
@@ -47,19 +50,26 @@ class FeatureSpace:
     def is_plain(self) -> bool:
         return not self.is_colour and self.noise is None
 
-    def coordinates(self, values: NDArray[Any], origin: Floats | None = None) -> Floats:
-        """A new C-ordered array, counted from `origin`; float32 only where that is exact."""
+    def coordinates(self, values: NDArray[Any], origin: Floats | None = None) -> NDArray[Any]:
+        """Counted from `origin`. This may be `values` itself."""
         if self.is_colour:
             values = srgb_to_luv(values)
-        if self.noise:
+        if self.noise and _is_short(values.dtype) and values.dtype.kind == "u":
+            tables = _stabilised_tables(self.noise, values.dtype.itemsize)
+            values = np.stack(
+                [table.take(plane) for table, plane in zip(tables, values, strict=True)]
+            )
+        elif self.noise:
             values = _stabilise(values, self.noise)
-        if origin is None or not origin.any():
-            is_narrow = np.can_cast(values.dtype, np.float32)
-            return values.astype(np.float32 if is_narrow else np.float64, order="C")
-        return subtract_exactly(values, origin)
+        return values if origin is None or not origin.any() else subtract_exactly(values, origin)
+
+    def write_in_radii(self, values: NDArray[Any], origin: Floats | None, out: Floats) -> None:
+        coordinates = self.coordinates(values, origin)
+        scale = _fit_for(coordinates.dtype, 1 / self.unit)
+        np.multiply(coordinates, scale, out=out, casting="same_kind")
 
     def in_radii(self, values: NDArray[Any], origin: Floats | None) -> NDArray[np.float32]:
-        """Coordinates in range radii, kept to where their squares still fit in float32."""
+        """Kept to where their squares still fit in float32."""
         with np.errstate(all="ignore"):
             radii = self.coordinates(values, origin) / self.unit
         return radii.clip(-1e15, 1e15, out=radii).astype(np.float32)
@@ -67,8 +77,7 @@ class FeatureSpace:
     def shifted(self, values: NDArray[Any], shifts: Floats) -> NDArray[Any]:
         """`values` moved by `shifts`, which are in range radii, in their own dtype."""
         if self.is_plain:
-            is_narrow = values.dtype.kind != "f" and values.dtype.itemsize <= 2
-            return _add_in_dtype(values, shifts * self._unit_as(is_narrow))
+            return _add_in_dtype(values, shifts * _fit_for(values.dtype, self.unit))
         moved = self.unstabilised(self.coordinates(values) + shifts * self.unit)
         if self.is_colour:
             moved = luv_to_srgb(moved) * white_level(values.dtype)
@@ -81,8 +90,20 @@ class FeatureSpace:
         curve = per_channel(self.noise.growth) / 4 * np.square(np.maximum(coordinates, 0))
         return per_channel(self.noise.level) + per_channel(self.noise.radius) * coordinates + curve
 
-    def _unit_as(self, is_narrow: bool) -> Floats:
-        return np.minimum(self.unit, 1e38).astype(np.float32) if is_narrow else self.unit
+
+def _is_short(dtype: np.dtype[Any]) -> bool:
+    return dtype.kind != "f" and dtype.itemsize <= 2
+
+
+def _fit_for(dtype: np.dtype[Any], factors: Floats) -> Floats:
+    """float32 is exact for short integers, and quicker."""
+    return factors.clip(1e-30, 1e30).astype(np.float32) if _is_short(dtype) else factors
+
+
+@lru_cache(maxsize=4)
+def _stabilised_tables(noise: NoiseModel, itemsize: int) -> Floats:
+    every_value = np.arange(256**itemsize, dtype=np.float64)
+    return _stabilise(every_value.reshape(1, 1, 1, -1), noise)[:, 0, 0]
 
 
 def subtract_exactly(values: NDArray[Any], origin: Floats) -> NDArray[np.float64]:
@@ -107,7 +128,8 @@ def _add_in_dtype(values: NDArray[Any], change: Floats) -> NDArray[Any]:
         limit = np.finfo(dtype).max
         return np.clip(values + change, -limit, limit).astype(dtype)
     low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-    np.rint(change, out=change)
+    change += _HALF
+    np.floor(change, out=change)
     if dtype.itemsize < 8:
         change += values
         return change.clip(low, high, out=change).astype(dtype)

@@ -59,7 +59,7 @@ class FilterParameters(Parameters):
     fast: Annotated[bool, Mark.ADVANCED] = parameter(
         False,
         must_be="true or false",
-        help="Climb from a lattice of scouts, and let similar pixels beside them adopt their modes.",
+        help="Climb from a lattice of scouts, and let alike pixels beside them adopt their modes.",
     )
 
 

@@ -16,7 +16,7 @@ Floats = NDArray[np.float32]
 
 class Graph(NamedTuple):
     totals: NDArray[np.float64]
-    """A row for each region: its size, then the sum of each channel."""
+    """A row for each region: its size, the sum of its squared values, then each channel's sum."""
     ends: Ids
     """A row for each border: its two regions."""
     borders: Floats
@@ -40,7 +40,7 @@ def contract(graph: Graph, groups: Ids, count: int) -> Graph:
 
 def energy(totals: NDArray[np.float64]) -> float:
     """The sum of size × mean². Merging lowers it by the variance between regions that is lost."""
-    return float((np.square(totals[:, 1:]).sum(axis=1) / np.maximum(totals[:, 0], 1)).sum())
+    return float((np.square(totals[:, 2:]).sum(axis=1) / np.maximum(totals[:, 0], 1)).sum())
 
 
 @njit(inline="always")
@@ -57,20 +57,30 @@ def contrast(totals: NDArray[np.float64], first: Any, second: Any) -> tuple[floa
     """h = n₁n₂ / (n₁ + n₂) for two regions' sizes, and the squared distance between their means."""
     size, other = totals[first, 0], totals[second, 0]
     squared = 0.0
-    for column in range(1, totals.shape[1]):
+    for column in range(2, totals.shape[1]):
         squared += (totals[first, column] * other - totals[second, column] * size) ** 2
     return size * other / (size + other), squared / (size * other) ** 2
+
+
+@njit(inline="always")
+def variance(totals: NDArray[np.float64], region: Any) -> float:
+    """Of a region's values, summed over the channels."""
+    spread = totals[region, 1] / totals[region, 0]
+    for column in range(2, totals.shape[1]):
+        spread -= (totals[region, column] / totals[region, 0]) ** 2
+    return max(spread, 0.0)
 
 
 @njit(nogil=True, cache=True)
 def region_totals(values: Floats, regions: Ids, count: int) -> NDArray[np.float64]:
     pixels, flat = values.reshape(-1, values.shape[3]), regions.reshape(-1)
-    totals = np.zeros((count, 1 + pixels.shape[1]))
+    totals = np.zeros((count, 2 + pixels.shape[1]))
     for pixel, region in enumerate(flat):
         if region >= 0:
             totals[region, 0] += 1
             for channel in range(pixels.shape[1]):
-                totals[region, 1 + channel] += pixels[pixel, channel]
+                totals[region, 1] += np.float64(pixels[pixel, channel]) ** 2
+                totals[region, 2 + channel] += pixels[pixel, channel]
     return totals
 
 

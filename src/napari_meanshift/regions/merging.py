@@ -1,8 +1,8 @@
 """Merging the cheapest pair of regions, again and again.
 
 Two regions of n₁ and n₂ pixels, whose means are d apart, share a border of L faces with a mean
-step c across it. Merging them costs √(h d c / L), with h = n₁n₂ / (n₁ + n₂). The factor c lets
-smooth gradients merge early.
+step c across it. Merging them costs √(h d c / (L t)), with h = n₁n₂ / (n₁ + n₂). The factor c lets
+smooth gradients merge early. So does t = ⁴√(1 + the lesser of their variances) for two textures.
 
 A merge changes the cost of every border of the new region, but costing them all again is nearly
 quadratic, as the background touches everything. So a border is costed again only when it is
@@ -15,10 +15,10 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from napari_meanshift.regions.graph import Floats, Graph, contrast
+from napari_meanshift.regions.graph import Floats, Graph, contrast, variance
 from napari_meanshift.regions.labels import Ids
 
-BYTES_PER_BORDER, BYTES_PER_REGION = 48, 80
+BYTES_PER_BORDER, BYTES_PER_REGION = 48, 96
 """The most that gathering and merging a graph of one channel hold at once."""
 
 
@@ -142,8 +142,11 @@ def _merge(
 
 @njit(error_model="numpy", _nrt=False)
 def _cost(totals: NDArray[np.float64], ends: Ids, borders: Floats, border: Any) -> np.float32:
-    weight, squared = contrast(totals, ends[border, 0], ends[border, 1])
-    return np.float32(np.sqrt(weight * np.sqrt(squared) * borders[border, 1]) / borders[border, 0])
+    first, second = ends[border, 0], ends[border, 1]
+    weight, squared = contrast(totals, first, second)
+    texture = np.sqrt(np.sqrt(1 + min(variance(totals, first), variance(totals, second))))
+    faces, steps = borders[border, 0], borders[border, 1]
+    return np.float32(np.sqrt(weight * np.sqrt(squared) * steps / texture) / faces)
 
 
 @njit(_nrt=False)

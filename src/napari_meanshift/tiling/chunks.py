@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from math import prod
 from typing import Any
 
-import dask.array as da
 import numpy as np
 from dask.array.core import normalize_chunks
 
@@ -15,11 +14,12 @@ from napari_meanshift.tiling.axes import SPACE
 from napari_meanshift.tiling.grid import Grid
 from napari_meanshift.tiling.stack import GRID_AXES, Stack
 
-_TILE_TESTS = 2**28
+_TILE_TESTS = 2**27
 """Pixels × window × channels in a default tile: a few tenths of a second, so Cancel is prompt."""
-_LARGEST_TILE = 2**21
-_LARGEST_READ = 2**25
-"""Values in a tile that was grown to match the storage, so that chunks are not decoded often."""
+_SMALLEST_TILE, _USUAL_TILE, _LARGEST_TILE = 2**17, 2**21, 2**25
+_FEWEST_TILES, _MANY_TILES = 8, 50_000
+_MOST_REREADING = 6
+"""A tile stays larger than usual if a smaller one would decode each pixel more often than this."""
 MOST_TILES = 2_000_000
 """dask needs a few kilobytes for each."""
 
@@ -28,28 +28,45 @@ def search_grid(stack: Stack, chunks: Any, halo: Sequence[int], window_pixels: i
     """The (T, Z, Y, X) grid for a search with that halo and window."""
     if chunks is not None:
         return checked_grid(stack, chunks)
-    pixels = min(_TILE_TESTS // (window_pixels * len(stack.channels)), _LARGEST_TILE)
-    if not stack.lazy:  # Leave every thread some tiles.
-        pixels = min(pixels, max(prod(stack.shape) // 32, 2**17))
-    lengths = stack.shape[1:]
-    tile = list(lengths)
-    # Halve the side that is longest beside its halo, as that adds the least reading.
-    while prod(tile) > pixels:
-        axis = max(range(3), key=lambda i: (tile[i] - 1) / (halo[i] + 0.01) / (1 + (i == 2)))
-        if tile[axis] <= max(halo[axis] // 2, 1):
-            break
-        tile[axis] = 1 << (tile[axis] - 1).bit_length() - 1
+    total, lengths, stored = prod(stack.shape), stack.shape[1:], _storage_chunks(stack)
+    shared_out = max(total // _FEWEST_TILES, _SMALLEST_TILE)
+    wanted = min(_TILE_TESTS // (window_pixels * len(stack.channels)), _USUAL_TILE, shared_out)
+    wanted = max(wanted, total // _MANY_TILES, prod(max(2 * margin, 1) for margin in halo) // 8)
+    largest = min(_LARGEST_TILE // stack.length("C"), max(2 * shared_out, wanted))
 
-    for axis, stored in sorted(enumerate(_storage_chunks(stack)), key=lambda pair: -pair[0]):
-        grown = [*tile]
-        grown[axis] = min(max(tile[axis] // stored, 1) * stored, lengths[axis])
-        if prod(grown) * stack.length("C") <= _LARGEST_READ:
-            tile = grown
-    while prod(Grid.regular(stack.shape, (1, *tile)).counts) > MOST_TILES:
-        if prod(tile) > _LARGEST_READ or tile == list(lengths):
-            raise InputError(f"The image needs over {MOST_TILES:,} tiles: process it in parts.")
-        tile = [min(2 * side, length) for side, length in zip(tile, lengths, strict=True)]
-    return Grid.regular(stack.shape, (1, *tile))
+    def rereading(tile: Sequence[int]) -> float:
+        return prod(map(_rereading, tile, halo, stored, lengths))
+
+    tile = lengths
+    while prod(tile) > min(wanted, largest):
+        halved = [_halved(tile, axis) for axis in range(3) if tile[axis] > 1]
+        best = min(halved, key=rereading)
+        if max(stored) > 1 and rereading(best) > _MOST_REREADING and prod(tile) <= largest:
+            break
+        tile = best
+    grid = Grid.regular(stack.shape, (1, *tile))
+    if prod(grid.counts) > MOST_TILES:
+        raise InputError(f"The image needs over {MOST_TILES:,} tiles: process it in parts.")
+    return grid
+
+
+def _halved(tile: Sequence[int], axis: int) -> tuple[int, ...]:
+    """To the next lower power of two, on which storage chunks usually fall."""
+    return (*tile[:axis], 1 << (tile[axis] - 1).bit_length() - 1, *tile[axis + 1 :])
+
+
+def _rereading(side: int, halo: int, stored: int, length: int) -> float:
+    """How often a pixel is decoded along one axis, on average."""
+    if side >= length:
+        return 1
+    span = max(side, stored) + 2 * min(side, stored) * -(-halo // min(side, stored))
+    return min(span, length) * -(-length // side) / length
+
+
+def check_chunks(stack: Stack, chunks: Any) -> None:
+    """Refuse bad `chunks` before the parameters that a default would need are estimated."""
+    if chunks is not None:
+        checked_grid(stack, chunks)
 
 
 def checked_grid(stack: Stack, chunks: Any) -> Grid:
@@ -85,10 +102,9 @@ def checked_grid(stack: Stack, chunks: Any) -> Grid:
 
 
 def _storage_chunks(stack: Stack) -> list[int]:
-    """Along Z, Y and X; empty for an array that can be read anywhere at no extra cost."""
-    source = stack.source
-    chunks = source.chunksize if isinstance(source, da.Array) else getattr(source, "chunks", None)
+    """Along Z, Y and X: what must be decoded whole. dask computes each of its chunks only once."""
+    chunks = getattr(stack.source, "chunks", None)
     if not chunks or not all(isinstance(size, int) for size in chunks):
-        return []
+        return [1, 1, 1]
     by_letter = dict(zip(stack.axes, chunks, strict=True))
     return [by_letter.get(letter, 1) for letter in SPACE]

@@ -50,7 +50,7 @@ class TiledResult:
         out: str | Path | None = None,
         record: dict[str, Any] | None = None,
     ) -> Array:
-        """The array, as dask if `lazy`; stored with its record as the zarr array `out`, if given."""
+        """The array, as dask if `lazy`; stored with its record in the zarr `out`, if given."""
         if out is None:
             return self.as_dask(stage) if lazy else self.as_numpy(stage, progress)
         stored = store(self, Path(out), stage, record, progress)

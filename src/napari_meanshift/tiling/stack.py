@@ -124,7 +124,7 @@ class Stack:
         return int(self.source.shape[self.axes.index(letter)]) if letter in self.axes else 1
 
     def read(self, box: Box, channels: Sequence[int] | None = None) -> Call:
-        """A call that gives the `Patch` in `box`, of the picked channels unless others are given."""
+        """A call that gives the `Patch` in `box`, of the picked channels or of those given."""
         channels = self.channels if channels is None else channels
         first = min(channels)
         sides = dict(zip(GRID_AXES, box, strict=True), C=slice(first, max(channels) + 1))
