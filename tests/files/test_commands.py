@@ -58,6 +58,12 @@ def test_axes_and_spacing_override_the_file(cli, discs):
     assert (result.axes, result.spacing, result.units) == ("TYX", (250, 250), "nanometer")
     assert result.record["parameters"]["diameter"] == 12
     assert pd.read_csv("t_counts.csv")["count"].tolist() == [4, 2]
+    cli("objects a.tif -o part.tif --axes tyx --spacing 250,250nm --params out.tif --crop x=25:")
+    cli("measure part.tif a.tif -o part.csv")
+    whole = pd.read_csv("t.csv").query("`bbox-1` > 25")
+    assert pd.read_csv("part.csv")[["frame", "area"]].equals(
+        whole[["frame", "area"]].reset_index(drop=True)
+    )
 
 
 @pytest.mark.parametrize("length", ["8um", "8 µm", "8μm", "8 microns", "8000nm", "16", "16px"])
@@ -169,8 +175,10 @@ def test_an_unwritable_folder_is_refused(cli, discs, monkeypatch):
 def test_a_dry_run_writes_nothing_and_what_cannot_fit_is_refused(cli, discs, snapshot, monkeypatch):
     discs("a.tif")
     before = snapshot()
-    assert "Expected with 3 workers" in cli("segment a.tif -o out/a.tif --dry-run --workers 3")
-    monkeypatch.setattr(forecast, "usable_memory", lambda: 450 * 2**20)
+    said = cli("segment a.tif -o out/a.tif --dry-run --workers 3")
+    assert "merge=" in said
+    assert "Expected with 3 workers" in said
+    monkeypatch.setattr(forecast, "usable_memory", lambda: 400 * 2**20)
     assert "Expected with 1 worker:" in cli("filter a.tif -o out.tif --dry-run")
     assert "fewer --workers" in cli("filter a.tif -o out.tif --workers 3", status=1)
     full = forecast.shutil.disk_usage(".")._replace(free=1000)

@@ -75,6 +75,10 @@ class _Run:
                 with self._isolated(outcome):
                     outcome.parameters = estimates.of(subject)
                     self._forecasts.add(subject, outcome.parameters, outcome.job.output)
+                    if self._request.execution.dry_run:
+                        outcome.parameters = self._request.operation.completed(
+                            subject, outcome.parameters
+                        )
         used = {describe(o.parameters.model_dump()): None for o in self.outcomes if o.parameters}
         for line in used if len(used) <= 3 else ():  # Any more are left to the summary.
             say(f"Parameters: {line}")
@@ -149,15 +153,16 @@ class _Run:
         self._products.workers.check_shared(job.input)
         if not self._many:
             say(f"{job}: {subject}")
+        exists = job.output.exists()  # Asked first, as another run may finish it at any moment.
         if record := self._products.finished(job.output, self._request_for(subject)):
             model = request.settings.model
             outcome.status, outcome.parameters = "skipped", model(**recorded_values(record, model))
-        elif self._many and job.output.exists() and not request.files.overwrite:
+        elif exists and self._many and not request.files.overwrite:
             raise InputError(
                 f"{job.output} already exists, from another input or other settings: "
                 "choose another folder, or pass --overwrite."
             )
-        else:
+        elif exists:
             check_output(job.output, request.files.overwrite, subject.image.files)
 
     def _process(self, outcome: Outcome, subject: Subject, wait: bool) -> None:

@@ -1,15 +1,19 @@
 """The `measure` command's work."""
 
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from napari_meanshift.cli.console import progress_display, say
 from napari_meanshift.cli.execution import Execution
 from napari_meanshift.cli.image_commands import Derived
+from napari_meanshift.cli.options import shown
 from napari_meanshift.cli.runs.measurements import Measurements
 from napari_meanshift.cli.runs.products import Products, check_distinct
 from napari_meanshift.cli.runs.subject import Subject
 from napari_meanshift.cli.selection import Selection
 from napari_meanshift.errors import InputError
+from napari_meanshift.io.images import open_image
 from napari_meanshift.io.outputs import check_output, image_format
 
 
@@ -25,6 +29,8 @@ def measure_file(
     """`selection` is of the image; of the labels only if there is none."""
     if image_path is None and (derived.means or derived.classifies):
         raise InputError("Mean colours and classes need the IMAGE as well as the LABELS.")
+    if image_path and selection == Selection(channels=selection.channels):
+        selection = _as_recorded(selection, open_image(labels_path).record, image_path)
     subject = Subject.open(image_path or labels_path, selection)
     labels = selection.open_beside(labels_path, image_path) if image_path else subject.image
     inputs = [labels_path, *filter(None, [image_path, derived.apply_classes])]
@@ -43,3 +49,13 @@ def measure_file(
         table = measurements.add(subject, labels, channels=subject.keywords["channels"])
         say(f"{len(table):,} regions")
         measurements.finish()
+
+
+def _as_recorded(selection: Selection, record: Any, image_path: Path) -> Selection:
+    """Labels that a command made from this image know which part of it they cover."""
+    source = (record or {}).get("source", {})
+    if "crop" not in source or Path(source["file"]).name != image_path.name:
+        return selection
+    spacing = source["spacing"] and shown(source["spacing"], exact=True) + (source["units"] or "")
+    part = {name: source[name] for name in ("scene", "level", "crop", "axes")}
+    return replace(selection, spacing=spacing, **part)

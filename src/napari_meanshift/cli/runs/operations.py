@@ -45,6 +45,10 @@ class Operation(ABC):
     def needs(self, stack: Stack, parameters: Any, chunks: Any) -> Needs:
         """Beside those of writing the result."""
 
+    def completed(self, subject: Subject, parameters: Any) -> Any:
+        """The parameters that `apply` would give, for a dry run."""
+        return parameters
+
 
 class Filter(Operation):
     name = "filter"
@@ -82,6 +86,11 @@ class Segment(Filter):
     ) -> tuple[Any, Any]:
         tree = grow_tree(parameters, Survey([subject.stack], progress), chunks, scratch)
         return tree.cut(), tree.parameters
+
+    def completed(self, subject: Subject, parameters: Any) -> Any:
+        if parameters.merge is not None:  # Only a small image's is left to its own tree.
+            return parameters
+        return grow_tree(parameters, Survey([subject.stack], silent)).parameters
 
     def needs(self, stack: Stack, parameters: Any, chunks: Any) -> Needs:
         pixels = prod(stack.shape)
