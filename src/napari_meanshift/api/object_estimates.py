@@ -27,7 +27,7 @@ _SAMPLE_PIXELS = 2**24
 _MOST_FIELDS = 32
 _TRIAL_PIXELS, _LEVEL_PIXELS = 2**20, 2**22
 """How many reduced pixels are segmented for each trial diameter, and for the threshold."""
-_ALWAYS_SPOTS, _FAINT_SPOTS = 4.5, 10.0
+_ALWAYS_SPOTS, _FAINT_SPOTS = 4.5, 7.5
 """Objects up to the first diameter are spots, and up to the second if they are close to noise."""
 _DIAMETER_OF_NOTHING = 16.0
 

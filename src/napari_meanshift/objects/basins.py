@@ -33,7 +33,8 @@ def basins(density: Field, scale: Scale, split: float) -> Labels:
     )
     labels = labels.reshape(padded.shape)[1:-1, 1:-1, 1:-1]
     sizes = np.bincount(labels.ravel()) * scale.pixel_share
-    return _prune(*_saddles(labels, density), peaks, sizes, float(split))[labels]
+    first, second, heights = _saddles(labels, density)
+    return _prune(first, second, heights, peaks, sizes, float(split))[labels]
 
 
 @njit(nogil=True, cache=True)

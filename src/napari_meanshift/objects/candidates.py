@@ -21,7 +21,7 @@ _ROUNDING = 1e-5
 
 @dataclass(frozen=True)
 class Rules:
-    """Every rule's constant. Lengths are in diameters, and sizes in typical objects."""
+    """The constants that shape a candidate. Lengths are in diameters, and sizes in typical objects."""
 
     blur: float = 0.07
     """The σ that outlines are drawn at."""
@@ -48,7 +48,7 @@ class Candidates(NamedTuple):
     labels: Labels
     margin: Field
     """Crosses 0 at the outlines."""
-    sizes: NDArray[np.float64]
+    sizes: NDArray[Any]
     """For each label, in typical objects."""
     contrasts: NDArray[np.float64]
     """For each label, in the image's units; 0 for the background."""
@@ -126,7 +126,7 @@ def _spots(
     field: Field, usable: NDArray[np.bool_], scale: Scale, level: float, split: float
 ) -> tuple[Labels, Field, NDArray[np.float64], Field]:
     response = _spot_response(field, usable, scale)
-    margin = response - RULES.outline * np.maximum(dilate(response, scale.pixels(0.5)), level)
+    margin: Any = response - RULES.outline * np.maximum(dilate(response, scale.pixels(0.5)), level)
     inside = (margin > 0) & usable
     labels = basins(response * inside, scale, split)
     peaks = np.zeros(labels.max() + 1)

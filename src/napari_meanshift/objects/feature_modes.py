@@ -16,7 +16,7 @@ from napari_meanshift.errors import InputError
 _DRAWS = 2000
 _MOST_SEEDS = 100
 _SMALLEST_SHARE = 0.005
-"""Of the area. A mode with less is an outlier, unless the number of classes needs it."""
+"""Of the area. A mode with less around it is an outlier, unless the number of classes needs it."""
 _MOST_CLASSES = 255
 _ROUNDING = 1e-6
 
@@ -69,21 +69,21 @@ def _modes(points: Floats, bandwidth: float, wanted: int) -> tuple[Floats, Float
         np.round(points / bandwidth), axis=0, return_index=True, return_counts=True
     )
     seeds = points[firsts[np.argsort(-counts, kind="stable")[: _MOST_SEEDS + 2 * wanted]]]
-    search = MeanShift(bandwidth=bandwidth, seeds=seeds).fit(points)
+    search = MeanShift(bandwidth=bandwidth, seeds=seeds, max_iter=10).fit(points)
     modes = _settled(search.cluster_centers_, points, 0.55 * bandwidth)
-    smallest = _SMALLEST_SHARE if len(modes) > wanted else 0
-    shares = _shares(modes, points)
-    keep = np.argsort(-shares, kind="stable")[: max(np.sum(shares > smallest), wanted)]
-    modes = modes[keep[shares[keep] > 0]]
+    support = np.mean(cdist(modes, points) < bandwidth, axis=1)
+    count = max(np.sum(support > _SMALLEST_SHARE), wanted)
+    modes = modes[np.argsort(-support, kind="stable")[:count]]
+    modes = modes[_shares(modes, points) > 0]
     return modes, _shares(modes, points)
 
 
 def _settled(modes: Floats, points: Floats, sigma: float) -> Floats:
     """The modes that stay apart under a Gaussian kernel. A flat one stalls on any gentle slope."""
-    for _ in range(100):
+    for _ in range(50):
         weights = softmax(-0.5 * cdist(modes, points, "sqeuclidean") / sigma**2, axis=1)
         modes = weights @ points
-        modes = modes[~np.tril(cdist(modes, modes) < sigma / 2, -1).any(axis=1)]
+        modes = modes[~np.tril(cdist(modes, modes) < 1.5 * sigma, -1).any(axis=1)]
     return modes
 
 

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-_HAEMATOXYLIN = (1.0, -0.3, 0.3)
-"""Weights of the red, green and blue optical densities. They add up to 1, so any grey or brown
-counts too, while pink eosin, which absorbs green, cancels."""
+_UNMIXING = 0.3
+"""Haematoxylin absorbs red. This much of the blue optical density less the green cancels pink
+eosin, and leaves grey and brown objects dark."""
 _BLACK = 0.03
 """Added to the transmitted share of light, so that noise in the darkest pixels stays bounded."""
 
@@ -24,7 +24,8 @@ def brightness(values: NDArray[Any], is_colour: bool, dark: bool) -> NDArray[Any
         if is_colour and dark:
             white = np.iinfo(values.dtype).max if values.dtype.kind in "iu" else 1
             light = values.astype(dtype).clip(0) / white + _BLACK
-            return sum(-w * np.log10(plane) for w, plane in zip(_HAEMATOXYLIN, light, strict=True))
+            red, green, blue = -np.log10(light)
+            return red + _UNMIXING * (blue - green)
         mean = values[0].astype(dtype) if len(values) == 1 else values.mean(axis=0, dtype=dtype)
     return -mean if dark else mean
 

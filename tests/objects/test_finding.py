@@ -1,0 +1,153 @@
+"""What `segment_objects` finds."""
+
+import numpy as np
+import pytest
+from objects.scenes import balls, lattice, nuclei, photograph, spots
+from scipy.spatial import KDTree
+
+import napari_meanshift as ms
+from benchmarks.objects import mean_f1
+from benchmarks.score import instance_f1
+
+
+def counts(movie):
+    return [len(np.unique(frame)) - 1 for frame in movie]
+
+
+@pytest.mark.parametrize("diameter", [8, 18, 45])
+def test_nuclei_are_found_unaided(diameter):
+    image, truth = nuclei((8 * diameter, 9 * diameter), diameter)
+    assert ms.estimate_object_parameters(image)["diameter"] == pytest.approx(diameter, rel=0.12)
+    assert instance_f1(ms.segment_objects(image), truth, iou=0.75) == 1
+
+
+def test_dim_beside_bright_on_an_uneven_background():
+    truth = nuclei()[1]
+    image = photograph(truth, np.resize([300, 60], truth.max() + 1), noise=2)
+    image += 150 * np.sin(np.arange(200) / 200 * np.pi)
+    assert instance_f1(ms.segment_objects(image, 18), truth, iou=0.75) == 1
+
+
+def test_touching_objects_come_apart_unless_split_is_zero():
+    truth = balls((90, 120), np.array([[30, 30], [35, 52], [50, 72]]), 30)
+    assert instance_f1(ms.segment_objects(photograph(truth), 30), truth, iou=0.8) == 1
+    assert ms.segment_objects(photograph(truth), 30, split=0).max() == 1
+
+
+def test_a_packed_sheet_comes_apart():
+    truth = balls((200, 200), lattice((200, 200), 19, jitter=0), 20)
+    assert instance_f1(ms.segment_objects(photograph(truth), 20), truth) > 0.95
+
+
+def test_nucleoli_are_filled():
+    image, truth = nuclei((200, 200), 30)
+    image[balls(truth.shape, lattice(truth.shape, 48), 9) > 0] = 50
+    labels = ms.segment_objects(image, 30)
+    assert instance_f1(labels, truth, iou=0.8) == 1
+    assert labels[truth > 0].all()
+
+
+def test_spacing_makes_flattened_balls_round():
+    spacing = (3, 1, 1)
+    truth = balls((20, 80, 80), lattice((60, 80, 80), 26), 18, spacing)
+    settings = ms.estimate_object_parameters(photograph(truth), spacing=spacing)
+    assert settings["diameter"] == pytest.approx(18, rel=0.15)
+    assert instance_f1(ms.segment_objects(photograph(truth), spacing=spacing), truth) == 1
+
+
+@pytest.mark.parametrize("slices", [1, 2, 5])
+def test_a_thin_stack_is_like_its_plane(slices):
+    truth = np.stack([nuclei()[1]] * slices)
+    assert instance_f1(ms.segment_objects(photograph(truth)), truth, iou=0.75) == 1
+
+
+def test_dark_objects_in_grey_and_in_haematoxylin():
+    image, truth = nuclei()
+    np.testing.assert_array_equal(ms.segment_objects(-image, dark=True), ms.segment_objects(image))
+    eosin = np.where(np.arange(200)[:, None] % 50 < 25, [235, 130, 190], [240, 235, 240])
+    slide = np.where(truth[..., None], [80, 45, 125], eosin) + (image[..., None] % 7)
+    assert instance_f1(ms.segment_objects(slide.astype(np.uint8), dark=True), truth) == 1
+
+
+@pytest.mark.parametrize("diameter", [None, 4, 6])
+@pytest.mark.parametrize("shape", [(200, 200), (24, 64, 64)])
+def test_faint_spots_are_found_by_position(shape, diameter):
+    centres = lattice(shape, 12)
+    table = ms.measure_regions(ms.segment_objects(spots(shape, centres, 5), diameter))
+    distances = KDTree(table.filter(like="centroid")).query(centres)[0]
+    assert 2 * np.sum(distances < 1.5) / (len(table) + len(centres)) >= 0.98
+
+
+@pytest.mark.parametrize("diameter", [None, 3, 8, 25])
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda rng: rng.normal(size=(300, 300)),
+        lambda rng: rng.normal(size=(20, 50, 50)),
+        lambda rng: rng.poisson(0.2, (300, 300)),
+        lambda rng: np.pad(rng.normal(size=(100, 100)), 150),
+        lambda rng: np.full((80, 80), 0.3),
+        lambda rng: np.full((80, 80), np.nan),
+    ],
+    ids=["normal", "volume", "photons", "padded", "constant", "missing"],
+)
+def test_nothing_is_found_in_nothing(make, diameter):
+    assert not ms.segment_objects(make(np.random.default_rng(0)), diameter).any()
+
+
+def test_objects_that_the_sample_misses_are_looked_for(monkeypatch):
+    monkeypatch.setattr("napari_meanshift.api.object_estimates._SAMPLE_PIXELS", 1)
+    image, truth = nuclei()
+    movie = np.random.default_rng(1).normal(50, 4, (12, *image.shape))
+    movie[0] = image
+    stages = set()
+    labels = ms.segment_objects(movie, axes="TYX", progress=lambda stage, *_: stages.add(stage))
+    assert "looking for objects" in stages
+    assert counts(labels) == [truth.max()] + [0] * 11
+
+
+def test_counts_hold_in_a_bleaching_movie_with_an_empty_frame():
+    truth = nuclei()[1]
+    own = np.random.default_rng(0).uniform(40, 100, truth.max() + 1)
+    shares = (1, 0.8, 0, 0.6, 0.4)
+    movie = np.stack([photograph(truth, own * share, seed=t) for t, share in enumerate(shares)])
+    assert counts(ms.segment_objects(movie, axes="TYX")) == [truth.max() * (s > 0) for s in shares]
+
+
+def test_threshold_floor_and_size_each_drop_objects():
+    truth = nuclei()[1]
+    image = photograph(truth, np.resize([200, 50], truth.max() + 1))
+    assert ms.segment_objects(image, 18).max() == truth.max()
+    assert ms.segment_objects(image, 18, threshold=110).max() == truth.max() // 2
+    assert ms.segment_objects(image, 18, noise_floor=110).max() == truth.max() // 2
+    assert not ms.segment_objects(image, 18, min_size=400).any()
+
+
+def test_a_dab_gives_its_own_object_s_diameter():
+    truth = balls((150, 200), np.array([[70, 60]]), 50) + balls(
+        (150, 200), np.array([[70, 150]]), 14
+    )
+    image = photograph(truth)
+    assert ms.diameter_at(image, (80, 55)) == pytest.approx(50, rel=0.1)
+    assert ms.diameter_at(image, (70.2, 151)) == pytest.approx(14, rel=0.15)
+    with pytest.raises(ms.InputError, match="no bright object"):
+        ms.diameter_at(image, (10, 180))
+    with pytest.raises(ms.InputError, match="not inside"):
+        ms.diameter_at(image, (150, 0))
+
+
+@pytest.mark.usefixtures("data")
+@pytest.mark.parametrize(
+    ("name", "least"),
+    [
+        ("dsb2018", 0.85),
+        ("ctc_hela", 0.89),
+        ("ctc_gowt1", 0.88),
+        ("nih3t3", 0.86),
+        ("plant_nuclei3d", 0.78),
+        ("stardist3d", 0.7),
+        ("monuseg", 0.77),
+    ],
+)
+def test_real_nuclei(name, least):
+    assert mean_f1(name, ms.segment_objects) >= least
