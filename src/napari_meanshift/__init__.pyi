@@ -1,6 +1,7 @@
 from .api.classifying import classify_regions as classify_regions
 from .api.classifying import fit_classes as fit_classes
 from .api.classifying import paint_classes as paint_classes
+from .api.clustering import ClusterEvidence as ClusterEvidence
 from .api.clustering import cluster_tracks as cluster_tracks
 from .api.estimating import estimate_parameters as estimate_parameters
 from .api.filtering import filter_image as filter_image

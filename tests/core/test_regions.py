@@ -113,7 +113,7 @@ def test_cuts_are_nested_and_n_regions_is_an_upper_bound(tree):
     "arguments", [{"merge": -1}, {"n_regions": 0}, {"merge": 1, "n_regions": 2}]
 )
 def test_a_bad_cut_is_refused(tree, arguments):
-    with pytest.raises(ms.InputError, match="merge|n_regions"):
+    with pytest.raises(ms.InputError, match=r"merge|n_regions"):
         tree.cut(**arguments)
 
 

@@ -48,13 +48,7 @@ def estimate_parameters(
         Ready for JSON: both radii, and for segmenting `min_size`, `merge` and `finest`.
         ``segment(image, **it)`` equals ``segment(image)``.
     """
-    is_batch = isinstance(image, list | tuple) and all(
-        len(getattr(i, "shape", ())) > 1 for i in image
-    )
-    stacks = [
-        Stack.of(each, axes, spacing, channels, mask) for each in (image if is_batch else [image])
-    ]
-    survey = Survey(stacks, progress or silent)
+    survey = Survey(Stack.of_each(image, axes, spacing, channels, mask), progress or silent)
     settings |= {"spatial_radius": spatial_radius, "range_radius": range_radius}
     if task == "filter":
         parameters = with_radii(FilterParameters.checked(**settings), survey)

@@ -6,6 +6,7 @@ Values are the image's own, or L*u*v* for colour; positions are (z, y, x) array 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,7 +19,7 @@ from napari_meanshift.tiling.calls import evaluate
 from napari_meanshift.tiling.grid import Box, within
 from napari_meanshift.tiling.stack import Patch, Stack
 
-Doubles = NDArray[np.float64]
+Doubles = NDArray[np.floating[Any]]
 
 
 def modes_in_box(

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from napari_meanshift.api.sampling import Survey
 from napari_meanshift.errors import InputError
 from napari_meanshift.modes.search import Search
+from napari_meanshift.params.base import Parameters
 from napari_meanshift.params.image import FilterParameters, SegmentParameters
 from napari_meanshift.params.record import make_record
 from napari_meanshift.tiling.chunks import search_grid
@@ -57,7 +58,7 @@ def with_halo(stack: Stack, search: Search, box: Box) -> Box:
     return grow(box, (0, *search.halo), stack.shape)
 
 
-def record_of(operation: str, parameters: FilterParameters, stack: Stack) -> dict[str, Any]:
+def record_of(operation: str, parameters: Parameters, stack: Stack) -> dict[str, Any]:
     return make_record(
         operation,
         parameters,

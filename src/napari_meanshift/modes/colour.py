@@ -38,7 +38,7 @@ def srgb_to_luv(values: NDArray[Any]) -> NDArray[np.float64]:
     return light
 
 
-def luv_to_srgb(luv: NDArray[np.float64]) -> NDArray[np.float64]:
+def luv_to_srgb(luv: NDArray[Any]) -> NDArray[np.float64]:
     """Channels first; white is 1, and nothing is clipped."""
     colours = luv.copy(order="C")
     _luv_to_srgb(colours.reshape(3, -1))

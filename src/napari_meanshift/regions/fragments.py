@@ -109,6 +109,6 @@ def _join_cheapest(
         for region, other in ((first, second), (second, first)):
             choices[region] = other if cost < least[region] else choices[region]
             least[region] = min(cost, least[region])
-    for region in range(len(totals)):
-        if seeks[region]:
-            unite(parents, region, choices[region])
+    for seeker in range(len(totals)):
+        if seeks[seeker]:
+            unite(parents, seeker, choices[seeker])

@@ -150,10 +150,10 @@ def _gather_borders(ends: Ids, borders: Floats, count: int) -> tuple[Ids, Floats
             faces, steps = summed[border, 0], summed[border, 1]
             summed[kept, 0] = summed[kept, 1] = 0
             is_new = latest[high] < first_of_low
-            latest[high] = place = kept if is_new else latest[high]
+            latest[high] = twin = kept if is_new else latest[high]
             sorted_ends[kept, 0], sorted_ends[kept, 1] = low, high
-            summed[place, 0] += faces
-            summed[place, 1] += steps
+            summed[twin, 0] += faces
+            summed[twin, 1] += steps
             kept += is_new
         start = stops[low + 1]
     return sorted_ends[:kept], summed[:kept]

@@ -79,6 +79,7 @@ def _merge(
 
     A border that is gone has no faces, and is dropped from the heap and `by_region` when met.
     """
+    border: Any
     size, made = 0, 0
     for border in range(len(ends)):
         for side in range(2):

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import reduce
 from math import prod
 from typing import Any
 
 import numpy as np
 from dask.array.core import normalize_chunks
+from numpy.typing import NDArray
 
 from napari_meanshift.errors import InputError
 from napari_meanshift.tiling.axes import SPACE
@@ -18,8 +20,9 @@ _TILE_TESTS = 2**27
 """Pixels × window × channels in a default tile: a few tenths of a second, so Cancel is prompt."""
 _SMALLEST_TILE, _USUAL_TILE, _LARGEST_TILE = 2**17, 2**21, 2**25
 _FEWEST_TILES, _MANY_TILES = 8, 50_000
-_MOST_REREADING = 6
-"""A tile stays larger than usual if a smaller one would decode each pixel more often than this."""
+_TASK_IN_PIXELS = 2**16
+_MOST_WASTE = 20
+"""A tile is made larger than usual if each pixel would be prepared and decoded more often."""
 MOST_TILES = 2_000_000
 """dask needs a few kilobytes for each."""
 
@@ -34,33 +37,29 @@ def search_grid(stack: Stack, chunks: Any, halo: Sequence[int], window_pixels: i
     wanted = max(wanted, total // _MANY_TILES, prod(max(2 * margin, 1) for margin in halo) // 8)
     largest = min(_LARGEST_TILE // stack.length("C"), max(2 * shared_out, wanted))
 
-    def rereading(tile: Sequence[int]) -> float:
-        return prod(map(_rereading, tile, halo, stored, lengths))
-
-    tile = lengths
-    while prod(tile) > min(wanted, largest):
-        halved = [_halved(tile, axis) for axis in range(3) if tile[axis] > 1]
-        best = min(halved, key=rereading)
-        if max(stored) > 1 and rereading(best) > _MOST_REREADING and prod(tile) <= largest:
-            break
-        tile = best
+    # Try every tile whose sides are powers of two, on which storage chunks usually fall.
+    sides = [np.minimum(2.0 ** np.arange((n - 1).bit_length() + 1), n) for n in lengths]
+    pixels = reduce(np.multiply.outer, sides)
+    waste = _TASK_IN_PIXELS / pixels
+    for chunk in ([1, 1, 1], stored):  # A pixel is prepared for each tile, and decoded for each.
+        waste += reduce(np.multiply.outer, map(_rereading, sides, halo, chunk, lengths))
+    allowed = max(min(wanted, largest), 1)
+    while waste[pixels <= allowed].min() > _MOST_WASTE and 2 * allowed <= largest:
+        allowed *= 2
+    best = np.unravel_index(np.where(pixels <= allowed, waste, np.inf).argmin(), waste.shape)
+    tile = [int(choices[i]) for choices, i in zip(sides, best, strict=True)]
     grid = Grid.regular(stack.shape, (1, *tile))
     if prod(grid.counts) > MOST_TILES:
         raise InputError(f"The image needs over {MOST_TILES:,} tiles: process it in parts.")
     return grid
 
 
-def _halved(tile: Sequence[int], axis: int) -> tuple[int, ...]:
-    """To the next lower power of two, on which storage chunks usually fall."""
-    return (*tile[:axis], 1 << (tile[axis] - 1).bit_length() - 1, *tile[axis + 1 :])
-
-
-def _rereading(side: int, halo: int, stored: int, length: int) -> float:
-    """How often a pixel is decoded along one axis, on average."""
-    if side >= length:
-        return 1
-    span = max(side, stored) + 2 * min(side, stored) * -(-halo // min(side, stored))
-    return min(span, length) * -(-length // side) / length
+def _rereading(sides: NDArray[np.float64], halo: int, stored: int, length: int) -> Any:
+    """How often a pixel is read along one axis, on average, for tiles of each of these sides."""
+    part = np.minimum(sides, stored)
+    span = np.maximum(sides, stored) + 2 * part * np.ceil(halo / part)
+    # A whole axis is given a halo too: favouring it would make needles, which store badly.
+    return np.minimum(span, length + 2 * halo) / sides
 
 
 def check_chunks(stack: Stack, chunks: Any) -> None:

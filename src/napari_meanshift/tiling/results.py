@@ -9,12 +9,12 @@ from uuid import uuid4
 
 import dask.array as da
 import numpy as np
-from dask.highlevelgraph import HighLevelGraph
 from numpy.typing import DTypeLike, NDArray
 
 from napari_meanshift.progress import Progress, silent
-from napari_meanshift.tiling.calls import Call, to_tasks
-from napari_meanshift.tiling.grid import Box, Grid
+from napari_meanshift.tiling.calls import Call
+from napari_meanshift.tiling.grid import Box, Grid, Index
+from napari_meanshift.tiling.lazy import lazy_array
 from napari_meanshift.tiling.running import run, shares_memory
 from napari_meanshift.tiling.stack import GRID_AXES, arrange
 from napari_meanshift.tiling.storing import store
@@ -38,6 +38,7 @@ class TiledResult:
         channels: int | None = None,
     ) -> None:
         self._grid, self._tile_call, self.axes, self.dtype = grid, tile_call, axes, np.dtype(dtype)
+        self._channels = channels
         self._tile_axes = "ZYX" if channels is None else "CZYX"
         edges = dict(zip(GRID_AXES, grid.edges, strict=True), C=(0, channels or 1))
         self.grid = Grid(tuple(edges[letter] for letter in axes))
@@ -56,30 +57,30 @@ class TiledResult:
         stored = store(self, Path(out), stage, record, progress)
         return da.from_zarr(stored, name=f"{stage}-{uuid4().hex}") if lazy else stored[...]
 
-    def calls(self) -> dict[tuple[int, ...], Call]:
-        """The call for each tile of `self.grid`, which has the result's own axes."""
-        calls = {}
-        for index in self._grid.indices():
-            position = dict(zip(GRID_AXES, index, strict=True), C=0)
-            call = self._tile_call(self._grid.box(index))
-            own_index = tuple(position[letter] for letter in self.axes)
-            calls[own_index] = Call(arrange, call, self._tile_axes, self.axes)
-        return calls
+    def retiled(self, sides: dict[str, int]) -> TiledResult:
+        """In regular tiles with these sides, for a `tile_call` that takes any box."""
+        grid = Grid.regular(self._grid.shape, [sides.get(letter, 1) for letter in GRID_AXES])
+        return TiledResult(grid, self._tile_call, self.axes, self.dtype, self._channels)
+
+    def call_at(self, index: Index) -> Call:
+        """The call for a tile of `self.grid`, which has the result's own axes."""
+        position = dict(zip(self.axes, index, strict=True))
+        box = self._grid.box(tuple(position.get(letter, 0) for letter in GRID_AXES))
+        return Call(arrange, self._tile_call(box), self._tile_axes, self.axes)
+
+    def calls(self) -> list[tuple[Box, Call]]:
+        return [(self.grid.box(index), self.call_at(index)) for index in self.grid.indices()]
 
     def as_dask(self, stage: str) -> da.Array:
-        name = f"{stage}-{uuid4().hex}"
-        tasks, sources = to_tasks({(name, *index): call for index, call in self.calls().items()})
-        graph = HighLevelGraph.from_collections(name, tasks, dependencies=sources)
-        meta = np.empty((0,) * len(self.axes), self.dtype)
-        return da.Array(graph, name, self.grid.chunks, meta=meta)
+        return lazy_array(stage, self.grid, self.call_at, self.dtype)
 
     def as_numpy(self, stage: str, progress: Progress = silent) -> NDArray[Any]:
         result = np.empty(self.grid.shape, self.dtype)
-        calls = {index: (self.grid.box(index), call) for index, call in self.calls().items()}
+        calls = self.calls()
         if shares_memory():
-            run(stage, (Call(result.__setitem__, *pair) for pair in calls.values()), progress)
+            run(stage, (Call(result.__setitem__, box, call) for box, call in calls), progress)
             return result
-        tiles = run(stage, (call for _, call in calls.values()), progress)
-        for (box, _), tile in zip(calls.values(), tiles, strict=True):
+        tiles = run(stage, (call for _, call in calls), progress)
+        for (box, _), tile in zip(calls, tiles, strict=True):
             result[box] = tile
         return result

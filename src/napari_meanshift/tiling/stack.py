@@ -96,6 +96,15 @@ class Stack:
             lazy=not isinstance(source, np.ndarray),
         )
 
+    @classmethod
+    def of_each(cls, images: Any, *description: Any) -> list[Stack]:
+        """`of` for each of a list of images, or for the one image."""
+        is_list = isinstance(images, list | tuple) and len(images) > 0
+        is_batch = is_list and all(
+            hasattr(i, "reader") or len(getattr(i, "shape", ())) > 1 for i in images
+        )
+        return [cls.of(image, *description) for image in (images if is_batch else [images])]
+
     @cached_property
     def shape(self) -> tuple[int, ...]:
         """The lengths of T, Z, Y and X."""

@@ -6,14 +6,12 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from numpy.typing import NDArray
-
 from napari_meanshift.errors import InputError
 from napari_meanshift.io.outputs import check_output, staged
 from napari_meanshift.params.record import RECORD_KEY
 from napari_meanshift.progress import Progress
 from napari_meanshift.tiling.calls import Call
-from napari_meanshift.tiling.grid import Box
+from napari_meanshift.tiling.grid import Grid
 from napari_meanshift.tiling.running import run
 
 if TYPE_CHECKING:
@@ -38,19 +36,18 @@ def store(
     import zarr
 
     check_out(out)
+    # A zarr array's chunks are all alike, and two tiles must never write to one chunk.
+    chunks = tuple(max(sizes) for sizes in result.grid.chunks)
+    if Grid.regular(result.grid.shape, chunks) != result.grid:
+        result = result.retiled(dict(zip(result.axes, chunks, strict=True)))
     with staged(out) as draft:
         array = zarr.create_array(
             draft,
             shape=result.grid.shape,
-            chunks=tuple(sizes[0] for sizes in result.grid.chunks),
+            chunks=chunks,
             dtype=result.dtype.newbyteorder("="),
             dimension_names=list(result.axes.lower()),
             attributes={RECORD_KEY: record} if record else None,
         )
-        calls = result.calls().items()
-        run(stage, (Call(_write, array, result.grid.box(i), call) for i, call in calls), progress)
+        run(stage, (Call(array.__setitem__, box, call) for box, call in result.calls()), progress)
     return zarr.open_array(out.absolute(), mode="r")
-
-
-def _write(array: Any, box: Box, tile: NDArray[Any]) -> None:
-    array[box] = tile
