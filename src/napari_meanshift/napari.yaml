@@ -63,6 +63,8 @@ contributions:
     napari/layers/segment:
       - command: napari-meanshift.segment
       - command: napari-meanshift.objects
+    napari/layers/track:
+      - command: napari-meanshift.follow
 
   # Plain .tif, .png and .jpg files stay with napari's own reader; Open Image takes those too.
   readers:

@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from napari_meanshift.api.searching import record_of
 from napari_meanshift.errors import InputError
 from napari_meanshift.modes.colour import srgb_to_luv, white_level
-from napari_meanshift.motion.following.ellipses import covariances, ellipse_columns
 from napari_meanshift.motion.following.follower import Follower, Indices
-from napari_meanshift.motion.following.merges import is_own
+from napari_meanshift.motion.following.table import TableBuilder
 from napari_meanshift.params.following import FollowParameters
+from napari_meanshift.params.record import RECORD_KEY
 from napari_meanshift.progress import Progress, silent
 from napari_meanshift.tiling.grid import corner_of
 from napari_meanshift.tiling.neighbourhoods import read_around
@@ -73,6 +74,7 @@ def follow_points(
         `adapt_size` adds the target's `radius`, `major_radius` and `minor_radius`, in the unit of
         `radius`, and its long axis's `orientation`, in radians from y towards x as in
         `skimage.measure.regionprops`; in 3D also its `elevation` towards z.
+        ``attrs["napari_meanshift"]`` records the parameters.
     """
     if radius is None:
         raise InputError("radius must be a positive number: the targets' radius in pixels.")
@@ -81,6 +83,7 @@ def follow_points(
     )
     stack = checked_movie(movie, axes, spacing, channels)
     frames, positions = _checked_points(points, stack)
+    radius = float(radius)
     follower = Follower(
         stack.shape[1:],
         len(stack.channels),
@@ -88,36 +91,33 @@ def follow_points(
         **dict(parameters),
         convert=partial(_to_luv, stack.dtype) if stack.is_colour else None,
     )
+    ellipse_dimensions = (3 if stack.length("Z") > 1 else 2) if parameters.adapt_size else None
+    names = point_columns(stack.axes)[1:]
+    table = TableBuilder(frames, names, stack.spacing, radius, ellipse_dimensions)
     report = progress or silent
-    rows, spreads = [np.empty((0, 6))], [np.empty((0, 3, 3))]
     times = range(frames.min(initial=stack.shape[0]), stack.shape[0])
     for done, t in enumerate(times):
         report("following", done, len(times))
         if len(starting := np.flatnonzero(frames == t)):
             follower.add(starting, positions[starting])
-        if not len(follower.tracks):
-            continue
-        follower.show(partial(_read, stack, t))
-        tracks = follower.tracks
-        found = tracks["id"], np.full(len(tracks), t), tracks["pose"][:, :, 3], tracks["similarity"]
-        rows.append(np.column_stack(found))
-        if parameters.adapt_size:
-            spreads.append(covariances(tracks))
+        if len(follower.tracks):
+            follower.show(partial(_read, stack, t))
+            table.add(t, follower.tracks)
     report("following", len(times), len(times))
+    tracks = table.finish()
+    tracks.attrs[RECORD_KEY] = record_of("follow_points", parameters, stack)
+    return tracks
 
-    names = ["track_id", "t", "z", "y", "x", "similarity"]
-    table = np.concatenate(rows)
-    columns = dict(zip(names, table.T, strict=True))
-    columns |= {name: columns[name].astype(np.int64) for name in ("track_id", "t")}
-    if "Z" not in stack.axes:
-        del columns["z"]
-    if parameters.adapt_size:
-        dimensions = 3 if stack.length("Z") > 1 else 2
-        columns |= ellipse_columns(np.concatenate(spreads), stack.spacing, dimensions)
-    order = np.argsort(columns["track_id"], kind="stable")
-    places = table[order, 2:5] * stack.spacing / radius
-    order = order[is_own(columns["track_id"][order], columns["t"][order], places)]
-    return pd.DataFrame({name: column[order] for name, column in columns.items()})
+
+def summary_of(tracks: pd.DataFrame, movie: Stack) -> str:
+    """How a run went, in a sentence."""
+    count = tracks["track_id"].nunique()
+    complete = (tracks["t"] == movie.shape[0] - 1).sum()
+    radius = tracks.attrs[RECORD_KEY]["parameters"]["radius"]
+    return (
+        f"Followed {count:,} target{'s' * (count != 1)} of radius {radius:.3g} px: {complete:,} to "
+        f"the last frame, and {count - complete:,} until they were lost or left."
+    )
 
 
 def checked_movie(movie: Any, axes: str | None, spacing: Any = None, channels: Any = None) -> Stack:
@@ -139,9 +139,13 @@ def checked_movie(movie: Any, axes: str | None, spacing: Any = None, channels: A
     return stack
 
 
+def point_columns(axes: str) -> list[str]:
+    return ["t", "z", "y", "x"] if "Z" in axes else ["t", "y", "x"]
+
+
 def _checked_points(points: Any, stack: Stack) -> tuple[Indices, NDArray[np.float64]]:
     """The frame of each point, and its z, y and x."""
-    names = ["t", "z", "y", "x"] if "Z" in stack.axes else ["t", "y", "x"]
+    names = point_columns(stack.axes)
     wanted = f"points must be rows of {', '.join(names)}"
     if isinstance(points, pd.DataFrame):
         if not set(names) <= set(points.columns):

@@ -30,7 +30,8 @@ def learn(values: Floats, patch: Any, target: Target, lattice: Lattice, scratch:
         spread = deviation(samples, lattice.kernel, valid)
         scale = 0.0
         if spread > 1e-6:
-            scale = 1 / max(_roughness(samples, lattice, scratch), 0.02 * spread)
+            noise = _noise(values[c, patch.start :], patch) * channels[c].scale
+            scale = 1 / max(noise, 0.02 * spread)
             noisy += 1
         for i in range(len(valid)):
             template[i] = (samples[i] - level) * scale * valid[i]
@@ -44,7 +45,12 @@ def learn(values: Floats, patch: Any, target: Target, lattice: Lattice, scratch:
         length += channels[c].direction ** 2
     for c in range(len(channels)):
         channels[c].direction /= np.sqrt(length) + TINY
-    track.usual_misfit = min(noisy / variance, 0.3) if noisy else 0.3
+    is_plain = variance > 3 * noisy
+    track.usual_misfit = noisy / variance if is_plain else 0.25
+    track.chance = 0.0
+    if not is_plain:
+        visible = mean(valid, lattice.kernel, lattice.kernel)
+        track.chance = _chance_similarity(patch, track.pose, lattice.first_axis, visible)
     describe(target, lattice, scratch)
 
 
@@ -58,15 +64,28 @@ def _largest(cells: Floats, patch: Any) -> float:
 
 
 @kernel
-def _roughness(samples: Floats, lattice: Lattice, scratch: Scratch) -> float:
-    """The mean size of the second differences along x, which is about the noise's deviation."""
-    total = count = 0.0
-    for i in range(len(samples)):
-        before, after = lattice.before[2, i], lattice.after[2, i]
-        if before != i and after != i and scratch.valid[before] * scratch.valid[after] > 0:
-            total += abs(samples[before] + samples[after] - 2 * samples[i]) * scratch.valid[i]
-            count += 1
-    return 0.7 * total / (count + TINY)
+def _noise(cells: Floats, patch: Any) -> float:
+    """The deviation of a smoothed patch's noise, from its second differences, less the edges."""
+    stride = 2 * patch.shape[2]
+    middle, after, limit = cells[stride:], cells[2 * stride :], np.float32(np.inf)
+    for _ in range(3):
+        total = count = np.float32(0)
+        for i in range(patch.size - 2 * stride):
+            size = abs(cells[i] + after[i] - middle[i] - middle[i])
+            total += size if size < limit else np.float32(0)
+            count += np.float32(size < limit)
+        limit = np.float32(3 * total / (count + TINY))
+    return limit / 5
+
+
+@kernel
+def _chance_similarity(patch: Any, pose: Any, first_axis: int, visible: float) -> float:
+    """A correlation that noise rarely reaches: the fewer pixels a window has, the higher."""
+    independent = visible + TINY
+    for a in range(first_axis, 3):
+        reach = np.sqrt(pose[a, 0] ** 2 + pose[a, 1] ** 2 + pose[a, 2] ** 2)
+        independent *= max(reach / patch.cell[a] / 2, 1.0)
+    return np.tanh(5 / np.sqrt(independent))
 
 
 @kernel

@@ -14,8 +14,8 @@ from napari_meanshift.motion.following.patches import sample_window
 from napari_meanshift.motion.following.state import Scratch, Target
 from napari_meanshift.motion.following.vectors import TINY, dot, multiply, solve
 
-_MOST_STEPS = 15
-_SHORTEST_STEP = 0.15
+_MOST_STEPS = 7
+_SHORTEST_STEP = 0.3
 """In pixels. A step this short is taken, and leaves an error several times smaller."""
 _LONGEST_STEP = 0.25
 """In window radii."""
@@ -73,7 +73,7 @@ def fit_template(
             _weigh(target, lattice, scratch, is_robust)
             weighed = visible
         _multiply_terms(scratch, 0 if is_stale else len(solution))
-        similarity, gain = _solve_step(lattice.first_axis, scratch)
+        similarity, gain = _solve_step(lattice.first_axis, target.track.is_adaptive, scratch)
         if not gain > 0:
             return 0.0
         moved = _move(lattice.first_axis, scratch, gain)
@@ -125,7 +125,7 @@ def _multiply_terms(scratch: Scratch, first_column: int) -> None:
 
 
 @kernel
-def _solve_step(first_axis: int, scratch: Scratch) -> tuple[float, float]:
+def _solve_step(first_axis: int, is_adaptive: bool, scratch: Scratch) -> tuple[float, float]:
     """Fill in `scratch.solution`; returns the correlation, and the ratio of the contrasts."""
     gram, system, terms = scratch.gram, scratch.system, len(scratch.solution)
     template, samples, both = gram[-2, -2], gram[-1, -1], gram[-2, -1]
@@ -149,6 +149,13 @@ def _solve_step(first_axis: int, scratch: Scratch) -> tuple[float, float]:
             stiffness = doubt / (_USUAL_SHIFT if b == 3 else _USUAL_STRAIN) ** 2
             system[k, k] += stiffness
             system[k, terms] -= stiffness * gain * scratch.pull[a, b]
+    if is_adaptive:
+        # Give back most of the stiffness against growing evenly along all axes.
+        slack = 0.9 * doubt / _USUAL_STRAIN**2 / (3 - first_axis)
+        for a in range(first_axis, 3):
+            for b in range(first_axis, 3):
+                system[_term(a, a, first_axis), _term(b, b, first_axis)] -= slack
+                system[_term(a, a, first_axis), terms] += slack * gain * scratch.pull[b, b]
     solve(system, scratch.solution)
     return correlation, gain
 
@@ -169,6 +176,6 @@ def _move(first_axis: int, scratch: Scratch, gain: float) -> float:
             for a in range(first_axis, 3):
                 change += old[a] * solution[_term(a, b, first_axis)] * factor
             pose[row, b] += change
-            moved += change**2 * (1 if b == 3 else 0.1)
+            moved += change**2 * (1 if b == 3 else 0.05)
             scratch.pull[row, b] -= solution[_term(row, b, first_axis)] * factor
     return np.sqrt(moved)

@@ -59,6 +59,7 @@ class Follower:
         """Start targets at rows of z, y, x in the frame that is shown next."""
         new = Targets.blank(len(ids), self._channels, self._lattice)
         new.tracks["id"] = ids
+        new.tracks["is_adaptive"] = self._adapt_size
         new.tracks["reach"] = self._reach
         new.tracks["pose"][:, :, :3] = np.diag(self._reach)
         new.tracks["pose"][:, :, 3] = positions
@@ -69,7 +70,7 @@ class Follower:
         patches = np.empty(len(self.tracks), PATCH)
         plan_patches(self.tracks, self._shape, patches)
         stops = patches["corner"] + patches["cell"] * patches["shape"]
-        shared = self._targets, self._lattice, self._scratch, self._adapt_size
+        shared = self._targets, self._lattice, self._scratch
         for rows, pixels, origin in read(patches["corner"], stops):
             pixels, corner = _native(pixels), np.array(origin)
             is_new = self.tracks["age"][rows] == 0

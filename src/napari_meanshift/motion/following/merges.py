@@ -4,6 +4,8 @@ Where two targets pass over each other, both windows can leave with the brighter
 frame shows this, but afterwards two tracks that were once apart move as one.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
@@ -15,37 +17,40 @@ _FRAMES_TOGETHER = 3
 """Fewer may be a crossing."""
 
 
-def is_own(
-    ids: NDArray[np.int64], frames: NDArray[np.int64], places: NDArray[np.float64]
-) -> NDArray[np.bool_]:
-    """Which rows to keep, of a table sorted by track and frame; `places` are in radii.
+def own_rows(
+    lengths: NDArray[np.int64],
+    first_frames: NDArray[np.int64],
+    places: Callable[[NDArray[np.int64]], NDArray[np.float64]],
+) -> NDArray[np.int64]:
+    """How many rows of each track to keep, in a table sorted by track and frame.
 
-    Of two tracks that end up together, the one whose velocity changed more ends where they met.
+    `places` gives the positions in some rows, in radii. Of two tracks that end up together, the
+    one whose velocity changed more ends where they met.
     """
-    keep = np.ones(len(ids), bool)
-    if not len(ids):
-        return keep
-    lasts = np.flatnonzero(np.append(np.diff(ids), 1))
-    firsts = np.append(0, lasts[:-1] + 1)
-    # Time is a further axis, on which rows of different frames are never near.
-    rows = np.flatnonzero(np.isin(frames, frames[lasts]))
-    events = np.column_stack([frames[rows], places[rows]])
-    tree = KDTree(events, balanced_tree=False, compact_nodes=False)
-    ends = np.searchsorted(rows, lasts)
-    gaps, nearest = tree.query(events[ends], k=2, distance_upper_bound=_TOGETHER)
-    for track in np.flatnonzero(np.isfinite(gaps[:, 1])):
-        pair = rows[nearest[track]]
-        tracks = np.searchsorted(lasts, pair)
-        shared = pair[:, None] + np.arange(-min(pair - firsts[tracks]), 1)
-        paths = places[shared]
-        distances = np.linalg.norm(paths[0] - paths[1], axis=1)
-        apart = np.flatnonzero(distances > min(_APART, 0.8 * distances[0]))
-        if distances[0] < 2 * _TOGETHER or distances[-_FRAMES_TOGETHER:].max() > _TOGETHER:
-            continue
-        met = apart[-1]
-        steps = np.diff(paths, axis=1)
-        before = steps[:, max(met - 4, 0) : met + 1].mean(axis=1)
-        after = steps[:, 1 - _FRAMES_TOGETHER :].mean(axis=1)
-        loser = np.linalg.norm(after - before, axis=1).argmax()
-        keep[shared[loser, met] + 1 : lasts[tracks[loser]] + 1] = False
-    return keep
+    kept, firsts = lengths.copy(), lengths.cumsum() - lengths
+    last_frames = first_frames + lengths - 1
+    for frame in np.unique(last_frames[lengths > _FRAMES_TOGETHER]):
+        alive = np.flatnonzero((first_frames + _FRAMES_TOGETHER <= frame) & (frame <= last_frames))
+        rows = (firsts - first_frames)[alive] + frame
+        tree = KDTree(places(rows), balanced_tree=False, compact_nodes=False)
+        gaps, pairs = tree.query(tree.data[last_frames[alive] == frame], 2, distance_upper_bound=1)
+        for pair in pairs[gaps[:, 1] < _TOGETHER]:
+            tracks = alive[pair]
+            shared = rows[pair, None] + np.arange(first_frames[tracks].max() - frame, 1)
+            if parting := _parting(places(shared)):
+                loser, met = parting
+                length = shared[loser, met] - firsts[tracks[loser]] + 1
+                kept[tracks[loser]] = min(kept[tracks[loser]], length)
+    return kept
+
+
+def _parting(paths: NDArray[np.float64]) -> tuple[int, int] | None:
+    """Which of two paths was carried off, and the last step at which they were apart."""
+    distances = np.linalg.norm(paths[0] - paths[1], axis=1)
+    if distances[0] < 2 * _TOGETHER or distances[-_FRAMES_TOGETHER:].max() > _TOGETHER:
+        return None
+    met = np.flatnonzero(distances > min(_APART, 0.8 * distances[0]))[-1]
+    steps = np.diff(paths, axis=1)
+    before = steps[:, max(met - 4, 0) : met + 1].mean(axis=1)
+    after = steps[:, 1 - _FRAMES_TOGETHER :].mean(axis=1)
+    return int(np.linalg.norm(after - before, axis=1).argmax()), int(met)

@@ -31,7 +31,7 @@ def plan_patches(tracks: Any, frame_shape: Any, patches: Any) -> None:
     """Lay a patch over each window, both where it was and where it is heading."""
     for n in range(len(tracks)):
         pose, velocity, patch = tracks[n].pose, tracks[n].velocity, patches[n]
-        slack = _SLACK if tracks[n].age else 2 * _SLACK  # A new window may be widened.
+        slack = _SLACK if tracks[n].age else 3 * _SLACK  # A new window may be widened.
         patch.size = 1
         for a in range(3):
             reach = np.sqrt(pose[a, 0] ** 2 + pose[a, 1] ** 2 + pose[a, 2] ** 2)
@@ -133,7 +133,12 @@ def sample_window(
 
     `scratch.valid` is 0, as is the sample, outside the patch and near pixels that are not finite.
     """
-    points, cells, fractions, valid = lattice.points, scratch.cells, scratch.fractions, scratch.valid
+    points, cells, fractions, valid = (
+        lattice.points,
+        scratch.cells,
+        scratch.fractions,
+        scratch.valid,
+    )
     count = len(valid)
     for i in range(count):
         cells[i] = 0

@@ -13,13 +13,11 @@ from napari_meanshift.motion.following.state import Scratch, Target
 from napari_meanshift.motion.following.vectors import TINY, copy_matrix, mean, multiply
 
 _RELAXATION = 0.1
-"""How fast a window of fixed size springs back, after straining far with its target."""
+"""How fast a window is drawn back, once it has strained far from the shape it should have."""
 
 
 @inlined
-def search(
-    values: Floats, patch: Any, target: Target, lattice: Lattice, scratch: Scratch, adapt_size: bool
-) -> float:
+def search(values: Floats, patch: Any, target: Target, lattice: Lattice, scratch: Scratch) -> float:
     """Leave the best fit in `scratch`, and return its similarity: 0 if there is none.
 
     Nearly always, mean shift and one plain fit match as well as usual. If not, robust fits are
@@ -28,7 +26,7 @@ def search(
     track, pose = target.track, scratch.pose
     prepare_fit(target, lattice, scratch)
     starts = 3 + 2 * (3 - lattice.first_axis)
-    best = 0.0
+    best = surprise_before = 0.0
     for start in range(starts + 1):
         if start < starts:
             _place(track, start, pose)
@@ -40,7 +38,7 @@ def search(
             mean_shift(values, patch, target, lattice, scratch)
         else:
             sample_window(values, patch, pose, target.channels, lattice, scratch)
-        _expect_strain(target, lattice, scratch, adapt_size)
+        _expect_strain(target, lattice, scratch)
         similarity = fit_template(values, patch, target, lattice, scratch, start > 0)
         surprise = distance(track, pose, 1.0)
         is_usual = 1 - similarity < 1.5 * track.usual_misfit + 0.02
@@ -48,7 +46,10 @@ def search(
         limit = 1.0 if is_usual else min(0.25 + 3 * np.sqrt(track.usual_surprise), 1.0)
         if not min(surprise, distance(track, pose, 0.0)) <= limit:
             continue
-        if start == starts or (is_usual and surprise < 0.7):
+        # Two fits from different starts that meet beside the prediction need no third.
+        is_confirmed = start == 1 and best > 0 and max(surprise, surprise_before) < 0.2
+        surprise_before = surprise
+        if start == starts or is_confirmed or (is_usual and surprise < 0.7):
             return similarity
         agreement(target, scratch)
         multiply(lattice.kernel, scratch.valid, scratch.heights)
@@ -83,10 +84,13 @@ def _place(track: Any, start: int, pose: Any) -> None:
 
 
 @kernel
-def _expect_strain(target: Target, lattice: Lattice, scratch: Scratch, adapt_size: bool) -> None:
-    """Pull the window towards the target's moments (CamShift), or back to its first shape."""
+def _expect_strain(target: Target, lattice: Lattice, scratch: Scratch) -> None:
+    """Pull the window towards the target's moments (CamShift), or back to its first shape.
+
+    Small differences are left to the template, which neighbours disturb less than the moments.
+    """
     track, pose, first = target.track, scratch.pose, lattice.first_axis
-    if adapt_size:
+    if track.is_adaptive:
         measure_spread(target, lattice, scratch)
     size = TINY
     for a in range(first, 3):
@@ -94,12 +98,12 @@ def _expect_strain(target: Target, lattice: Lattice, scratch: Scratch, adapt_siz
     for a in range(first, 3):
         scratch.pull[a, 3] = 0
         for b in range(first, 3):
-            if adapt_size:
+            if track.is_adaptive:
                 stretch = (track.first_spread[a, b] - track.spread[a, b]) / size
-                strain = _RELAXATION * (min(max(stretch, -0.1), 0.1) - stretch)
+                strain = min(max(stretch, -1.0), 0.6) - stretch
             else:
                 stretch = -1.0 if a == b else 0.0
                 for k in range(first, 3):
                     stretch += pose[k, a] * pose[k, b] / track.reach[k] ** 2
-                strain = _RELAXATION * (min(max(stretch, -0.3), 0.6) - stretch)
-            scratch.pull[a, b] = min(max(strain, -0.2), 0.2)
+                strain = min(max(stretch, -0.3), 0.6) - stretch
+            scratch.pull[a, b] = min(max(_RELAXATION * strain, -0.2), 0.2)

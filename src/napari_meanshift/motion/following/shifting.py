@@ -14,7 +14,7 @@ from napari_meanshift.motion.following.state import BINS, Scratch, Target
 from napari_meanshift.motion.following.vectors import TINY, deviation, dot, mean, multiply
 
 _MOST_STEPS = 8
-_SHORTEST_STEP = 0.04
+_SHORTEST_STEP = 0.08
 """In window radii. The template takes over from here."""
 
 
@@ -110,14 +110,15 @@ def project(samples: Floats, target: Target, heights: Floats) -> None:
 def measure_spread(target: Target, lattice: Lattice, scratch: Scratch) -> None:
     """The covariance of the target's back-projection in the window last sampled.
 
-    A sample counts by where it lies from the background (0) to the core (1), and by no more than
+    A sample counts by where it lies from the noise (0) to the core (1), and by no more than
     any sample on the way out to it, which leaves neighbours out.
     """
     track, shares = target.track, scratch.heights
     project(scratch.samples, target, shares)
+    floor = track.background + min(0.05 * track.contrast + 1.5, 0.3 * track.contrast)
+    top = track.background + 0.9 * track.contrast
     for i in range(len(shares)):
-        share = (shares[i] - track.background) / (track.contrast + TINY)
-        share = min(max((share - 0.1) / 0.8, 0.0), 1.0)
+        share = min(max((shares[i] - floor) / (top - floor + TINY), 0.0), 1.0)
         shares[i] = share if lattice.core[i] else min(share, shares[lattice.inward[i]])
     multiply(shares, scratch.valid, shares)
     mass = dot(shares, scratch.valid)

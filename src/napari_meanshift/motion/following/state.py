@@ -13,12 +13,14 @@ TRACK = np.dtype(
     [
         ("id", np.int64),
         ("age", np.int64),  # Frames seen so far.
+        ("is_adaptive", np.bool_),  # Whether the window follows its target's size.
         ("is_lost", np.bool_),
         ("pose", np.float64, (3, 4)),  # Maps the lattice to pixels; the last column is the centre.
         ("reach", np.float64, 3),  # The first window's half-widths, in pixels.
         ("velocity", np.float64, (3, 4)),  # Of the pose.
         ("usual_surprise", np.float64),  # A running mean of the prediction's squared error.
         ("similarity", np.float64),
+        ("chance", np.float64),  # The similarity to beat, if the target may be only noise.
         ("usual_misfit", np.float64),  # A running mean of 1 − similarity.
         ("background", np.float64),  # Of the template, along the channels' `direction`.
         ("contrast", np.float64),  # The core's height above that background.

@@ -18,6 +18,7 @@ _LEAST_CONTRAST = 0.4
 _FAINT = 0.1
 """If noise is a larger share of a window, its target is faint or fills it, and it is widened."""
 _WIDENING = 1.35
+"""Adaptive windows are widened too: a soft edge shows its growth only against background."""
 _STRAIN_MOMENTUM = 0.7
 """Under 1, since nothing would stop the spin of a window on a round target."""
 
@@ -30,20 +31,19 @@ def begin(
     targets: Targets,
     lattice: Lattice,
     scratch: Scratch,
-    adapt_size: bool,
 ) -> None:
     """Settle the windows of the new targets in `rows`, and learn what they hold."""
     for n in range(len(rows)):
         target = _target(targets, rows[n])
         track = target.track
-        for attempt in range(0 if adapt_size else 2, 4):
+        for attempt in range(0 if track.is_adaptive else 2, 4):
             learn(values, patches[n], target, lattice, scratch)
-            if adapt_size:
+            if track.is_adaptive:
                 sample_window(values, patches[n], track.pose, target.channels, lattice, scratch)
                 measure_spread(target, lattice, scratch)
             if attempt < 2:
                 _reshape_window(track, lattice.first_axis)
-            elif attempt == 2 and track.usual_misfit > _FAINT:
+            elif attempt == 2 and (track.is_adaptive or track.usual_misfit > _FAINT):
                 for a in range(3):
                     track.reach[a] *= _WIDENING
                     for b in range(3):
@@ -62,20 +62,20 @@ def advance(
     targets: Targets,
     lattice: Lattice,
     scratch: Scratch,
-    adapt_size: bool,
     min_similarity: float,
 ) -> None:
     """Move the targets in `rows` to where their patches show them, or mark them as lost."""
     for n in range(len(rows)):
         target = _target(targets, rows[n])
         track = target.track
-        track.similarity = search(values, patches[n], target, lattice, scratch, adapt_size)
-        if not (track.similarity >= min_similarity and _is_present(target, lattice, scratch)):
+        track.similarity = search(values, patches[n], target, lattice, scratch)
+        is_alike = track.similarity >= max(min_similarity, track.chance)
+        if not (is_alike and _is_present(target, lattice, scratch)):
             track.is_lost = True
             continue
         _accept(track, scratch.pose)
         update(target, lattice, scratch)
-        if adapt_size:
+        if track.is_adaptive:
             sample_window(values, patches[n], track.pose, target.channels, lattice, scratch)
             measure_spread(target, lattice, scratch)
         track.age += 1
