@@ -20,6 +20,8 @@ _TILE_TESTS = 2**27
 """Pixels × window × channels in a default tile: a few tenths of a second, so Cancel is prompt."""
 _SMALLEST_TILE, _USUAL_TILE, _LARGEST_TILE = 2**17, 2**21, 2**25
 _FEWEST_TILES, _MANY_TILES = 8, 50_000
+_CACHED_WHOLE = 2**24
+"""An opened image of no more values keeps its decoded chunks, so their shape does not matter."""
 _TASK_IN_PIXELS = 2**16
 _MOST_WASTE = 20
 """A tile is made larger than usual if each pixel would be prepared and decoded more often."""
@@ -102,8 +104,9 @@ def checked_grid(stack: Stack, chunks: Any) -> Grid:
 
 def _storage_chunks(stack: Stack) -> list[int]:
     """Along Z, Y and X: what must be decoded whole. dask computes each of its chunks only once."""
-    chunks = getattr(stack.source, "chunks", None)
-    if not chunks or not all(isinstance(size, int) for size in chunks):
+    chunks: Any = getattr(stack.source, "chunks", None)
+    is_regular = chunks and all(isinstance(size, int) for size in chunks)
+    if not is_regular or prod(stack.source.shape) <= _CACHED_WHOLE:
         return [1, 1, 1]
     by_letter = dict(zip(stack.axes, chunks, strict=True))
     return [by_letter.get(letter, 1) for letter in SPACE]
