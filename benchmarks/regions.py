@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import tifffile
+from scipy.ndimage import gaussian_filter
 
 import napari_meanshift as ms
 from benchmarks import score
@@ -11,6 +12,7 @@ from benchmarks.common import data_folder, print_table
 
 BLOCK_SIDE = 128
 LEVELS = np.geomspace(4, 40, 41)
+SIGMAS = np.arange(0.5, 3, 0.1)
 STACKS = {
     "cells3d": ("cells3d/nuclei.tif", "cells3d/nuclei_labels_unverified.tif"),
     "plant_nuclei3d": (
@@ -69,6 +71,11 @@ def main() -> None:
     before = np.mean([score.psnr(noisy, clean) for _, noisy, clean in pairs])
     after = np.mean([score.psnr(ms.filter_image(noisy), clean) for _, noisy, clean in pairs])
     print(f"\nfilter_image with no parameters on fmd: PSNR {before:.1f} to {after:.1f} dB")
+    tuned = [
+        max(score.psnr(gaussian_filter(noisy.astype(float), sigma), clean) for sigma in SIGMAS)
+        for _, noisy, clean in pairs
+    ]
+    print(f"A Gaussian blur, tuned for each image on its clean twin: {np.mean(tuned):.1f} dB")
 
     settings = {
         "no parameters": {},

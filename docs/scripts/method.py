@@ -56,7 +56,7 @@ def steps() -> None:
         "fragments": ms.segment(image, merge=0),
         "finest level": tree.cut(tree.finest),
         "default level": tree.cut(),
-        "n_regions=8": tree.cut(n_regions=8),
+        "a coarse cut": tree.cut(n_regions=8),
     }
     panels = {"image": image, "modes": ms.filter_image(image, *radii)}
     panels |= {

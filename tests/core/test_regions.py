@@ -99,10 +99,9 @@ def test_a_smaller_merge_lowers_the_finest_level(image, tree):
     np.testing.assert_array_equal(lower, ms.segment_tree(image, finest=tree.finest / 4).cut(0))
 
 
-def test_cuts_are_nested_and_n_regions_is_an_upper_bound(tree):
+def test_cuts_are_nested_and_have_the_regions_asked_for(tree):
     fine, coarse = tree.cut(n_regions=40), tree.cut(n_regions=7)
-    assert 30 <= fine.max() <= 40
-    assert coarse.max() <= 7
+    assert (fine.max(), coarse.max()) == (40, 7)
     assert len(np.unique(fine.astype(np.int64) * 100 + coarse)) == fine.max()
     assert tree.cut(np.inf).max() == 1
     np.testing.assert_array_equal(tree.lookup()[tree.pieces()], tree.cut())

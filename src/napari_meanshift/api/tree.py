@@ -39,8 +39,9 @@ class RegionTree:
         self, stack: Stack, parameters: SegmentParameters, leaves: Leaves, merges: Merges
     ) -> None:
         self._stack, self._leaves, self._pairs = stack, leaves, merges.pairs
-        self.parameters, self.heights = parameters, merges.heights
+        self.parameters = parameters
         self.merge, self.finest = parameters.merge or 0.0, parameters.finest or 0.0
+        self.heights = _told_apart(merges.heights, self.finest)
         self.sizes = np.insert(leaves.sizes, 0, 0)
 
     def __repr__(self) -> str:
@@ -96,3 +97,9 @@ class RegionTree:
 
     def _merges_up_to(self, merge: float | None) -> int:
         return int(np.searchsorted(self.heights, self.level(merge), side="right"))
+
+
+def _told_apart(heights: NDArray[np.float64], finest: float) -> NDArray[np.float64]:
+    """Equal heights over `finest`, each one float above the last, so every count has a level."""
+    repeats = np.arange(len(heights)) - np.searchsorted(heights, heights)
+    return np.where(heights > finest, (heights.view(np.int64) + repeats).view(np.float64), heights)

@@ -4,47 +4,22 @@ Values are in range radii, so a pixel is in range when its squared distance is u
 count from the pixel's own, and sums are taken in the window's order, so nothing depends on where
 a tile starts.
 
-A batch of paths steps in rounds, and those that arrive drop out. A step needs three sums over the
-pixels in range: their weights, their offsets from the window's centre (together, the *moments*),
-and their differences from the path's value.
+A batch of paths steps in rounds, and those that arrive drop out.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numba import njit
-from numpy.polynomial import Chebyshev, Polynomial
 
 from napari_meanshift.modes import vectors as v
 from napari_meanshift.modes.field import Addresses, Field, Floats
-from napari_meanshift.modes.vectors import LANES
-from napari_meanshift.modes.window import LEASH, LIMIT, MOMENTS, PACKED
+from napari_meanshift.modes.sums import Rules, sum_apart, sum_side_by_side
+from napari_meanshift.modes.vectors import LANES, ONE_ROW
+from napari_meanshift.modes.window import LEASH
 
 _BATCH = 16 * LANES
-_ONE_ROW = (0,)
 _ONE, _LEASH_SQUARED = np.float32(1), np.float32(LEASH**2)
-UNIFORM = (_ONE,)
-# exp(−2 d²) for d² up to 1, to float32's precision: a Gaussian whose σ is half the radius.
-GAUSSIAN = tuple(
-    Chebyshev.interpolate(lambda d2: np.exp(-2 * d2), 7, domain=(0, 1))
-    .convert(kind=Polynomial)
-    .coef[::-1]
-    .astype(np.float32)
-)
-
-
-class Rules(NamedTuple):
-    """The window, as `window.Window` describes it, and when to stop."""
-
-    moments: Floats
-    table: Floats
-    field_widths: tuple[int, ...]
-    steps: tuple[np.float32, ...]
-    is_packed: bool
-    profile: tuple[np.float32, ...]
-    """The weight as a polynomial in the squared range distance: `UNIFORM` or `GAUSSIAN`."""
-    max_iter: int
-    tolerance: np.float32
 
 
 def climb(field: Field, rules: Rules, starts: Addresses, modes: Floats, in_rows: bool) -> int:
@@ -91,10 +66,10 @@ def _climb(
             for first in range(0, count, LANES):
                 if in_rows and iteration == 0:
                     value = v.load(paths, 0, first, field.channels)
-                    moments, differences = _sum_side_by_side(field, rules, homes[first], value)
+                    moments, differences = sum_side_by_side(field, rules, homes[first], value)
                 else:
                     last = min(first + LANES, count)
-                    moments, differences = _sum_apart(field, rules, paths, homes, first, last, sums)
+                    moments, differences = sum_apart(field, rules, paths, homes, first, last, sums)
                 _step(field, rules, paths, first, moments, differences)
 
             # Each path is written out and moved up, whether or not it has arrived, and is kept
@@ -130,76 +105,7 @@ def _step(
     v.store(paths, len(channels), first, v.where_less(strayed, leash, after, before))
 
     step = v.sum_of_squares((after - before) * steps) + v.sum_of_squares(shift)
-    yes, no = v.splat((_ONE,)), v.zeros(_ONE_ROW)
+    yes, no = v.splat((_ONE,)), v.zeros(ONE_ROW)
     is_long = v.where_less(step, v.splat((rules.tolerance**2,)), no, yes)
     is_moving = v.where_less(strayed, leash, v.where_less(no, step, is_long, no), no)
     v.store(paths, len(channels) + len(rules.steps), first, is_moving)
-
-
-@njit(inline="always")
-def _sum_side_by_side(field: Field, rules: Rules, home: int, value: Any) -> tuple[Any, Any]:
-    """The sums of 16 pixels in a row, one in each lane. Only a first step is so orderly."""
-    moment_rows = _ONE_ROW + rules.field_widths
-    totals = v.zeros(moment_rows), v.zeros(field.channels)
-    for pixel in range(len(field.offsets)):
-        difference = v.load(field.plain, 0, home + field.offsets[pixel], field.channels) - value
-        moment = v.load_column(rules.moments, pixel, moment_rows)
-        totals = _add_in_range(rules, totals, moment, difference, v.splat((_ONE,)))
-    return totals
-
-
-@njit(inline="always")
-def _sum_apart(
-    field: Field, rules: Rules, paths: Floats, homes: Addresses, first: int, last: int, sums: Floats
-) -> tuple[Any, Any]:
-    """The sums of up to 16 paths, one in each lane, wherever they have got to."""
-    channels, moment_rows = field.channels, _ONE_ROW + rules.field_widths
-    for lane in range(last - first):
-        path = np.uint64(first + lane)
-        centre = homes[path]
-        for axis in range(len(field.strides)):
-            centre += int(np.rint(paths[len(channels) + axis, path])) * field.strides[axis]
-        value = v.load_column(paths, path, channels)
-        moments, differences = _sum_window(field, rules, centre * field.band, value)
-        v.store(sums, 0, lane * LANES, moments)
-        v.store(sums, len(moment_rows), lane * LANES, differences)
-    return v.load_sums(sums, 0, moment_rows), v.load_sums(sums, len(moment_rows), channels)
-
-
-@njit(inline="always")
-def _sum_window(field: Field, rules: Rules, centre: int, value: Any) -> tuple[Any, Any]:
-    """The sums of one path, spread over the lanes."""
-    table, channels = rules.table, field.channels
-    if rules.is_packed:  # One integer addition then stands for all the moments.
-        packed, differences = v.zeros(_ONE_ROW), v.zeros(channels)
-        for run in range(len(field.runs)):
-            difference = v.load(field.banded, 0, centre + field.runs[run], channels) - value
-            distance = v.sum_of_squares(difference)
-            limit = v.load(table, LIMIT, run * LANES, _ONE_ROW)
-            bits = v.load(table, PACKED, run * LANES, _ONE_ROW)
-            packed = v.add_bits_where_less(distance, limit, packed, bits)
-            differences = v.add_where_less(distance, limit, differences, difference)
-        return v.unpack_bits(packed, rules.field_widths), differences
-
-    moment_rows = _ONE_ROW + rules.field_widths
-    totals = v.zeros(moment_rows), v.zeros(channels)
-    for run in range(len(field.runs)):
-        difference = v.load(field.banded, 0, centre + field.runs[run], channels) - value
-        moment = v.load(table, MOMENTS, run * LANES, moment_rows)
-        limit = v.load(table, LIMIT, run * LANES, _ONE_ROW)
-        totals = _add_in_range(rules, totals, moment, difference, limit)
-    return totals
-
-
-@njit(inline="always")
-def _add_in_range(
-    rules: Rules, totals: tuple[Any, Any], moment: Any, difference: Any, limit: Any
-) -> tuple[Any, Any]:
-    distance = v.sum_of_squares(difference)
-    if len(rules.profile) > 1:
-        moment = moment * v.polynomial(distance, rules.profile)
-        difference = difference * v.first_row(moment)
-    return (
-        v.add_where_less(distance, limit, totals[0], moment),
-        v.add_where_less(distance, limit, totals[1], difference),
-    )

@@ -16,15 +16,15 @@ import numpy as np
 from numba import njit
 
 from napari_meanshift.modes import vectors as v
-from napari_meanshift.modes.climb import Rules, climb
+from napari_meanshift.modes.climb import climb
 from napari_meanshift.modes.field import Addresses, Field, Floats, addresses
-from napari_meanshift.modes.vectors import LANES
+from napari_meanshift.modes.sums import Rules
+from napari_meanshift.modes.vectors import LANES, ONE_ROW
 from napari_meanshift.tiling.grid import Box, grow
 
 ENOUGH_WEIGHT = 0.12
 """Of the 1 that a pixel gets among scouts just like it. With less, it climbs on its own."""
 
-_ONE_ROW = (0,)
 # (1 − d² / 8)⁸ is close to exp(−d²), and ends at 8.
 _LIKENESS, _UNLIKE = (np.float32(-1 / 8), np.float32(1)), (np.float32(8),)
 
@@ -113,9 +113,9 @@ def _join(
         for x in range(0, width, LANES):
             home = row_starts[row] + x
             value = v.load(field.plain, 0, home, channels)
-            total, shift, way = v.zeros(_ONE_ROW), v.zeros(channels), v.zeros(axes)
+            total, shift, way = v.zeros(ONE_ROW), v.zeros(channels), v.zeros(axes)
             for i in range(len(offsets)):
-                scout, column = home + offsets[i], v.load_column(table, i, _ONE_ROW + axes)
+                scout, column = home + offsets[i], v.load_column(table, i, ONE_ROW + axes)
                 to_mode = v.load(scouted, 0, scout, channels) - value
                 to_start = v.load(field.plain, 0, scout, channels) - value
                 distance = v.sum_of_squares(to_mode) + v.sum_of_squares(to_start)

@@ -12,10 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_meanshift.modes.anchors import anchored_groups
-from napari_meanshift.modes.climb import GAUSSIAN, UNIFORM, Rules, climb
+from napari_meanshift.modes.climb import climb
 from napari_meanshift.modes.field import Floats, addresses, make_field, padded
 from napari_meanshift.modes.scouts import climb_with_scouts, scout_spacing
 from napari_meanshift.modes.space import FeatureSpace
+from napari_meanshift.modes.sums import GAUSSIAN, UNIFORM, Rules
 from napari_meanshift.modes.vectors import LANES
 from napari_meanshift.modes.window import LEASH, Window, make_window, reach_of
 from napari_meanshift.params.image import FilterParameters
@@ -89,18 +90,17 @@ class Search:
                 for anchor, group_box, members in groups:
                     inside = moved(group_box, corner_of(part))
                     near = grow(inside, self.halo, usable.shape)
-                    found = self._search(
+                    self._search(
                         values[:, *near],
                         anchor,
                         usable[near],
                         within(inside, near),
                         corner_of(moved(near, corner_of(given))),
-                        positions,
+                        shifts[:, *within(inside, own)],
+                        True if members is None else members,
                     )
-                    if values.dtype.kind == "f":  # What overflows has no neighbour in range.
-                        np.copyto(found, 0, where=np.isnan(found))
-                    target = shifts[:, *within(inside, own)]
-                    np.copyto(target, found, where=True if members is None else members)
+        if values.dtype.kind == "f":  # What overflows has no neighbour in range.
+            np.copyto(shifts, 0, where=np.isnan(shifts))
         return shifts
 
     @cached_property
@@ -120,9 +120,10 @@ class Search:
         usable: Mask,
         box: Box,
         corner: tuple[int, ...],
-        positions: bool,
-    ) -> Floats:
-        """The shifts in `box`. `corner` places `values` in the image."""
+        shifts: Floats,
+        where: Mask | bool,
+    ) -> None:
+        """Write the `shifts` of `box`, `where` that says. `corner` places `values` in the image."""
         features, room = padded(values.shape, self.reach)
         self.space.write_in_radii(values, anchor, features[:, *room])
         if not usable.all():
@@ -130,8 +131,9 @@ class Search:
         field, shape = make_field(features, self.window), features.shape[1:]
         box = moved(box, self.reach)
         channels, moving = len(features), len(field.strides)
-        modes = np.empty((channels + 3 * positions, *shape), np.float32)
-        rows = modes.reshape(len(modes), -1)[: channels + moving * positions]
+        has_positions = len(shifts) > channels
+        modes = np.empty((channels + moving * has_positions, *shape), np.float32)
+        rows = modes.reshape(len(modes), -1)
 
         if self.parameters.fast:
             first = np.subtract(corner, self.reach).tolist()
@@ -140,11 +142,9 @@ class Search:
             vectors = addresses(shape, (*box[:2], slice(box[2].start, box[2].stop, LANES)))
             climb(field, self._rules, vectors.ravel(), rows, in_rows=True)
 
-        shifts = np.zeros((len(modes), *shape_of(box)), np.float32)
-        np.subtract(modes[:channels, *box], features[:, *box], out=shifts[:channels])
-        if positions:
-            shifts[-moving:] = modes[channels : channels + moving, *box]
-        return shifts
+        np.subtract(modes[:channels, *box], features[:, *box], out=shifts[:channels], where=where)
+        if has_positions:
+            np.copyto(shifts[-moving:], modes[channels:, *box], where=where)
 
     @property
     def _rules(self) -> Rules:

@@ -19,6 +19,7 @@ from numba.extending import intrinsic, models, overload, register_model
 from numpy.typing import NDArray
 
 LANES = 16
+ONE_ROW = (0,)
 _ROW = ir.VectorType(ir.FloatType(), LANES)
 _INT = ir.IntType(32)
 _INT_ROW = ir.VectorType(_INT, LANES)
