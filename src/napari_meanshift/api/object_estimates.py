@@ -19,7 +19,7 @@ from napari_meanshift.params.objects import ObjectParameters
 from napari_meanshift.progress import Progress
 from napari_meanshift.tiling.calls import Call
 from napari_meanshift.tiling.grid import Box, Grid
-from napari_meanshift.tiling.objects import read_brightness, scale_of
+from napari_meanshift.tiling.objects import read_brightness, scale_of, widened
 from napari_meanshift.tiling.running import run
 from napari_meanshift.tiling.stack import Stack
 
@@ -34,7 +34,7 @@ _DIAMETER_OF_NOTHING = 16.0
 
 def field_size(stack: Stack) -> tuple[int, ...]:
     """The (Z, Y, X) parts that a sample is made of: room for several of the largest objects."""
-    return (96, 224, 224) if stack.is_volume else (1536, 1536, 1536)
+    return widened((96, 224, 224), stack) if stack.is_volume else (1536, 1536, 1536)
 
 
 def resolved(

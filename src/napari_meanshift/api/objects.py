@@ -85,7 +85,8 @@ def segment_objects(
         min_size=min_size,
         spots=spots,
     )
-    stack, progress = _object_stack(image, axes, spacing, channels, mask), progress or silent
+    stack, progress = Stack.of(image, axes, spacing, channels, mask), progress or silent
+    _check_channel(stack, channels)
     grid = reading_grid(stack, chunks)
     check_out(out)
     workspace = Workspace.choose(stack, scratch)
@@ -118,9 +119,9 @@ def estimate_object_parameters(
         Ready for JSON. ``segment_objects(image, **it)`` equals ``segment_objects(image)``.
     """
     parameters = ObjectParameters.checked(diameter=diameter, **settings)
-    is_batch = isinstance(image, list | tuple) and all(map(_is_image, image))
-    images = image if is_batch and len(image) else [image]
-    stacks = [_object_stack(each, axes, spacing, channels, mask) for each in images]
+    stacks = Stack.of_each(image, axes, spacing, channels, mask)
+    for stack in stacks:
+        _check_channel(stack, channels)
     reading_grid(stacks[0], chunks)  # Checked, though no estimate depends on it.
     return resolved(parameters, stacks, progress or silent).model_dump(mode="json")
 
@@ -135,7 +136,8 @@ def diameter_at(
     channels: Any = None,
 ) -> float:
     """The diameter of the object at `position`, an index for each axis but the channels."""
-    stack = _object_stack(image, axes, spacing, channels, None)
+    stack = Stack.of(image, axes, spacing, channels)
+    _check_channel(stack, channels)
     shape = tuple(map(stack.length, stack.label_axes))
     indices = np.rint(position)
     if indices.shape != (len(shape),) or not np.all((indices >= 0) & (indices < shape)):
@@ -152,16 +154,10 @@ def diameter_at(
     return diameter
 
 
-def _is_image(item: Any) -> bool:
-    return len(getattr(getattr(item, "reader", item), "shape", ())) > 1
-
-
-def _object_stack(image: Any, axes: str | None, spacing: Any, channels: Any, mask: Any) -> Stack:
-    stack = Stack.of(image, axes, spacing, channels, mask)
+def _check_channel(stack: Stack, channels: Any) -> None:
     if channels is None and len(stack.channels) > 1 and not stack.is_colour:
         names = [f" ({name})" for name in stack.channel_names] or [""] * len(stack.channels)
         listed = ", ".join(f"{index}{name}" for index, name in enumerate(names))
         raise InputError(
             f"The image has the channels {listed}: pick the one with the objects in channels."
         )
-    return stack

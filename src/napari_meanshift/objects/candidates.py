@@ -21,7 +21,7 @@ _ROUNDING = 1e-5
 
 @dataclass(frozen=True)
 class Rules:
-    """The constants that shape a candidate. Lengths are in diameters, and sizes in typical objects."""
+    """What shapes a candidate. Lengths are in diameters, and sizes in typical objects."""
 
     blur: float = 0.07
     """The σ that outlines are drawn at."""

@@ -34,6 +34,12 @@ def read_brightness(stack: Stack, box: Box, dark: bool, factors: Sequence[int]) 
     return Call(_reduced_brightness, stack.read(box), stack.is_colour, dark, factors)
 
 
+def widened(block: Sequence[int], stack: Stack) -> tuple[int, ...]:
+    """A (Z, Y, X) block that gains in width the voxels that a thin stack denies it in depth."""
+    gain = max(block[0] / stack.shape[1], 1) ** 0.5
+    return (block[0], *(round(side * gain) for side in block[1:]))
+
+
 def reading_grid(stack: Stack, chunks: Any) -> Grid:
     return search_grid(stack, chunks, (0, 0, 0), 1)
 
@@ -76,9 +82,7 @@ def _lattice(stack: Stack, scale: Scale) -> Grid:
     """Blocks that follow from the shape and the diameter alone, so that chunks never show."""
     reduced_side, side = (96, 160) if stack.is_volume else (1024, 2048)
     block = [min(reduced_side * factor, side) for factor in scale.factors]
-    if stack.is_volume and stack.shape[1] < block[0]:  # A thin stack leaves room for wider blocks.
-        block[1:] = [round(n * (block[0] / stack.shape[1]) ** 0.5) for n in block[1:]]
-    return Grid.even(stack.shape, (1, *block))
+    return Grid.even(stack.shape, (1, *(widened(block, stack) if stack.is_volume else block)))
 
 
 def _reduce_image(
