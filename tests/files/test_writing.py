@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from napari_meanshift import InputError, open_image
+from napari_meanshift.io import tiff_writer
 from napari_meanshift.io.images import open_levels
 from napari_meanshift.io.metadata import Metadata
 from napari_meanshift.tiling.pyramid import reduce
@@ -71,7 +72,8 @@ def test_spacing_and_position_without_a_unit_come_back(tmp_path, suffix):
 
 
 @both_formats
-def test_pyramid_averages_images_and_never_labels(tmp_path, suffix):
+def test_pyramid_averages_images_and_never_labels(tmp_path, suffix, monkeypatch):
+    monkeypatch.setattr(tiff_writer, "_SLAB_BYTES", 700_000)  # Less than the finest plane.
     image = noise((3, 601, 1030)) * 500
     for name in ("image", "labels"):
         metadata = Metadata("ZYX", is_labels=name == "labels")

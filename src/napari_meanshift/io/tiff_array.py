@@ -5,8 +5,9 @@ strips and tiles that a box touches, and maps uncompressed pages.
 """
 
 import math
+import mmap
 from collections.abc import Sequence
-from itertools import product
+from itertools import groupby, product
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,6 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 Box = tuple[slice, ...]
+_PAGES_A_MAP = 32
+"""Making a memory map is slow, and all that one has touched counts as the process's memory."""
 
 
 class Truncated(Exception):
@@ -74,16 +77,20 @@ class TiffArray:
             indices = range(box[axis].start, box[axis].stop)
             numbers = [number * self.shape[axis] + i for number in numbers for i in indices]
         result = np.zeros((len(numbers), *(side.stop - side.start for side in part)), self.dtype)
-        for number, into in zip(numbers, result, strict=True):
-            page = self._pages[number]
-            with page.path.open("rb") as file:
-                if self._is_raw:
-                    start = int(page.offsets[0])
-                    into[...] = np.memmap(file, self._stored_dtype, "r", start, self._page_shape)[
-                        part
-                    ]
-                else:
-                    self._decode_part(file, page, part, into)
+        pairs = enumerate(zip((self._pages[number] for number in numbers), result, strict=True))
+        for (path, _), run in groupby(pairs, lambda p: (p[1][0].path, p[0] // _PAGES_A_MAP)):
+            with path.open("rb") as file:
+                mapped = (
+                    mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if self._is_raw else None
+                )
+                for _, (page, into) in run:
+                    if mapped is None:
+                        self._decode_part(file, page, part, into)
+                    else:
+                        start = int(page.offsets[0])
+                        into[...] = np.ndarray(self._page_shape, self._stored_dtype, mapped, start)[
+                            part
+                        ]
         return result.reshape([side.stop - side.start for side in box])
 
     def _decode_part(self, file: Any, page: _Page, part: Box, into: NDArray[Any]) -> None:

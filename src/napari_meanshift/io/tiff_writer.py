@@ -18,6 +18,7 @@ from napari_meanshift.params.units import UNITS, convert
 
 AXES = "TCZYXS"
 TILE_SIDE = 512
+_SLAB_BYTES = 2**24
 _OME_DTYPES = ("int8", "uint8", "int16", "uint16", "int32", "uint32", "float32", "float64")
 
 
@@ -42,15 +43,17 @@ def write_tiff(
     axes, dtype = metadata.axes, levels[0].dtype
     rows = axes.index("Y")
     tile = [min(TILE_SIDE, -(-n // 16) * 16) for n in levels[0].shape[rows : rows + 2]]
-    sides = [*[1] * rows, *tile, *levels[0].shape[rows + 2 :]]
-    starts = [[range(0, n, side) for n, side in zip(a.shape, sides, strict=True)] for a in levels]
-    done, total = 0, sum(math.prod(map(len, ranges)) for ranges in starts)
+    done = 0
+    total = sum(
+        math.prod(level.shape[:rows])
+        * math.prod(-(-n // s) for n, s in zip(level.shape[rows:], tile, strict=False))
+        for level in levels
+    )
 
-    def tiles(level: Any, ranges: list[range]) -> Iterator[NDArray[Any]]:
+    def tiles(level: Any) -> Iterator[NDArray[Any]]:
         nonlocal done
-        for corner in product(*ranges):
-            box = (slice(i, min(i + r.step, r.stop)) for i, r in zip(corner, ranges, strict=True))
-            yield level[tuple(box)][(0,) * rows]
+        for piece in _tiles(level, rows, tile):
+            yield piece
             done += 1
             if done % 16 == 0 and done < total:
                 report(done, total)
@@ -62,14 +65,14 @@ def write_tiff(
         _File(io.FileIO(path, "w+")) as file,
         tifffile.TiffWriter(file, bigtiff=is_big, ome=is_ome) as writer,
     ):
-        for number, (level, ranges) in enumerate(zip(levels, starts, strict=True)):
+        for number, level in enumerate(levels):
             first: Any = {
                 "subifds": len(levels) - 1,
                 "metadata": _ome_fields(metadata, level.shape),
             }
             later: Any = {"subfiletype": tifffile.FILETYPE.REDUCEDIMAGE, "metadata": {"axes": axes}}
             writer.write(
-                tiles(level, ranges),
+                tiles(level),
                 shape=level.shape,
                 dtype=dtype,
                 tile=tile,
@@ -86,6 +89,23 @@ def write_tiff(
                 **(later if number else first),
             )
     report(total, total)
+
+
+def _tiles(level: Any, rows: int, tile: Sequence[int]) -> Iterator[NDArray[Any]]:
+    """In the file's order. Planes that are small are read many at a time, which is quicker."""
+    shape = level.shape
+    depth = _SLAB_BYTES // (math.prod(shape[rows:]) * level.dtype.itemsize)
+    sides = [*[1] * rows, *(shape[rows : rows + 2] if depth else tile), *shape[rows + 2 :]]
+    if rows and depth:
+        sides[rows - 1] = depth
+    for corner in product(*(range(0, n, side) for n, side in zip(shape, sides, strict=True))):
+        spans = zip(corner, sides, shape, strict=True)
+        slab = level[tuple(slice(start, min(start + side, n)) for start, side, n in spans)]
+        for plane in slab.reshape(-1, *slab.shape[rows:]):
+            for y, x in product(
+                range(0, plane.shape[0], tile[0]), range(0, plane.shape[1], tile[1])
+            ):
+                yield plane[y : y + tile[0], x : x + tile[1]]
 
 
 def _ome_fields(metadata: Metadata, shape: Sequence[int]) -> dict[str, Any]:

@@ -32,6 +32,8 @@ from napari_meanshift.tiling.workspace import Tiles, Workspace
 SMALLEST_TILE = 2**16
 LARGEST_CHUNK = 2**21
 """In pixels: fewer make too many files, and more are slow to browse."""
+DEEPEST_CHUNK = 64
+"""In planes, all of which a viewer decodes to show one."""
 
 
 def write_image(
@@ -128,14 +130,20 @@ def _tile_for(data: Any, axes: str, for_planes: bool) -> list[int]:
 def _chunk_for(tile: Sequence[int], shape: Sequence[int], axes: str) -> list[int]:
     """A storage chunk that divides the tile, so that no two tasks write to the same one."""
     chunk = [1 if letter in "TC" else side for letter, side in zip(axes, tile, strict=True)]
-    while math.prod(chunk) > LARGEST_CHUNK:
-        whole = [n <= side for n, side in zip(shape, tile, strict=True)]
-        is_cuttable = [side % 2 == 0 or (side > 4 and whole[i]) for i, side in enumerate(chunk)]
-        cuttable = [i for i, letter in enumerate(axes) if letter in SPACE and is_cuttable[i]]
-        if not cuttable:
-            break
-        axis = max(cuttable, key=chunk.__getitem__)
-        chunk[axis] = -(-chunk[axis] // 2)
+
+    def halve_one(letters: str) -> bool:
+        is_whole = [n <= side for n, side in zip(shape, tile, strict=True)]
+        is_cuttable = [side % 2 == 0 or (side > 1 and is_whole[i]) for i, side in enumerate(chunk)]
+        cuttable = [i for i, letter in enumerate(axes) if letter in letters and is_cuttable[i]]
+        if cuttable:
+            axis = max(cuttable, key=chunk.__getitem__)
+            chunk[axis] = -(-chunk[axis] // 2)
+        return bool(cuttable)
+
+    while "Z" in axes and chunk[axes.index("Z")] > DEEPEST_CHUNK and halve_one("Z"):
+        pass
+    while math.prod(chunk) > LARGEST_CHUNK and halve_one(SPACE):
+        pass
     return chunk
 
 

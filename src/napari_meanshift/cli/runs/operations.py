@@ -13,7 +13,8 @@ from napari_meanshift.api.searching import grid_of, search_of, with_radii
 from napari_meanshift.api.segmenting import grow_tree
 from napari_meanshift.cli.runs.subject import Subject
 from napari_meanshift.progress import Progress, silent
-from napari_meanshift.tiling.stack import Stack
+from napari_meanshift.tiling.chunks import search_grid
+from napari_meanshift.tiling.stack import GRID_AXES, Stack
 from napari_meanshift.tiling.workspace import Workspace
 
 MIB = 2**20
@@ -61,11 +62,15 @@ class Filter(Operation):
         self, subject: Subject, parameters: Any, chunks: Any, scratch: Workspace, progress: Progress
     ) -> tuple[Any, Any]:
         keywords = {**dict(parameters), **subject.keywords}
+        chunks = _tiles(subject.stack, parameters, chunks)
         return filter_image(subject.image, chunks=chunks, **keywords), parameters
 
     def needs(self, stack: Stack, parameters: Any, chunks: Any) -> Needs:
         search = search_of(stack, parameters)
-        tile = [max(sizes) for sizes in grid_of(stack, search, chunks).chunks[1:]]
+        tile = [
+            max(sizes)
+            for sizes in grid_of(stack, search, _tiles(stack, parameters, chunks)).chunks[1:]
+        ]
         sides = zip(tile, search.halo, stack.shape[1:], strict=True)
         read = prod(min(side + 2 * halo, length) for side, halo, length in sides)
         values = stack.length("C") * (read * 2 * stack.dtype.itemsize + prod(tile) * 20)
@@ -84,6 +89,7 @@ class Segment(Filter):
     def apply(
         self, subject: Subject, parameters: Any, chunks: Any, scratch: Workspace, progress: Progress
     ) -> tuple[Any, Any]:
+        chunks = _tiles(subject.stack, parameters, chunks)
         tree = grow_tree(parameters, Survey([subject.stack], progress), chunks, scratch)
         return tree.cut(), tree.parameters
 
@@ -122,6 +128,16 @@ class Objects(Operation):
     def needs(self, stack: Stack, parameters: Any, chunks: Any) -> Needs:
         pixels = prod(stack.shape)
         return Needs(min(400 * MIB, 64 * MIB + 100 * pixels), pixels / 10, 4 * pixels)
+
+
+def _tiles(stack: Stack, parameters: Any, chunks: Any) -> Any:
+    """With no Cancel button to answer, a large image gets longer tasks, which read less halo."""
+    if chunks is not None or prod(stack.shape) < 2**26:
+        return chunks
+    search = search_of(stack, parameters)
+    grid = search_grid(stack, None, search.halo, max(len(search.window.offsets) // 8, 1))
+    sides = {letter: sizes[0] for letter, sizes in zip(GRID_AXES, grid.chunks, strict=True)}
+    return tuple(sides[letter] for letter in stack.label_axes)
 
 
 OPERATIONS = {"filter": Filter(), "segment": Segment(), "objects": Objects()}
