@@ -1,6 +1,7 @@
 """Synthetic scenes: tracks × frames × coordinates (NaN outside a lifetime), and their groups."""
 
 import numpy as np
+from scipy.signal import lfilter
 from scipy.spatial.transform import Rotation
 
 Scene = tuple[np.ndarray, np.ndarray]
@@ -40,6 +41,12 @@ def walks(rng, steps=(1,), size=100, n_frames=60) -> Scene:
     labels = np.repeat(np.arange(len(steps)), size)
     step = rng.normal(size=(len(labels), n_frames, 2)) * np.array(steps)[labels, None, None]
     return rng.uniform(0, FIELD, (len(labels), 1, 2)) + step.cumsum(axis=1), labels
+
+
+def persistent_walks(rng, size=150, n_frames=30) -> Scene:
+    """Walks that keep 80% of their velocity from frame to frame, as crawling cells do."""
+    steps = lfilter([1], [1, -0.8], rng.normal(size=(size, n_frames, 2)), axis=1)
+    return rng.uniform(0, FIELD, (size, 1, 2)) + steps.cumsum(axis=1), np.zeros(size, int)
 
 
 def observed(scene: Scene, rng, jitter=1.0, lifetimes=None) -> Scene:
@@ -83,4 +90,5 @@ ONE_GROUP = {
         bodies(rng, 1, 200, n_axes=2), rng, 1, SHORT
     ),
     "random walks": lambda rng: walks(rng, size=150, n_frames=30),
+    "persistent random walks": lambda rng: observed(persistent_walks(rng), rng, 0.5),
 }

@@ -29,13 +29,18 @@ def column_key(name: object) -> str:
 
 
 def read_table(
-    path: StrPath, *, expected: Iterable[str] = (), text: Iterable[str] = ()
+    path: StrPath,
+    *,
+    expected: Iterable[str] = (),
+    text: Iterable[str] = (),
+    allow_empty: bool = False,
 ) -> pd.DataFrame:
     """Read a UTF-8 table, whatever its separator, decimal mark, titles and empty rows.
 
     The header is the row with the most of the `expected` names, or else the most names. Columns
     named in `text` are left as strings. Both are compared by `column_key`. The index holds each
     row's line in the file, and `attrs["units"]` the units written in or below the header.
+    A header without rows is refused unless `allow_empty`.
     """
     path = Path(path)
     lines = _filled_lines(path)
@@ -44,7 +49,7 @@ def read_table(
     rows = [_cells(line, separator) for _, line in top[header:]]
     first = next((i for i, row in enumerate(rows) if i and any(map(_NUMBER.fullmatch, row))), 1)
     numbers = list(lines)[header + first :]
-    if not numbers:
+    if not numbers and not allow_empty:
         raise InputError(f"{path.name} has no rows below its header.")
 
     names = _unique_names(rows[0], max(map(len, rows)))
@@ -201,7 +206,6 @@ def _parse(path: Path, body: str, **options: Any) -> pd.DataFrame:
                 io.StringIO(body),
                 index_col=False,
                 skipinitialspace=True,
-                float_precision="round_trip",
                 low_memory=False,
                 **options,
             )

@@ -47,7 +47,7 @@ class RSSC(ClusterMixin, BaseEstimator):
         The weight λ of the noise term, in multiples of the least at which every sample gets
         coefficients. Lower it for noisier data.
     outlier_alpha : float, optional
-        The weight λₑ of the sparse errors E, in the same sense. Unset, there is no E. Try 20 where
+        The weight λₑ of the sparse errors E, in the same sense. Unset, there is no E. Try 5 where
         single coordinates are grossly wrong; lower lets E absorb more.
     epsilon : (float, float)
         The weights are `epsilon[1] / (|C| + epsilon[0])`.

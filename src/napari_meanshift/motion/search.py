@@ -22,6 +22,7 @@ from napari_meanshift.progress import Progress
 
 DECISIVE = 0.2
 """A gain in score, per observed coordinate, that no mere imperfection of the model explains."""
+_TIE = 0.002
 
 _HEATS = ((4, 3), (2, 6), (1, 20))
 """All starts race: how many of the best go on in each heat, and for how many rounds."""
@@ -75,8 +76,8 @@ class Search:
             fits.append(self._finish(runners[0]))
         candidate = Candidate(max(fits, key=_merit), from_graph=False)
         if is_crowded and linked is not None and n_groups > 1:
-            refined = self.mixture.start(DEEP, linked, n_groups)
-            refined = self._finish(self.mixture.improve(refined, _REFINING_ROUNDS))
+            refined = replace(self.mixture.start(DEEP, linked, n_groups), wanders=True)
+            refined = self.mixture.improve(refined, _REFINING_ROUNDS)
             if self._trusts_graph(refined, fits):
                 candidate = Candidate(refined, from_graph=True)
         self.found.append(candidate)
@@ -93,8 +94,8 @@ class Search:
         behind = max(fit.score for fit in others) - refined.score
         needs_depth = all(f.score < refined.score for f in others if f.motion.width < DEEP.width)
         correlation = np.average(refined.correlation[:, 0], weights=refined.membership.sum(axis=1))
-        allowed = DECISIVE if needs_depth and correlation > _JITTER else 0.002
-        return bool(behind <= allowed * self.mixture.n_values.sum() and needs_depth)
+        allowed = DECISIVE if correlation > _JITTER else _TIE
+        return bool(needs_depth and behind <= allowed * self.mixture.n_values.sum())
 
     def _starts(self, n_groups: int, linked: Indices | None) -> list[Indices]:
         tracks = self.mixture.tracks

@@ -108,6 +108,7 @@ class ClusterTracksWidget(Panel):
         colormap = cluster_colormap(self.result.evidence.n_clusters, self.isolated)
         self.result.layer.colormaps_dict = {"cluster": colormap}
         self.result.layer.color_by = "cluster"
+        self.result.layer.display_graph = self.isolated is None  # its lines have no cluster
         self.groups.highlight(self.isolated)
 
     def save(self, path: Path, overwrite: bool = False) -> None:
