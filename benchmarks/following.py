@@ -8,12 +8,15 @@ No labelled real movie is at hand, so the movies are real images moved along kno
 from __future__ import annotations
 
 import sys
+import time
 import tracemalloc
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 
 import cv2
+import dask
 import dask.array as da
 import numpy as np
 import tifffile
@@ -38,13 +41,15 @@ SETS = {
 
 
 def cases(name: str) -> Iterator[tuple[Array, Array]]:
+    """Images and their labels, up to 600 pixels wide."""
     if name == "cells3d":
         files = ("nuclei.tif", "nuclei_labels_unverified.tif")
         image, labels = (tifffile.imread(data_folder() / name / file) for file in files)
         yield image, labels
         return
     for _, image, labels in labelled_cases(data_folder() / "nuclei" / name):
-        yield image, labels
+        middle = tuple(slice(max(side // 2 - 300, 0), side // 2 + 300) for side in labels.shape)
+        yield image[middle], labels[middle]
 
 
 def follow(movie: Movie) -> Array:
@@ -189,14 +194,19 @@ def thousand_targets() -> Movie:
 
 
 def speed() -> None:
-    movie = thousand_targets()
-    cv2.setNumThreads(1)
+    movie, clock = thousand_targets(), time.perf_counter
     follow(movie)
-    ours = best_time(lambda: ms.follow_points(movie.frames, movie.points, 10), 5)
-    peer = best_time(lambda: opencv_mean_shift(movie.frames, movie.truth[0], 10), 5)
-    cells = [f"{1000 * seconds / FRAMES:.1f} ms" for seconds in (ours, peer)]
-    header = ["follow_points", "meanShift", "ratio"]
-    print_table("1,000 targets: CPU time a frame", header, [[*cells, f"{ours / peer:.2f}"]])
+
+    def row(threads: int) -> list[object]:
+        cv2.setNumThreads(threads)
+        with dask.config.set(num_workers=threads):
+            ours = best_time(partial(ms.follow_points, movie.frames, movie.points, 10), 7, clock)
+        peer = best_time(partial(opencv_mean_shift, movie.frames, movie.truth[0], 10), 7, clock)
+        cells = [f"{1000 * seconds / FRAMES:.1f} ms" for seconds in (ours, peer)]
+        return [threads, *cells, f"{ours / peer:.2f}"]
+
+    header = ["threads", "follow_points", "meanShift", "ratio"]
+    print_table("1,000 targets: time a frame", header, map(row, (1, 2)))
 
 
 def memory() -> None:
@@ -208,12 +218,12 @@ def memory() -> None:
 
     def row(length: int) -> list[object]:
         chunks = ((1,) * length, *movie.frames.shape[1:])
-        lazy, peaks = da.map_blocks(frame, chunks=chunks, meta=movie.frames[:0]), []
+        lazy = da.map_blocks(frame, chunks=chunks, meta=movie.frames[:0])
         tracemalloc.start()
         table = ms.follow_points(lazy, movie.points, 10)
-        peaks.append(tracemalloc.get_traced_memory()[1])
+        peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        sizes = lazy.nbytes, table.memory_usage().sum(), peaks[0]
+        sizes = lazy.nbytes, table.memory_usage().sum(), peak
         return [length, *(f"{size / 2**20:.0f} MiB" for size in sizes)]
 
     follow(movie)

@@ -87,18 +87,21 @@ def flowing(
     extent = shape * spacing
     phases = rng.uniform(0, 2 * np.pi, (2, labels.ndim))
 
-    def displacement(places: Array, t: float) -> Array:
-        """From a frame's pixels back to the image's, before it is scaled to the top speed."""
+    # A pixel of frame t shows the image at its place + amount × (t × waves + drift).
+    along = (extent / extent.max()) ** 2 / spacing
+
+    def waves(places: Array) -> Array:
         angles = 2 * np.pi * (places * spacing / max(extent.max(), 40 * radius))
-        waves = 0.4 * np.sin(np.roll(angles, 1, axis=-1) + phases[0]) * t / FRAMES
-        loop = 0.3 * (np.sin(2 * np.pi * t / FRAMES + phases[1]) - np.sin(phases[1]))
-        return (waves + loop) * (extent / extent.max()) ** 2 / spacing
+        return 0.4 * np.sin(np.roll(angles, 1, axis=-1) + phases[0]) * along / FRAMES
+
+    def drift(t: int) -> Array:
+        return 0.3 * (np.sin(2 * np.pi * t / FRAMES + phases[1]) - np.sin(phases[1])) * along
 
     def paths(amount: float) -> Array:
         places = np.repeat(centres[None], FRAMES, axis=0)
         for t in range(FRAMES):
-            for _ in range(40):
-                places[t] = centres - amount * displacement(places[t], t)
+            for _ in range(15):
+                places[t] = centres - amount * (t * waves(places[t]) + drift(t))
         return places
 
     amount = radius
@@ -112,11 +115,11 @@ def flowing(
     expose = camera(image, photons, rng)
     grid = np.moveaxis(np.indices(labels.shape, np.float32), 0, -1)
     scene = image.astype(np.float32).reshape(*labels.shape, -1)
-    frames = []
+    frames, bending = [], waves(grid)
     for t in range(FRAMES):
         if vanishing is not None and t == FRAMES // 2:
             scene = _painted_over(scene, labels, vanishing)
-        places = np.moveaxis(grid + amount * displacement(grid, t), -1, 0)
+        places = np.moveaxis(grid + amount * (t * bending + drift(t)), -1, 0)
         moved = [
             ndimage.map_coordinates(channel, places, order=1, mode="mirror")
             for channel in np.moveaxis(scene, -1, 0)

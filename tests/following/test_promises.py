@@ -1,5 +1,6 @@
 """Units and storage never matter, and bad input gets a clear message."""
 
+import dask
 import dask.array as da
 import numpy as np
 import pandas as pd
@@ -28,6 +29,14 @@ def test_lazy_movies_give_the_same_table(radius, chunks):
     for lazy in (da.from_array(MOVIE, chunks), zarr.array(MOVIE, chunks=chunks)):
         found = follow_points(lazy, CORNERED, radius, adapt_size=True)
         assert_frame_equal(found, expected, check_exact=True)
+
+
+def test_the_number_of_threads_does_not_matter():
+    tables = []
+    for workers in (1, 3):
+        with dask.config.set(num_workers=workers):
+            tables.append(follow_points(MOVIE[:5], np.tile(CORNERED, (600, 1)), 8))
+    assert_frame_equal(*tables, check_exact=True)
 
 
 def test_the_order_of_axes_and_bytes_does_not_matter():

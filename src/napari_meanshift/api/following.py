@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
+import dask
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -20,6 +21,7 @@ from napari_meanshift.params.record import RECORD_KEY
 from napari_meanshift.progress import Progress, silent
 from napari_meanshift.tiling.grid import corner_of
 from napari_meanshift.tiling.neighbourhoods import read_around
+from napari_meanshift.tiling.resources import usable_cpus
 from napari_meanshift.tiling.stack import Stack
 
 
@@ -90,6 +92,7 @@ def follow_points(
         stack.spacing,
         **dict(parameters),
         convert=partial(_to_luv, stack.dtype) if stack.is_colour else None,
+        workers=dask.config.get("num_workers", None) or usable_cpus(),
     )
     ellipse_dimensions = (3 if stack.length("Z") > 1 else 2) if parameters.adapt_size else None
     names = point_columns(stack.axes)[1:]

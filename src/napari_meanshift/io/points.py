@@ -18,7 +18,7 @@ def read_points(path: Path, movie: Metadata) -> NDArray[np.float64]:
 
     Positions are indices, unless their columns name a unit. Without a time column, t is 0.
     """
-    table = read_table(path, expected=KNOWN_KEYS)
+    table = read_table(path, expected=KNOWN_KEYS, allow_empty=True)
     space = "zyx" if "Z" in movie.axes else "yx"
     found = _find_columns(table, space, movie.axes.replace("S", "").lower())
     if missing := [part for part in space if part not in found]:

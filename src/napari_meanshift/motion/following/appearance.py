@@ -147,5 +147,5 @@ def update(target: Target, lattice: Lattice, scratch: Scratch) -> None:
             template[i] += rates[i] * residual[i] * factor
     for i in range(len(valid)):
         seen[i] = max(seen[i], valid[i])
-    if track.age % 6 == 2:
+    if track.age % 10 == 3:
         describe(target, lattice, scratch)

@@ -15,7 +15,7 @@ from napari_meanshift.motion.following.state import Scratch, Target
 from napari_meanshift.motion.following.vectors import TINY, dot, multiply, solve
 
 _MOST_STEPS = 7
-_SHORTEST_STEP = 0.3
+_SHORTEST_STEP = 0.4
 """In pixels. A step this short is taken, and leaves an error several times smaller."""
 _LONGEST_STEP = 0.25
 """In window radii."""

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -37,6 +39,7 @@ class Follower:
         adapt_size: bool,
         min_similarity: float,
         convert: Callable[[Floats], Floats] | None = None,
+        workers: int = 1,
     ) -> None:
         self._shape = np.array(frame_shape)
         self._channels = channels
@@ -44,7 +47,7 @@ class Follower:
         self._min_similarity = min_similarity
         self._convert = convert
         self._lattice = make_lattice(3 if frame_shape[0] > 1 else 2)
-        self._scratch = Scratch.blank(channels, self._lattice)
+        self._workers = workers
         self._targets = Targets.blank(0, channels, self._lattice)
         # In a thin stack, a round window would have few of its samples inside.
         reach = REACH * max(radius, _SMALLEST_RADIUS) / np.array(spacing)
@@ -70,21 +73,32 @@ class Follower:
         patches = np.empty(len(self.tracks), PATCH)
         plan_patches(self.tracks, self._shape, patches)
         stops = patches["corner"] + patches["cell"] * patches["shape"]
-        shared = self._targets, self._lattice, self._scratch
-        for rows, pixels, origin in read(patches["corner"], stops):
-            pixels, corner = _native(pixels), np.array(origin)
-            is_new = self.tracks["age"][rows] == 0
-            if self._convert is None and is_new.any():
-                self._note_zeros(rows[is_new], pixels, corner)
-            for batch in self._batches(rows[is_new], patches, pixels, corner):
-                begin(*batch, *shared)
-            for batch in self._batches(rows[~is_new], patches, pixels, corner):
-                advance(*batch, *shared, self._min_similarity)
+        for rows, pixels, corner in read(patches["corner"], stops):
+            work = partial(self._step, patches, _native(pixels), np.array(corner))
+            parts = min(self._workers, len(rows), patches["size"][rows].sum() // (4 * _BATCH))
+            if parts > 1:
+                with ThreadPoolExecutor(parts) as pool:
+                    list(pool.map(work, np.array_split(rows, parts)))
+            else:
+                work(rows)
         positions = self.tracks["pose"][:, :, 3]
         is_inside = (np.abs(positions - (self._shape - 1) / 2) <= self._shape / 2).all(axis=1)
         is_kept = is_inside & ~self.tracks["is_lost"]
         if not is_kept.all():
             self._targets = self._targets.pick(np.flatnonzero(is_kept))
+
+    def _step(
+        self, patches: NDArray[Any], pixels: NDArray[Any], corner: Indices, rows: Indices
+    ) -> None:
+        """Targets do not affect each other here, so any thread may take any rows."""
+        shared = self._targets, self._lattice, Scratch.blank(self._channels, self._lattice)
+        is_new = self.tracks["age"][rows] == 0
+        if self._convert is None and is_new.any():
+            self._note_zeros(rows[is_new], pixels, corner)
+        for batch in self._batches(rows[is_new], patches, pixels, corner):
+            begin(*batch, *shared)
+        for batch in self._batches(rows[~is_new], patches, pixels, corner):
+            advance(*batch, *shared, self._min_similarity)
 
     def _note_zeros(self, rows: Indices, pixels: NDArray[Any], corner: Indices) -> None:
         seeds = np.clip(self.tracks["pose"][rows, :, 3].astype(int), 0, self._shape - 1) - corner

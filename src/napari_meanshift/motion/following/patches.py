@@ -20,7 +20,7 @@ PATCH = np.dtype(
         ("start", np.int64),  # Where its values lie among those of a batch.
     ]
 )
-_SLACK = 0.5 / REACH
+_SLACK = 0.4 / REACH
 """Room for a window to move, in its own radii. Further out it merely loses part of its rim."""
 _WIDEST_STEP = 2.25
 """In cells. A wider lattice step would pass over pixels that the smoothing does not reach."""
@@ -31,7 +31,7 @@ def plan_patches(tracks: Any, frame_shape: Any, patches: Any) -> None:
     """Lay a patch over each window, both where it was and where it is heading."""
     for n in range(len(tracks)):
         pose, velocity, patch = tracks[n].pose, tracks[n].velocity, patches[n]
-        slack = _SLACK if tracks[n].age else 3 * _SLACK  # A new window may be widened.
+        slack = _SLACK if tracks[n].age else 4 * _SLACK  # A new window may be widened.
         patch.size = 1
         for a in range(3):
             reach = np.sqrt(pose[a, 0] ** 2 + pose[a, 1] ** 2 + pose[a, 2] ** 2)

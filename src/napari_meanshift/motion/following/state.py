@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from napari_meanshift.motion.following.lattice import Floats, Lattice
 
-BINS = 16
+BINS = 8
 
 TRACK = np.dtype(
     [
