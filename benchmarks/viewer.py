@@ -51,8 +51,12 @@ def rest(panel: Any, seconds: float = 0.2) -> float:
 def opened(viewer: napari.Viewer, kind: type, image: Any, **options: Any) -> Any:
     for name in list(viewer.window.dock_widgets):
         viewer.window.remove_dock_widget(viewer.window.dock_widgets[name].native)
-    viewer.layers.clear()
+    earlier = list(viewer.layers)
     viewer.add_image(image, **options)
+    for layer in earlier:  # Only now, as napari can crash on Mesa once its list has been empty.
+        if layer in viewer.layers:
+            viewer.layers.remove(layer)
+    viewer.reset_view()
     panel = kind(viewer)
     viewer.window.add_dock_widget(panel)
     rest(panel)

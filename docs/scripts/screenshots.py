@@ -69,7 +69,7 @@ def filtering(*where):
     scene.press(scene.panel.preview.switch)
     scene.panel.inspector.fold.expand()
     scene.press(scene.panel.inspector.switch)
-    scene.look_at((213, 232), 9)
+    scene.look_at((216, 241), 11)
     scene.click_centre()
     scene.save("tutorial-2-inspect")
     scene.viewer.close()
@@ -94,21 +94,20 @@ def regions(*where):
 def objects(*where):
     scene = Scene("nuclei_3d", "Objects", *where)
     scene.press(scene.panel.run_button)
-    scene.panel.measuring.fold.expand()
-    scene.panel.exporting.fold.expand()
+    scene.panel.form.advanced.expand()
+    scene.panel.inputs.more.expand()
     scene.save("tutorial-5-objects")
     scene.viewer.close()
 
 
 def readme(*where):
-    scene = Scene("tissue", "Segment", *where)
+    scene = Scene("nuclei_3d", "Objects", *where)
     scene.press(scene.panel.run_button)
-    regions = scene.viewer.layers[-1]
-    regions.contour, regions.opacity = 1, 1
-    scene.panel.inspector.fold.expand()
-    scene.press(scene.panel.inspector.switch)
-    scene.look_at((200, 300), 2.4)
-    scene.click_centre()
+    scene.panel.measuring.fold.expand()
+    scene.panel.exporting.fold.expand()
+    scene.viewer.layers[-1].opacity = 0.9
+    scene.viewer.dims.ndisplay = 3
+    scene.viewer.scene.camera.angles = (0, 25, -30)
     scene.save("screenshot")
     scene.viewer.close()
 

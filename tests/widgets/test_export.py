@@ -86,6 +86,7 @@ def test_settings_and_corrected_labels_survive_a_file(viewer, dock, press, qtbot
     viewer.open(file, plugin="napari-meanshift")
     panel = dock(SegmentWidget)
     panel.form.set(RADII)
+    panel.inputs.scope.value = inputs.SLICE_BY_SLICE
     press(panel, panel.run_button)
     labels, made_with = viewer.layers[-1], panel.last_run.parameters
     labels.paint((1, 5, 5), 999)
@@ -98,6 +99,7 @@ def test_settings_and_corrected_labels_survive_a_file(viewer, dock, press, qtbot
     assert reopened.data[1, 5, 5] == 999
     np.testing.assert_array_equal(reopened.data, labels.data)
     assert (tuple(reopened.scale), reopened.units) == ((1, 0.5, 0.5), labels.units)
+    assert reopened.axis_labels == ("z", "y", "x")
     for saved in ("settings.json", "labels.ome.zarr"):
         panel.form.set({"spatial_radius": 9, "merge": None})
         panel.exporting.load_settings(tmp_path / saved)

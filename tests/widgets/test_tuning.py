@@ -142,8 +142,9 @@ def test_the_inspector_follows_a_clicked_pixel_to_its_mode(viewer, dock, qtbot, 
     originals = list(viewer.layers)
     panel.form.set(RADII)
     panel.inspector.switch.value = True
-    click(qtbot, viewer, image, pixel)
-    settle(qtbot, panel)
+    for clicked in ((*pixel[:-2], 5, 9), pixel):
+        click(qtbot, viewer, image, clicked)
+        settle(qtbot, panel)
 
     mode = ms.find_modes(**keywords, **RADII).positions[pixel]
     basin, _, ends = panel.inspector.layers

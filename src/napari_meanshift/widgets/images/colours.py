@@ -10,6 +10,7 @@ from napari.utils.colormaps import CyclicLabelColormap, label_colormap
 from numpy.typing import NDArray
 
 _PALETTE_SIZE = 251
+_DARKEST = 0.55
 _MOST_COLOURS = 2**16 - 1
 """What napari's colormaps hold; further labels reuse the colours."""
 _SPARE_COLOURS = 32
@@ -40,11 +41,13 @@ def region_colours(lookup: NDArray[Any], sizes: NDArray[Any]) -> LabelColours:
     by_size = np.argsort(sizes, kind="stable")
     leaders = np.arange(int(lookup.max()) + 1 + _SPARE_COLOURS)
     leaders[lookup[by_size]] = by_size
-    colours = _palette()[1 + leaders[:_MOST_COLOURS] % _PALETTE_SIZE]
+    colours = _palette()[1 + leaders[:_MOST_COLOURS] % (len(_palette()) - 1)]
     colours[0] = 0
     return LabelColours(colors=colours)
 
 
 @cache
 def _palette() -> NDArray[Any]:
-    return np.array(label_colormap(_PALETTE_SIZE).colors)
+    """napari's colours, without those too dark to see on a fluorescence image."""
+    colours = np.array(label_colormap(_PALETTE_SIZE).colors)
+    return np.vstack([colours[:1], colours[colours[:, :3].max(axis=1) > _DARKEST]])

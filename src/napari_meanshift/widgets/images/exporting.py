@@ -77,6 +77,7 @@ class Exporting:
         panel.status.say(f"Saved the settings to {path}.")
 
     def load_settings(self, path: Path) -> None:
+        path = path.parent if path.name == "zarr.json" else path  # A dialog cannot pick a store.
         self._panel.form.set(recorded_values(read_record(path), self._panel.model))
         self._panel.status.say(f"Loaded the settings from {path}.")
 

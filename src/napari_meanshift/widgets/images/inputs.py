@@ -15,7 +15,7 @@ from napari_meanshift.errors import InputError
 from napari_meanshift.tiling.axes import SPACE
 from napari_meanshift.tiling.grid import Box, overlap, shape_of, whole, within
 from napari_meanshift.widgets.images.region import labels_on, shapes_on
-from napari_meanshift.widgets.images.source import CHANNEL_AXES, Source
+from napari_meanshift.widgets.images.source import CHANNEL_AXES, Source, swapped_with_time
 from napari_meanshift.widgets.parts import geometry
 from napari_meanshift.widgets.parts.layout import Fold, column, labelled
 from napari_meanshift.widgets.parts.panel import Panel
@@ -89,14 +89,17 @@ class Inputs:
         layer = layers[0]
         axes = geometry.axes_of(layer, self.axes.value)
         arrays = tuple(map(geometry.full_data, layers))
-        wanted, axes_in_core = self._scope(layer, axes)
+        wanted, sliced = self._scope(layer, axes)
+        axes_in_core = swapped_with_time(axes, sliced)
         box, mask = self._region(layer, axes)
         shared = overlap(box, wanted)
         if min(shape_of(shared)) <= 0 and 0 not in arrays[0].shape:
             raise InputError(f"The region {self.region.value.name!r} misses this slice.")
         spacing = geometry.spacing_of(layer, axes_in_core)
         channel = self.channel.value
-        source = Source(layers, arrays, axes_in_core, spacing, box, layer.rgb, channel, mask)
+        source = Source(
+            layers, arrays, axes_in_core, spacing, box, layer.rgb, channel, mask, sliced
+        )
         latest = self._latest
         if latest is None or (latest.box, latest.layer_axes) != (shared, axes_in_core):
             latest = self._latest = source.part(within(shared, box))
@@ -127,18 +130,17 @@ class Inputs:
         return ""
 
     def _scope(self, layer: Image, axes: str) -> tuple[Box, str]:
-        """The box to work in, and the axes that make the core treat it as asked."""
+        """The box to work in, and the axis along which the core is to keep slices apart."""
         box = whole(geometry.full_data(layer).shape)
         if self.scope.value == WHOLE:
-            return box, axes
+            return box, "T"
         current = geometry.current_slice(self._panel.viewer, layer) + box[layer.ndim :]
         held = "T" + SPACE if self.scope.value == THIS_SLICE else "T"
         box = tuple(c if a in held else b for a, b, c in zip(axes, box, current, strict=True))
-        if self.scope.value == SLICE_BY_SLICE:
-            shown = geometry.displayed_axes(self._panel.viewer, layer)[-2:]
-            across = next(a for i, a in enumerate(axes) if a in SPACE and i not in shown)
-            axes = axes.translate(str.maketrans(across + "T", "T" + across))
-        return box, axes
+        if self.scope.value != SLICE_BY_SLICE:
+            return box, "T"
+        shown = geometry.displayed_axes(self._panel.viewer, layer)[-2:]
+        return box, next(a for i, a in enumerate(axes) if a in SPACE and i not in shown)
 
     def _region(self, layer: Image, axes: str) -> tuple[Box, Any]:
         region = self.region.value

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import zip_longest
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -29,6 +30,11 @@ if TYPE_CHECKING:
 
 _WINDOW_COLOUR = "#ffe14d"
 _BASIN_COLOURS = {"name": "basin", "colors": [(0, 0, 0, 0), (0.1, 0.75, 1, 0.45)]}
+_REDRAWN = {
+    Image: ("data", "translate"),
+    Vectors: ("data", "translate", "edge_color", "edge_width"),
+    Points: ("data", "translate", "size"),
+}
 
 
 class Inspector:
@@ -81,13 +87,18 @@ class Inspector:
         self._runner.start(work, lambda inspection: self._show(source, pixel, inspection))
 
     def _show(self, source: Source, pixel: tuple[int, ...], inspection: Inspection) -> None:
-        results.remove(self._viewer, self.layers)
         self.inspection = inspection
         plane = displayed_axes(self._viewer, source.layers[0])[-2:]
-        self.layers = _overlays(source, pixel, inspection, plane)
-        for layer in self.layers:
-            layer.metadata[HELPER_KEY] = True
-            results.add_quietly(self._viewer, layer)
+        shown, self.layers = self.layers, []
+        for new, old in zip_longest(_overlays(source, pixel, inspection, plane), shown):
+            if old is not None and old in self._viewer.layers:
+                for name in _REDRAWN[type(new)]:  # Much quicker than adding a layer.
+                    setattr(old, name, getattr(new, name))
+                self.layers.append(old)
+            else:
+                new.metadata[HELPER_KEY] = True
+                results.add_quietly(self._viewer, new)
+                self.layers.append(new)
         names = [layer.name for layer in source.layers]
         self.plot.draw(lambda axes: draw_density(axes, inspection, names, self.plot.ink))
         steps, size = len(inspection.positions) - 1, int(inspection.basin.sum())

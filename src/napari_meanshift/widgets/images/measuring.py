@@ -16,7 +16,7 @@ from napari_meanshift.progress import Progress
 from napari_meanshift.widgets.images import results
 from napari_meanshift.widgets.images.inputs import lies_on
 from napari_meanshift.widgets.images.region import labels_on
-from napari_meanshift.widgets.images.source import CHANNEL_AXES, Source, crop
+from napari_meanshift.widgets.images.source import CHANNEL_AXES, Source, crop, swapped_with_time
 from napari_meanshift.widgets.images.store import keep, keep_labels
 from napari_meanshift.widgets.parts import geometry
 from napari_meanshift.widgets.parts.form import Form
@@ -165,15 +165,15 @@ class Measuring:
         if layer is None:
             raise InputError("There is no Labels layer to measure: press Run first.")
         image, axes = picked[0], self._panel.inputs.layer_axes()
-        treated_as = layer.metadata.get(results.AXES_KEY, "")
-        if "T" in treated_as and len(treated_as) <= image.ndim:  # Slice by slice, perhaps.
-            axes = axes[: image.ndim - len(treated_as)] + treated_as + axes[image.ndim :]
+        sliced = layer.metadata.get(results.SLICED_KEY, "T")
+        axes = swapped_with_time(axes, sliced)
         if with_all_layers and not set(axes) & set(CHANNEL_AXES):
             raw = [x for x in self._panel.layers_of(Image) if RECORD_KEY not in x.metadata]
             picked = tuple(dict.fromkeys([*picked, *(x for x in raw if lies_on(x, image))]))
         box, labels = labels_on(image, axes, layer)
         arrays = tuple(map(geometry.full_data, picked))
-        source = Source(picked, arrays, axes, geometry.spacing_of(image, axes), box, image.rgb)
+        spacing = geometry.spacing_of(image, axes)
+        source = Source(picked, arrays, axes, spacing, box, image.rgb, sliced=sliced)
         shape = source.without_channels(source.shape)
         labels = np.broadcast_to(crop(labels), shape)
         names = [other.name for other in picked] if len(picked) > 1 else None

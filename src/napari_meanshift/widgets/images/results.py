@@ -14,11 +14,13 @@ from qtpy.QtCore import QTimer
 from napari_meanshift.params.record import RECORD_KEY
 from napari_meanshift.tiling.grid import corner_of
 from napari_meanshift.widgets.images.colours import LabelColours, label_colours
-from napari_meanshift.widgets.images.source import Source, as_dask
+from napari_meanshift.widgets.images.source import Source, as_dask, swapped_with_time
 from napari_meanshift.widgets.parts.geometry import geometry_of, last_axes
 
 AXES_KEY = "napari_meanshift_axes"
-"""In a result's metadata: the axes of its array, as the core treated them."""
+"""In a result's metadata: the axes of its array."""
+SLICED_KEY = "napari_meanshift_sliced"
+"""In the metadata of labels: the axis along which none spans two slices."""
 
 _OVERLAY_DELAY_MS = 120
 
@@ -41,7 +43,7 @@ def image_layers(source: Source, levels: Sequence[Any], name: str, **placing: An
             gamma=original.gamma,
             blending="additive" if layers else "translucent",
             cache=False,
-            metadata={AXES_KEY: source.layer_axes},
+            metadata={AXES_KEY: swapped_with_time(source.layer_axes, source.sliced)},
             **image_geometry(source, **placing),
         )
         layer.contrast_limits_range = original.contrast_limits_range
@@ -58,7 +60,10 @@ def labels_layer(source: Source, levels: Sequence[Any], name: str, **placing: An
         colormap=label_colours(),
         opacity=0.5,
         cache=False,
-        metadata={AXES_KEY: source.shown_label_axes},
+        metadata={
+            AXES_KEY: swapped_with_time(source.shown_label_axes, source.sliced),
+            SLICED_KEY: source.sliced,
+        },
         **labels_geometry(source, **placing),
     )
 

@@ -38,6 +38,8 @@ class Source:
     """One channel to pick from an array's own."""
     mask: Any = None
     """Over `box` without its channel axis; an axis of length 1 is broadcast."""
+    sliced: str = "T"
+    """The layer's axis that the core is to treat as T. Another means slice by slice."""
 
     @property
     def axes(self) -> str:
@@ -130,6 +132,10 @@ class Source:
     def split(self, image: Any) -> list[Any]:
         """An array like `image`, as one for each layer."""
         return [image] if len(self.arrays) == 1 else [image[i] for i in range(len(self.arrays))]
+
+
+def swapped_with_time(axes: str, letter: str) -> str:
+    return axes.translate(str.maketrans(letter + "T", "T" + letter))
 
 
 class Run(NamedTuple):

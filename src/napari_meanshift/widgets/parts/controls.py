@@ -31,9 +31,8 @@ class Number(ValuedContainerWidget[Any]):
         self._value: Any = None
         self._is_whole, self._suffix = is_whole, suffix
         self._span = (1.0, 100.0)
-        parts: list[Any] = (
-            [self.slider, self.field, self.remark] if has_slider else [self.field, self.remark]
-        )
+        parts: list[Any] = [self.slider] * has_slider + [self.field]
+        parts += [self.remark] * (has_slider or bool(suffix))
         super().__init__(widgets=parts, layout="horizontal", labels=False, **options)
         self.margins = (0, 0, 0, 0)
         self.native.layout().setSpacing(5)

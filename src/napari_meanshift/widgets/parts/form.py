@@ -18,8 +18,13 @@ from napari_meanshift.widgets.parts.layout import Fold, column, labelled
 
 Model = TypeVar("Model", bound=Parameters)
 
-_LABELS = {"max_iter": "Most steps", "min_size": "Smallest size", "n_classes": "Classes"}
-_LABELS |= {"n_clusters": "Clusters"}
+_LABELS = {
+    "dark": "Dark objects",
+    "max_iter": "Most steps",
+    "min_size": "Smallest size",
+    "n_classes": "Classes",
+    "n_clusters": "Clusters",
+}
 
 
 class Form(Generic[Model]):
