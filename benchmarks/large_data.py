@@ -176,7 +176,7 @@ def failures(voxels: float, folder: Path) -> None:
         (command, output), kills, moments = command_for("segment", source), 0, random.Random(0)
         while not output.exists():
             try:
-                limit = moments.uniform(0.2, 0.7 + kills / 50) * seconds
+                limit = moments.uniform(0.2, 0.7 + kills / 10) * seconds
                 subprocess.run(command, stderr=subprocess.DEVNULL, timeout=limit, check=True)
             except subprocess.TimeoutExpired:
                 kills += 1
