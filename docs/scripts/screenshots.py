@@ -94,8 +94,7 @@ def regions(*where):
 def objects(*where):
     scene = Scene("nuclei_3d", "Objects", *where)
     scene.press(scene.panel.run_button)
-    scene.panel.form.advanced.expand()
-    scene.panel.inputs.more.expand()
+    scene.panel.measuring.fold.expand()
     scene.save("tutorial-5-objects")
     scene.viewer.close()
 
@@ -108,6 +107,7 @@ def readme(*where):
     scene.viewer.layers[-1].opacity = 0.9
     scene.viewer.dims.ndisplay = 3
     scene.viewer.scene.camera.angles = (0, 25, -30)
+    scene.viewer.scene.camera.zoom *= 0.9
     scene.save("screenshot")
     scene.viewer.close()
 

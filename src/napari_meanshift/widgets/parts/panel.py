@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import weakref
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -49,6 +50,8 @@ class Panel(Container):
         for event in (layers.inserted, layers.removed, layers.reordered, layers.renamed):
             self.listen(event, self._refresh_choosers)
         self.listen(layers.removed, lambda event: self._abandon(event.value, "removed"))
+        # napari must collect a removed layer's OpenGL objects at once, which a runner froze.
+        self.listen(layers.removing, lambda _: gc.unfreeze())
         self._watcher = _CloseWatcher(self)
 
     @property
