@@ -124,7 +124,7 @@ def accuracy() -> None:
 
 def endings() -> None:
     def row(name: str) -> list[object]:
-        image, labels = next(cases(name))
+        image, labels = max(cases(name), key=lambda case: len(np.unique(case[1])))
         vanishing = nuclei(labels, (1.0,) * labels.ndim)[0][::4]
         movie = flowing(image, labels, SETS[name], vanishing=vanishing)
         is_followed = np.isfinite(follow(movie)[:, ::4, 0])

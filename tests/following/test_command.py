@@ -53,7 +53,7 @@ def test_any_table_of_points_gives_the_same_tracks(follow, tmp_path, points):
 @pytest.mark.parametrize("labels", [LABELS, np.stack([LABELS] * 20)], ids=["frame", "movie"])
 def test_labels_give_the_points_and_the_radius(follow, labels):
     result = follow(labels, "--adapt-size")
-    assert "2 to the last frame" in result.output
+    assert "Reached the last frame: 2." in result.output
     tracks = read_tracks("tracks.csv")
     assert errors(tracks, PATHS).max() < 0.5
     np.testing.assert_allclose(tracks["radius"], 8, rtol=0.1)

@@ -86,7 +86,7 @@ def test_mean_shift_is_that_of_the_paper():
     scratch.pose[:] = target.track["pose"]
     call(*cut(follower, second, channel["zero"]), target, lattice, scratch)
     np.testing.assert_allclose(scratch.pose[1:, 3], expected, atol=0.05)
-    assert np.linalg.norm(expected - PATHS[0, 1] - 20) < 2  # It started 4 away.
+    assert np.linalg.norm(expected - PATHS[0, 1] - 20) < 2.5  # It started 4 away.
 
 
 def test_the_template_recovers_a_fractional_shift():

@@ -35,7 +35,7 @@ def test_the_number_of_threads_does_not_matter():
     tables = []
     for workers in (1, 3):
         with dask.config.set(num_workers=workers):
-            tables.append(follow_points(MOVIE[:5], np.tile(CORNERED, (600, 1)), 8))
+            tables.append(follow_points(MOVIE[:6], np.tile(CORNERED, (600, 1)), 8))
     assert_frame_equal(*tables, check_exact=True)
 
 

@@ -113,13 +113,13 @@ def follow_points(
 
 
 def summary_of(tracks: pd.DataFrame, movie: Stack) -> str:
-    """How a run went, in a sentence."""
+    """How a run went, in a line."""
     count = tracks["track_id"].nunique()
     complete = (tracks["t"] == movie.shape[0] - 1).sum()
     radius = tracks.attrs[RECORD_KEY]["parameters"]["radius"]
     return (
-        f"Followed {count:,} target{'s' * (count != 1)} of radius {radius:.3g} px: {complete:,} to "
-        f"the last frame, and {count - complete:,} until they were lost or left."
+        f"Followed {count:,} target{'s' * (count != 1)} of radius {radius:.3g} px. "
+        f"Reached the last frame: {complete:,}. Lost or left: {count - complete:,}."
     )
 
 

@@ -45,12 +45,10 @@ def learn(values: Floats, patch: Any, target: Target, lattice: Lattice, scratch:
         length += channels[c].direction ** 2
     for c in range(len(channels)):
         channels[c].direction /= np.sqrt(length) + TINY
-    is_plain = variance > 3 * noisy
-    track.usual_misfit = noisy / variance if is_plain else 0.25
-    track.chance = 0.0
-    if not is_plain:
-        visible = mean(valid, lattice.kernel, lattice.kernel)
-        track.chance = _chance_similarity(patch, track.pose, lattice.first_axis, visible)
+    track.brightness = 1.0
+    track.usual_misfit = min(noisy / variance, 0.3) if noisy else 0.3
+    visible = mean(valid, lattice.kernel, lattice.kernel)
+    track.chance = _chance_similarity(patch, track.pose, lattice.first_axis, visible)
     describe(target, lattice, scratch)
 
 
@@ -125,6 +123,7 @@ def update(target: Target, lattice: Lattice, scratch: Scratch) -> None:
     track, valid, seen, residual = target.track, scratch.valid, target.seen, scratch.spare
     channels, solution, rates = len(target.channels), scratch.solution, scratch.heights
     rate = np.float32(max(1 / (track.age + 1), _SLOWEST_LEARNING))
+    track.brightness *= solution[-1]
     agreement(target, scratch)
     for i in range(len(valid)):
         # What disagrees may be passing by, and is learnt slowly.

@@ -20,7 +20,8 @@ TRACK = np.dtype(
         ("velocity", np.float64, (3, 4)),  # Of the pose.
         ("usual_surprise", np.float64),  # A running mean of the prediction's squared error.
         ("similarity", np.float64),
-        ("chance", np.float64),  # The similarity to beat, if the target may be only noise.
+        ("chance", np.float64),  # The similarity to beat, whenever the window may be only noise.
+        ("brightness", np.float64),  # As a share of the first frame's.
         ("usual_misfit", np.float64),  # A running mean of 1 − similarity.
         ("background", np.float64),  # Of the template, along the channels' `direction`.
         ("contrast", np.float64),  # The core's height above that background.

@@ -11,7 +11,7 @@ from napari_meanshift.motion.following.patches import sample_window
 from napari_meanshift.motion.following.searching import distance, search
 from napari_meanshift.motion.following.shifting import measure_spread, project
 from napari_meanshift.motion.following.state import Scratch, Target, Targets
-from napari_meanshift.motion.following.vectors import copy_matrix, dot, mean
+from napari_meanshift.motion.following.vectors import copy_matrix, deviation, dot, mean
 
 _LEAST_CONTRAST = 0.4
 """A target that keeps less of its contrast from one frame to the next has gone."""
@@ -69,7 +69,7 @@ def advance(
         target = _target(targets, rows[n])
         track = target.track
         track.similarity = search(values, patches[n], target, lattice, scratch)
-        is_alike = track.similarity >= max(min_similarity, track.chance)
+        is_alike = track.similarity >= min_similarity and not _is_noise(target, lattice, scratch)
         if not (is_alike and _is_present(target, lattice, scratch)):
             track.is_lost = True
             continue
@@ -98,6 +98,20 @@ def _reshape_window(track: Any, first_axis: int) -> None:
                 excess = max(spread[a, a] - usual, 0.0) * max(spread[b, b] - usual, 0.0)
                 limit = min(np.sqrt(excess) / (2 * usual), 0.2)
                 pose[row, b] += old[a] * min(max(spread[a, b] / (2 * usual), -limit), limit)
+
+
+@kernel
+def _is_noise(target: Target, lattice: Lattice, scratch: Scratch) -> bool:
+    """Whether the window varies little more than noise, and matches no better than noise can."""
+    track = target.track
+    if track.similarity >= track.chance:
+        return False
+    excess = 0.0
+    for c in range(len(target.channels)):
+        if target.channels[c].scale > 0:
+            spread = deviation(scratch.samples[c], lattice.kernel, scratch.valid)
+            excess += (spread * track.brightness) ** 2 - 3
+    return excess < 0
 
 
 @kernel

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from napari_meanshift.motion.following.merges import own_rows
 from napari_meanshift.motion.following.state import TRACK
+from napari_meanshift.motion.following.vectors import TINY
 
 
 class TableBuilder:
@@ -60,7 +61,11 @@ def _ellipses(
 ) -> dict[str, NDArray[np.float64]]:
     """The solid ellipses or ellipsoids with the targets' moments, in pixels of the finest axis."""
     warps = (tracks["pose"][:, :, :3] * spacing[:, None])[:, -dimensions:]
-    variances, directions = np.linalg.eigh(warps @ tracks["spread"] @ warps.transpose(0, 2, 1))
+    # The moments give the shape. The size owes more to the window's own growth, which touching
+    # neighbours disturb less.
+    first, latest = (tracks[name].trace(0, 1, 2) + TINY for name in ("first_spread", "spread"))
+    spreads = tracks["spread"] * ((first / latest) ** 0.7)[:, None, None]
+    variances, directions = np.linalg.eigh(warps @ spreads @ warps.transpose(0, 2, 1))
     radii = np.sqrt((dimensions + 2) * np.maximum(variances, 0))
     longest = directions[:, :, -1] * np.where(directions[:, -2:-1, -1] < 0, -1, 1)
     columns = {
