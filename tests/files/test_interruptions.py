@@ -73,7 +73,7 @@ from napari_meanshift import open_image
 app({[*line.split(), "--dry-run"]}, standalone_mode=False)
 random.seed(0)
 for kills in range(200):
-    renames, last = itertools.count(), random.randint(2, 14)
+    renames, last = itertools.count(), random.randint(3, 24)
     if not os.fork():
         def count(event, arguments):
             if event == "os.rename" and next(renames) == last:

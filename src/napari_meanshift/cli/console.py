@@ -47,7 +47,7 @@ def reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
             say(f"Error: {explain(error)}")
             raise typer.Exit(1) from None
         except KeyboardInterrupt:
-            say("Interrupted: the same command will go on from the work that was finished.")
+            say("Interrupted. Run again, filter, segment and objects go on where they stopped.")
             raise typer.Exit(130) from None
 
     return reporting

@@ -37,9 +37,8 @@ class TiffArray:
         key = series[0].keyframe
         self.shape, self.dtype = tuple(shape), np.dtype(series[0].dtype).newbyteorder("=")
         self._stored_dtype = self.dtype.newbyteorder(key.parent.byteorder)
-        self._page_shape = (
-            key.shaped
-        )  # Separate samples, depth, rows, columns, interleaved samples.
+        # Separate samples, depth, rows, columns, and interleaved samples.
+        self._page_shape = key.shaped
         self._is_raw = all(
             part.dataoffset is not None or (key.is_final and all(map(_is_contiguous, part)))
             for part in series
@@ -77,29 +76,29 @@ class TiffArray:
             indices = range(box[axis].start, box[axis].stop)
             numbers = [number * self.shape[axis] + i for number in numbers for i in indices]
         result = np.zeros((len(numbers), *(side.stop - side.start for side in part)), self.dtype)
-        pairs = enumerate(zip((self._pages[number] for number in numbers), result, strict=True))
-        for (path, _), run in groupby(pairs, lambda p: (p[1][0].path, p[0] // _PAGES_A_MAP)):
+        pages = [self._pages[number] for number in numbers]
+        runs = groupby(range(len(pages)), lambda i: (pages[i].path, i // _PAGES_A_MAP))
+        for (path, _), run in runs:
             with path.open("rb") as file:
-                mapped = (
-                    mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if self._is_raw else None
-                )
-                for _, (page, into) in run:
-                    if mapped is None:
-                        self._decode_part(file, page, part, into)
-                    else:
-                        start = int(page.offsets[0])
-                        into[...] = np.ndarray(self._page_shape, self._stored_dtype, mapped, start)[
-                            part
-                        ]
+                read = self._copy_parts if self._is_raw else self._decode_parts
+                read(file, part, [(pages[i], result[i]) for i in run])
         return result.reshape([side.stop - side.start for side in box])
 
-    def _decode_part(self, file: Any, page: _Page, part: Box, into: NDArray[Any]) -> None:
+    def _copy_parts(self, file: Any, part: Box, targets: list[tuple[_Page, NDArray[Any]]]) -> None:
+        mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        for page, into in targets:
+            start = int(page.offsets[0])
+            into[...] = np.ndarray(self._page_shape, self._stored_dtype, mapped, start)[part]
+
+    def _decode_parts(
+        self, file: Any, part: Box, targets: list[tuple[_Page, NDArray[Any]]]
+    ) -> None:
         counts = [-(-n // side) for n, side in zip(self._page_shape, self._segment, strict=True)]
         touched = [
             range(side.start // step, -(-side.stop // step))
             for side, step in zip(part, self._segment, strict=True)
         ]
-        for index in product(*touched):
+        for (page, into), index in product(targets, product(*touched)):
             number = int(np.ravel_multi_index(index, counts))
             if page.counts[number] == 0:
                 continue  # Slide scanners leave out empty tiles.

@@ -24,6 +24,7 @@ from napari_meanshift.tiling.resources import usable_memory
 from napari_meanshift.tiling.resuming import scratch_folder, work_folder
 from napari_meanshift.tiling.stack import Stack
 from napari_meanshift.tiling.workspace import Workspace
+from napari_meanshift.tiling.writing import LARGEST_CHUNK
 
 _PROGRAM_MEMORY = 300 * MIB
 _TRIAL_PIXELS = 2**18
@@ -45,11 +46,15 @@ class Forecasts:
     def add(self, subject: Subject, parameters: Parameters, output: Path) -> None:
         operation, stack = self._request.operation, subject.stack
         needs = operation.needs(stack, parameters, self._request.execution.tile)
-        cached = min(stack.source.size * stack.dtype.itemsize, CAPACITY)
-        needs = needs._replace(central_memory=needs.central_memory + cached)
-        self._fit_memory(needs)
         pixels, kind = prod(stack.shape), image_format(output)
-        raw = pixels * (4 if operation.gives_labels else stack.length("C") * stack.dtype.itemsize)
+        value_size = 4 if operation.gives_labels else stack.dtype.itemsize
+        raw = pixels * value_size * (1 if operation.gives_labels else stack.length("C"))
+        reducing = min(raw, 20 * LARGEST_CHUNK * value_size)  # Eight chunks and their copies.
+        cached = min(stack.source.size * stack.dtype.itemsize, CAPACITY)
+        needs = Needs(
+            max(needs.worker_memory, reducing), needs.central_memory + cached, needs.scratch
+        )
+        self._fit_memory(needs)
         stored = raw * _WITH_PYRAMID * _COMPRESSED["labels" if operation.gives_labels else kind]
         needs = needs._replace(scratch=needs.scratch + raw * _WITH_PYRAMID * (kind == "tiff"))
         self._check_disk(output, stored, needs.scratch)
