@@ -60,6 +60,7 @@ def test_detections_without_ids_are_refused(data):
         CLEAN.replace("track_id,t,y,x", "Track ID,Frame,Y (µm),X (µm)\n,,(µm),(µm)"),
         CLEAN.replace("track_id", "ID").replace(",", " "),
         CLEAN.replace("\n1,", "\n1.0,").replace("\n2,", "\n2.000e+00,"),
+        "track_id;t;y;x\n1,0;0;1,5;2,25\n1,0;1;2,5;3,25\n2,0;0;7,5;8,75\n",
         CLEAN + ",1,5,5\n2,1,,\n",
         "track_id,t_s,y_um,x_um\n1,0,1.5,2.25\n1,24,2.5,3.25\n2,0,7.5,8.75\n",
     ],

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, overload
+from typing import Any, Literal, TypeAlias, overload
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,7 @@ from napari_meanshift.params.clustering import ClusterParameters
 from napari_meanshift.params.record import RECORD_KEY, make_record
 from napari_meanshift.progress import Progress, silent
 
-Tracks = pd.DataFrame | ArrayLike
+Tracks: TypeAlias = pd.DataFrame | ArrayLike
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from napari_meanshift.io.tables import column_key
 
 _UNITS = {"um": "um", "μm": "um", "nm": "nm", "mm": "mm", "px": "pixel", "s": "s", "min": "min"}
 _UNIT_SUFFIX = re.compile(rf"[ _]({'|'.join(_UNITS)})$")
-_WHOLE = re.compile(r"-?(0|[1-9]\d*)(\.0*)?|-?\d(\.\d+[eE][-+]?|[eE][-+])\d\d?")
+_WHOLE = re.compile(r"-?(0|[1-9]\d*)(\.0*|,0)?|-?\d(\.\d+[eE][-+]?|[eE][-+])\d\d?")
 
 # For each part, the names that trackers give it. An earlier group wins over a later one.
 NAMES = {
@@ -89,10 +89,11 @@ def unit_of(table: pd.DataFrame, name: str) -> str | None:
 
 def parse_ids(cells: pd.Series) -> pd.Series:
     """Integers if all ids are written as such, however large; otherwise the text, as `007`."""
-    cells = cells.astype("string")
+    # Ids that look the same are the same, however their accents and spaces are encoded.
+    cells = cells.astype("string").str.normalize("NFC").str.replace("\xa0", " ")
     distinct = cells.dropna().unique()
     if all(map(_WHOLE.fullmatch, distinct)):
-        numbers = [Decimal(cell) for cell in distinct]
+        numbers = [Decimal(cell.replace(",", ".")) for cell in distinct]
         if all(abs(number) < 2**63 and number % 1 == 0 for number in numbers):
             values = pd.array([int(number) for number in numbers], "Int64")
             return pd.Series(values.take(cells.factorize()[0], allow_fill=True), cells.index)

@@ -42,7 +42,7 @@ def read_xml(path: Path) -> tuple[pd.DataFrame, pd.DataFrame | None]:
     ]
     track_of = {spot: track for *ends, track in edges for spot in ends}
     rows = [
-        {"TRACK_ID": track_of[spot.get("ID")], **spot.attrib}
+        {"TRACK_ID": str(track_of[spot.get("ID")]), **spot.attrib}
         for spot in model.iter("Spot")
         if spot.get("ID") in track_of
     ]

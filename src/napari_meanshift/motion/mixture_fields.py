@@ -79,9 +79,9 @@ def fit_fields(sums: Floats, variance: Floats, motion: Motion, shared_width: int
 
 
 @lru_cache(8)
-def _time_basis(n_times: int, degree: int) -> Floats:
+def _time_basis(n_times: int, degree: int) -> np.ndarray:
     return np.polynomial.legendre.legvander(np.linspace(-1, 1, n_times), degree)
 
 
-def _solve(gram: Floats, cross: Floats) -> Floats:
+def _solve(gram: Floats, cross: Floats) -> np.ndarray:
     return np.linalg.solve(gram + _RIDGE * np.eye(gram.shape[-1]), cross)

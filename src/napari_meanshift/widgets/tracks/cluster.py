@@ -154,7 +154,7 @@ class ClusterTracksWidget(Panel):
             if cluster >= 0:
                 self.toggle(int(cluster))
 
-    def _features(self, _: ComboBox) -> list[tuple[str, Any]]:
+    def _features(self, _: Any) -> list[tuple[str, Any]]:
         """The likeliest id feature first; if none is likely, the user has to choose."""
         names = list(self.source.value.features) if isinstance(self.source.value, Points) else []
         keys = [key for group in NAMES["track_id"] for key in group] + ["id"]

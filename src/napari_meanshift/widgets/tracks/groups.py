@@ -1,5 +1,7 @@
 """The table of groups, in which a click isolates one."""
 
+from typing import Any
+
 import pandas as pd
 from magicgui.widgets import Container
 from napari.utils.colormaps import DirectLabelColormap
@@ -14,7 +16,7 @@ from napari_meanshift.io.tracks_plots import cluster_colour
 def cluster_colormap(n_clusters: int, only: int | None = None) -> DirectLabelColormap:
     """A colour for each cluster and for −1; with `only`, the others are invisible."""
     shown = range(-1, n_clusters) if only is None else [only]
-    colours = {cluster: cluster_colour(cluster) for cluster in shown}
+    colours: dict[Any, Any] = {cluster: cluster_colour(cluster) for cluster in shown}
     return DirectLabelColormap(color_dict={None: "transparent", **colours}, background_value=-2)
 
 
@@ -25,7 +27,7 @@ class GroupTable(Container):
 
     def __init__(self) -> None:
         super().__init__(labels=False)
-        self.view = QTableWidget(0, 4)
+        self.view: Any = QTableWidget(0, 4)
         self.view.setToolTip("Click a group to see it alone, and again to see all.")
         self.view.setHorizontalHeaderLabels(["Group", "Tracks", "Velocity", "Coherence"])
         self.view.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)

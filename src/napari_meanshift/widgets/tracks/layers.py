@@ -35,7 +35,8 @@ def tracks_layer(
     if table.empty:
         raise InputError("There are no tracks to show.")
     own_axes = "TZYX" if "z" in table else "TYX"
-    layer_axes, placement = own_axes, {}
+    layer_axes = own_axes
+    placement: dict[str, Any] = {}
     if movie is not None:
         layer_axes, placement = _place_on(movie, axes, own_axes, pixel_size)
     numbers, ids = pd.factorize(table["track_id"], sort=True)
