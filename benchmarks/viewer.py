@@ -48,15 +48,12 @@ def rest(panel: Any, seconds: float = 0.2) -> float:
     return wait(lambda: time.perf_counter() > end and panel.is_idle)
 
 
-def opened(viewer: napari.Viewer, kind: type, image: Any, **options: Any) -> Any:
-    for name in list(viewer.window.dock_widgets):
-        viewer.window.remove_dock_widget(viewer.window.dock_widgets[name].native)
-    earlier = list(viewer.layers)
+def opened(kind: type, image: Any, **options: Any) -> Any:
+    """A panel in a new viewer, as napari can crash on Mesa once all its layers were replaced."""
+    napari.Viewer.close_all()
+    viewer = napari.Viewer()
+    viewer.window.resize(1250, 620)
     viewer.add_image(image, **options)
-    for layer in earlier:  # Only now, as napari can crash on Mesa once its list has been empty.
-        if layer in viewer.layers:
-            viewer.layers.remove(layer)
-    viewer.reset_view()
     panel = kind(viewer)
     viewer.window.add_dock_widget(panel)
     rest(panel)
@@ -79,10 +76,10 @@ def time_to_show(panel: Any, name: str, values: list[float], shown: Any) -> floa
     return statistics.median(times)
 
 
-def previewing(viewer: napari.Viewer, kind: type, image: Any, values: dict, **options: Any) -> Any:
+def previewing(kind: type, image: Any, values: dict, **options: Any) -> Any:
     """A panel whose preview covers at least VIEW² pixels."""
-    panel = opened(viewer, kind, image, **options)
-    viewer.scene.camera.zoom = min(viewer.window._qt_viewer.canvas.size) / VIEW
+    panel = opened(kind, image, **options)
+    panel.viewer.scene.camera.zoom = min(panel.viewer.window._qt_viewer.canvas.size) / VIEW
     panel.form.set(values)
     rest(panel)
     panel.preview.switch.value = True
@@ -94,7 +91,7 @@ def cells3d() -> np.ndarray:
     return ms.open_image(data_folder() / "cells3d" / "nuclei.tif").data.compute()
 
 
-def preview(viewer: napari.Viewer) -> Iterator[Row]:
+def preview() -> Iterator[Row]:
     steps = [1.1, 0.9, 1.2, 0.8, 1.05]
     for name, kind, image, radius in [
         ("Filter, grey", FilterWidget, data.camera(), 16),
@@ -102,12 +99,12 @@ def preview(viewer: napari.Viewer) -> Iterator[Row]:
         ("Segment, grey", SegmentWidget, data.camera(), 16),
         ("Segment, RGB", SegmentWidget, data.immunohistochemistry(), 8),
     ]:
-        panel = previewing(viewer, kind, image, {"spatial_radius": 8, "range_radius": radius})
+        panel = previewing(kind, image, {"spatial_radius": 8, "range_radius": radius})
         seconds = time_to_show(
             panel, "range_radius", [radius * s for s in steps], panel.preview.shown
         )
         yield f"Control to preview, 512² at radius 8: {name}", f"{seconds:.2f} s"
-    panel = previewing(viewer, ObjectsWidget, nuclei_2d().image, {"diameter": 28})
+    panel = previewing(ObjectsWidget, nuclei_2d().image, {"diameter": 28})
     seconds = time_to_show(panel, "diameter", [28 * s for s in steps], panel.preview.shown)
     yield "Control to preview, 512²: Objects", f"{seconds:.2f} s"
 
@@ -115,14 +112,14 @@ def preview(viewer: napari.Viewer) -> Iterator[Row]:
     huge = da.map_blocks(lambda: block, chunks=((256,) * 40,) * 3, meta=block[:0, :0, :0])
     for stack in (np.tile(block[:60], (1, 4, 4)), huge):
         radii = {"spatial_radius": 4, "range_radius": 2000}
-        panel = previewing(viewer, FilterWidget, stack, radii, contrast_limits=(0, 30_000))
+        panel = previewing(FilterWidget, stack, radii, contrast_limits=(0, 30_000))
         values = [2000 * s for s in steps]
         times.append(time_to_show(panel, "range_radius", values, panel.preview.shown))
     yield "The same view in 10¹² lazy voxels, against a small stack", f"{times[1] / times[0]:.2f}×"
 
 
-def merge(viewer: napari.Viewer) -> Iterator[Row]:
-    panel = opened(viewer, SegmentWidget, cells3d())
+def merge() -> Iterator[Row]:
+    panel = opened(SegmentWidget, cells3d())
     panel.start()
     rest(panel)
     level = panel.last_run.parameters.merge
@@ -131,35 +128,35 @@ def merge(viewer: napari.Viewer) -> Iterator[Row]:
     yield "Merge slider to labels, `cells3d`", f"{seconds:.3f} s"
 
 
-def slicing(viewer: napari.Viewer) -> Iterator[Row]:
+def slicing() -> Iterator[Row]:
     volume = np.tile(cells3d()[24:36], (1, 4, 4))
-    panel = opened(viewer, SegmentWidget, da.from_array(volume, (12, 256, 256)))
+    panel = opened(SegmentWidget, da.from_array(volume, (12, 256, 256)))
     panel.form.set({"spatial_radius": 2, "merge": 5})
     panel.start()
     rest(panel)
     times = []
     for z in range(len(volume)):
         start = time.perf_counter()
-        viewer.dims.set_current_step(0, z)
-        viewer.window._qt_viewer.canvas.native.repaint()
+        panel.viewer.dims.set_current_step(0, z)
+        panel.viewer.window._qt_viewer.canvas.native.repaint()
         times.append(time.perf_counter() - start)
     yield "Next 1024² slice of a lazy stack and its labels", f"{statistics.median(times):.3f} s"
 
 
-def stall(viewer: napari.Viewer) -> Iterator[Row]:
+def stall() -> Iterator[Row]:
     for kind in (FilterWidget, SegmentWidget, ObjectsWidget):
-        panel = opened(viewer, kind, cells3d())
+        panel = opened(kind, cells3d())
         panel.start()
         yield f"Longest stall in a first run: {kind.command}", f"{rest(panel):.2f} s"
 
 
-def cancel(viewer: napari.Viewer) -> Iterator[Row]:
+def cancel() -> Iterator[Row]:
     volume = np.tile(cells3d(), (1, 2, 2))
     for kind in (FilterWidget, SegmentWidget, ObjectsWidget):
-        panel = opened(viewer, kind, volume[:, :64, :64])
+        panel = opened(kind, volume[:, :64, :64])
         panel.start()
         rest(panel)
-        panel, times = opened(viewer, kind, volume), []
+        panel, times = opened(kind, volume), []
         for delay in (0.3, 1.0, 2.0):
             panel.start()
             end = time.perf_counter() + delay
@@ -176,10 +173,8 @@ def main(names: tuple[str, ...] = ()) -> None:
         for part in (stall, preview, merge, slicing, cancel)
         if part.__name__ in names or not names
     ]
-    viewer = napari.Viewer()
-    viewer.window.resize(1250, 620)
-    print_table("The viewer", ["what", "measured"], (row for part in parts for row in part(viewer)))
-    viewer.close()
+    print_table("The viewer", ["what", "measured"], (row for part in parts for row in part()))
+    napari.Viewer.close_all()
 
 
 if __name__ == "__main__":
