@@ -42,7 +42,7 @@ def layouts(draw):
 
 
 @both_formats
-@given(layouts(), st.sampled_from(["u1", ">u2", "i2", "u4", "i8", "u8", "f2", "f4", "f8"]))
+@given(layouts(), st.sampled_from(["u1", ">u2", "i2", "u4", "q", "Q", "f2", "f4", "f8"]))
 def test_any_layout_and_dtype_comes_back(tmp_path_factory, suffix, layout, dtype):
     axes, shape, chunks = layout
     image, path = noise(shape, dtype), tmp_path_factory.mktemp("out") / f"a{suffix}"

@@ -67,7 +67,7 @@ class Reader:
 
     @classmethod
     def of(cls, source: Source, array: Any) -> Self:
-        shape, dtype = tuple(map(int, array.shape)), np.dtype(array.dtype).newbyteorder("=")
+        shape, dtype = tuple(map(int, array.shape)), np.dtype(array.dtype.name)
         return cls(source, (0,) * len(shape), shape, dtype, tuple(array.chunks), array)
 
     @property

@@ -67,7 +67,8 @@ def write_draft(
     )
     metadata = replace(metadata, axes=have, units=unit_name(metadata.units)).with_axes(axes)
     data = arrange(data if isinstance(data, np.ndarray) else da.asarray(data), have, axes)
-    dtype = np.dtype(np.uint8 if data.dtype == bool else data.dtype).newbyteorder("=")
+    # By name, which makes it native, and turns a C long long into the int64 that zarr knows.
+    dtype = np.dtype("uint8" if data.dtype == bool else data.dtype.name)
     tile = _tile_for(data, axes, for_planes=not is_zarr and data.size > 2**26)
     chunk = _chunk_for(tile, data.shape, axes) if is_zarr else _slab_for(data.shape, axes)
     levels: list[Any] = []
