@@ -45,7 +45,7 @@ def store(
             draft,
             shape=result.grid.shape,
             chunks=chunks,
-            dtype=result.dtype.newbyteorder("="),
+            dtype=result.dtype.name,
             dimension_names=list(result.axes.lower()),
             attributes={RECORD_KEY: record} if record else None,
         )
