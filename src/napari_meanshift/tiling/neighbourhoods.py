@@ -32,7 +32,8 @@ def read_around(
         yield np.arange(len(starts)), evaluate(stack.read((time, *whole(stack.shape[1:]))))
         return
     starts, stops = np.maximum(starts, 0), np.minimum(stops, stack.shape[1:])
-    tiles = np.ravel_multi_index(((starts + stops) // 2 // _tile(stack)).T, stack.shape[1:])
+    _, height, width = stack.shape[1:]
+    tiles = (starts + stops) // 2 // _tile(stack) @ np.array([height * width, width, 1])
     order = np.argsort(tiles, kind="stable")
     groups = np.split(order, np.flatnonzero(np.diff(tiles[order])) + 1)
     reads: list[Call] = []

@@ -73,7 +73,7 @@ def _noise(cells: Floats, patch: Any) -> float:
             total += size if size < limit else np.float32(0)
             count += np.float32(size < limit)
         limit = np.float32(3 * total / (count + TINY))
-    return limit / 5
+    return np.float64(limit) / 5
 
 
 @kernel

@@ -31,7 +31,7 @@ def mean(values: Floats, weights: Floats, mask: Floats) -> float:
     for i in range(len(values)):
         total += values[i] * weights[i] * mask[i]
         mass += weights[i] * mask[i]
-    return total / (mass + TINY)
+    return np.float64(total) / (mass + TINY)
 
 
 @kernel
