@@ -5,7 +5,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
+from sklearn.metrics.cluster import contingency_matrix
 
 from napari_meanshift.motion.mixture import Fit, Mixture
 from napari_meanshift.motion.mixture_fields import (
@@ -23,6 +25,7 @@ from napari_meanshift.progress import Progress
 DECISIVE = 0.2
 """A gain in score, per observed coordinate, that no mere imperfection of the model explains."""
 _TIE = 0.002
+_AGREEING = 0.8
 
 _HEATS = ((4, 3), (2, 6), (1, 20))
 """All starts race: how many of the best go on in each heat, and for how many rounds."""
@@ -91,11 +94,16 @@ class Search:
     def _trusts_graph(self, refined: Fit, others: list[Fit]) -> bool:
         """Where the model is imperfect, the likeliest groups are not the truest: a search cuts a
         large body in two to follow its perspective. RSSC's groups then stand unless far behind."""
-        behind = max(fit.score for fit in others) - refined.score
-        needs_depth = all(f.score < refined.score for f in others if f.motion.width < DEEP.width)
+        best = max(others, key=_merit)
+        flat = max((fit for fit in others if fit.motion.width < DEEP.width), key=_merit)
+        # Small groups cannot pay for depth in each frame; an independent answer may vouch instead.
+        is_vouched_for = best is not flat and _agreement(flat.labels, refined.labels) > _AGREEING
+        is_credible = refined.score > flat.score or is_vouched_for
         correlation = np.average(refined.correlation[:, 0], weights=refined.membership.sum(axis=1))
         allowed = DECISIVE if correlation > _JITTER else _TIE
-        return bool(needs_depth and behind <= allowed * self.mixture.n_values.sum())
+        return bool(
+            is_credible and best.score - refined.score <= allowed * self.mixture.n_values.sum()
+        )
 
     def _starts(self, n_groups: int, linked: Indices | None) -> list[Indices]:
         tracks = self.mixture.tracks
@@ -138,6 +146,12 @@ def _merit(fit: Fit) -> float:
     """The score, less a price for leaving one of the groups asked for empty."""
     labels = fit.labels
     return fit.score - len(labels) * (len(fit.fields) - len(np.unique(labels)))
+
+
+def _agreement(first: Indices, second: Indices) -> float:
+    """The share of tracks that two labellings place alike, under the best matching of groups."""
+    counts = contingency_matrix(first, second)
+    return float(counts[linear_sum_assignment(counts, maximize=True)].sum() / len(first))
 
 
 def _standard(rows: Floats) -> Floats:
