@@ -15,7 +15,7 @@ from napari_meanshift import RSSC, cluster_tracks, read_tracks
 
 def error(positions: np.ndarray, labels: np.ndarray, **options) -> float:
     clusters = cluster_tracks(as_table(positions), len(np.unique(labels)), **options)
-    return misassigned(clusters["cluster"], labels)
+    return misassigned(clusters["cluster"].reindex(range(len(labels)), fill_value=-1), labels)
 
 
 def chosen_count(positions: np.ndarray) -> int:
