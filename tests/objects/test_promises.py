@@ -14,8 +14,8 @@ from skimage.measure import label
 
 import napari_meanshift as ms
 from benchmarks.score import instance_f1
+from napari_meanshift.boxes import Grid
 from napari_meanshift.params.record import RECORD_KEY
-from napari_meanshift.tiling.grid import Grid
 from napari_meanshift.tiling.workspace import Workspace
 
 IMAGE, TRUTH = nuclei((130, 170), 30)

@@ -10,11 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_meanshift.api.inspecting import Doubles, modes_in_box, trace_path
+from napari_meanshift.boxes import Box, grow
 from napari_meanshift.errors import InputError
 from napari_meanshift.modes.window import LEASH
 from napari_meanshift.params.image import FilterParameters, NoiseModel
 from napari_meanshift.progress import Progress, silent
-from napari_meanshift.tiling.grid import Box, grow
 from napari_meanshift.tiling.stack import Stack
 
 _SAME_MODE = 0.5

@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from napari_meanshift.api.sampling import Survey
 from napari_meanshift.api.searching import grid_of, record_of, search_of, with_halo, with_radii
+from napari_meanshift.boxes import Box, within
 from napari_meanshift.modes.search import Search
 from napari_meanshift.params.image import FilterParameters
 from napari_meanshift.progress import Progress, silent
 from napari_meanshift.tiling.axes import SPACE
 from napari_meanshift.tiling.calls import Call, evaluate
 from napari_meanshift.tiling.chunks import check_chunks
-from napari_meanshift.tiling.grid import Box, within
 from napari_meanshift.tiling.results import Array, TiledResult
 from napari_meanshift.tiling.stack import Patch, Stack
 from napari_meanshift.tiling.storing import check_out

@@ -12,6 +12,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from napari_meanshift.api.searching import record_of
+from napari_meanshift.boxes import corner_of
 from napari_meanshift.errors import InputError
 from napari_meanshift.modes.colour import srgb_to_luv, white_level
 from napari_meanshift.motion.following.follower import Follower, Indices
@@ -19,7 +20,6 @@ from napari_meanshift.motion.following.table import TableBuilder
 from napari_meanshift.params.following import FollowParameters
 from napari_meanshift.params.record import RECORD_KEY
 from napari_meanshift.progress import Progress, silent
-from napari_meanshift.tiling.grid import corner_of
 from napari_meanshift.tiling.neighbourhoods import read_around
 from napari_meanshift.tiling.resources import usable_cpus
 from napari_meanshift.tiling.stack import Stack

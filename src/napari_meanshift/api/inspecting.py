@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_meanshift.api.searching import search_of, with_halo
+from napari_meanshift.boxes import Box, within
 from napari_meanshift.modes.colour import srgb_to_luv
 from napari_meanshift.modes.search import Search
 from napari_meanshift.params.image import FilterParameters
 from napari_meanshift.tiling.calls import evaluate
-from napari_meanshift.tiling.grid import Box, within
 from napari_meanshift.tiling.stack import Patch, Stack
 
 Doubles = NDArray[np.floating[Any]]

@@ -9,6 +9,7 @@ import numpy as np
 
 from napari_meanshift.api.sampling import Survey
 from napari_meanshift.api.searching import search_of, with_halo, with_radii
+from napari_meanshift.boxes import whole
 from napari_meanshift.modes.search import Search
 from napari_meanshift.params.image import SegmentParameters
 from napari_meanshift.regions.blocks import Grouping, segment_block
@@ -16,7 +17,6 @@ from napari_meanshift.regions.graph import Floats, Graph
 from napari_meanshift.regions.levels import Hierarchy, build_hierarchy, default_level
 from napari_meanshift.regions.merging import BYTES_PER_BORDER, BYTES_PER_REGION
 from napari_meanshift.tiling.calls import Call
-from napari_meanshift.tiling.grid import whole
 from napari_meanshift.tiling.labelling import Origin, modes_of
 from napari_meanshift.tiling.running import run
 from napari_meanshift.tiling.sampling import SAMPLE_PIXELS

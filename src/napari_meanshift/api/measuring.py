@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from napari_meanshift.boxes import Box
 from napari_meanshift.errors import InputError
 from napari_meanshift.objects.table import channel_means, region_table
 from napari_meanshift.params.base import Parameters
@@ -19,7 +20,6 @@ from napari_meanshift.progress import Progress, silent
 from napari_meanshift.tiling.axes import checked_channels
 from napari_meanshift.tiling.calls import Call
 from napari_meanshift.tiling.chunks import checked_grid
-from napari_meanshift.tiling.grid import Box
 from napari_meanshift.tiling.measuring import Palette, lattice_of, sum_regions
 from napari_meanshift.tiling.results import Array, TiledResult
 from napari_meanshift.tiling.stack import Patch, Stack

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_meanshift.boxes import Box, Grid
 from napari_meanshift.objects import levels
 from napari_meanshift.objects.diameters import best_diameter, busy_windows, trials
 from napari_meanshift.objects.levels import Findings, Floats
@@ -18,7 +19,6 @@ from napari_meanshift.objects.scale import Scale
 from napari_meanshift.params.objects import ObjectParameters
 from napari_meanshift.progress import Progress
 from napari_meanshift.tiling.calls import Call
-from napari_meanshift.tiling.grid import Box, Grid
 from napari_meanshift.tiling.objects import read_brightness, scale_of, widened
 from napari_meanshift.tiling.running import run
 from napari_meanshift.tiling.stack import Stack

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from napari_meanshift.api.object_estimates import field_size, resolved
+from napari_meanshift.boxes import corner_of, grow
 from napari_meanshift.errors import InputError
 from napari_meanshift.objects.diameters import diameter_around
 from napari_meanshift.params.objects import SPLIT, ObjectParameters
 from napari_meanshift.params.record import make_record
 from napari_meanshift.progress import Progress, silent
 from napari_meanshift.tiling.calls import evaluate
-from napari_meanshift.tiling.grid import corner_of, grow
 from napari_meanshift.tiling.objects import label_objects, read_brightness, reading_grid
 from napari_meanshift.tiling.results import Array
 from napari_meanshift.tiling.stack import GRID_AXES, Stack

@@ -10,11 +10,11 @@ from math import prod
 
 import numpy as np
 
+from napari_meanshift.boxes import Box
 from napari_meanshift.errors import InputError
 from napari_meanshift.modes.bandwidth import Neighbourhoods, Sample, draw_neighbourhoods
 from napari_meanshift.progress import Progress
 from napari_meanshift.tiling.calls import Call
-from napari_meanshift.tiling.grid import Box
 from napari_meanshift.tiling.running import run
 from napari_meanshift.tiling.sampling import SAMPLE_PIXELS, sample_size, spread_boxes
 from napari_meanshift.tiling.stack import Patch, Stack

@@ -6,13 +6,13 @@ from math import ceil
 from typing import Any, TypeVar
 
 from napari_meanshift.api.sampling import Survey
+from napari_meanshift.boxes import Box, Grid, grow
 from napari_meanshift.errors import InputError
 from napari_meanshift.modes.search import Search
 from napari_meanshift.params.base import Parameters
 from napari_meanshift.params.image import FilterParameters, SegmentParameters
 from napari_meanshift.params.record import make_record
 from napari_meanshift.tiling.chunks import search_grid
-from napari_meanshift.tiling.grid import Box, Grid, grow
 from napari_meanshift.tiling.stack import Stack
 
 P = TypeVar("P", bound=FilterParameters)

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import find_objects
 
+from napari_meanshift.boxes import Box, whole
 from napari_meanshift.modes.space import FeatureSpace, per_channel
-from napari_meanshift.tiling.grid import Box, whole
 
 Mask = NDArray[np.bool_]
 

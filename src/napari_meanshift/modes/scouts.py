@@ -15,12 +15,12 @@ from itertools import product
 import numpy as np
 from numba import njit
 
+from napari_meanshift.boxes import Box, grow
 from napari_meanshift.modes import vectors as v
 from napari_meanshift.modes.climb import climb
 from napari_meanshift.modes.field import Addresses, Field, Floats, addresses
 from napari_meanshift.modes.sums import Rules
 from napari_meanshift.modes.vectors import LANES, ONE_ROW
-from napari_meanshift.tiling.grid import Box, grow
 
 ENOUGH_WEIGHT = 0.12
 """Of the 1 that a pixel gets among scouts just like it. With less, it climbs on its own."""

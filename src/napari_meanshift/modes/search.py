@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_meanshift.boxes import Box, Grid, corner_of, grow, moved, shape_of, within
 from napari_meanshift.modes.anchors import anchored_groups
 from napari_meanshift.modes.climb import climb
 from napari_meanshift.modes.field import Floats, addresses, make_field, padded
@@ -20,7 +21,6 @@ from napari_meanshift.modes.sums import GAUSSIAN, UNIFORM, Rules
 from napari_meanshift.modes.vectors import LANES
 from napari_meanshift.modes.window import LEASH, Window, make_window, reach_of
 from napari_meanshift.params.image import FilterParameters
-from napari_meanshift.tiling.grid import Box, Grid, corner_of, grow, moved, shape_of, within
 
 Mask = NDArray[np.bool_]
 

@@ -16,7 +16,7 @@ import numpy as np
 from dask.task_spec import DataNode, List, Task, TaskRef
 from numpy.typing import DTypeLike, NDArray
 
-from napari_meanshift.tiling.grid import Box, Grid, overlap, shape_of, within
+from napari_meanshift.boxes import Box, Grid, overlap, shape_of, within
 
 
 @dataclass(frozen=True)

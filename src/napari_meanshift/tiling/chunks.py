@@ -11,9 +11,9 @@ import numpy as np
 from dask.array.core import normalize_chunks
 from numpy.typing import NDArray
 
+from napari_meanshift.boxes import Grid
 from napari_meanshift.errors import InputError
 from napari_meanshift.tiling.axes import SPACE
-from napari_meanshift.tiling.grid import Grid
 from napari_meanshift.tiling.stack import GRID_AXES, Stack
 
 _TILE_TESTS = 2**27

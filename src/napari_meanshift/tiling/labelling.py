@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_meanshift.boxes import Box, Grid, Index, grow, within
 from napari_meanshift.errors import InputError
 from napari_meanshift.modes.search import Search
 from napari_meanshift.progress import Progress
@@ -16,7 +17,6 @@ from napari_meanshift.regions.fragments import absorb_small
 from napari_meanshift.regions.graph import Floats, Graph, contract
 from napari_meanshift.regions.labels import Ids, group_pairs
 from napari_meanshift.tiling.calls import Call, Read
-from napari_meanshift.tiling.grid import Box, Grid, Index, grow, within
 from napari_meanshift.tiling.numbering import Pieces, put_pieces, raster_ranks, raster_strides
 from napari_meanshift.tiling.results import TiledResult
 from napari_meanshift.tiling.stack import Patch, Stack

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_meanshift.boxes import Box, Grid, Index, corner_of, within
 from napari_meanshift.errors import InputError
 from napari_meanshift.objects.moments import Parts, block_parts, combined, joined
 from napari_meanshift.progress import Progress
 from napari_meanshift.tiling.calls import Call
 from napari_meanshift.tiling.chunks import checked_grid
-from napari_meanshift.tiling.grid import Box, Grid, Index, corner_of, within
 from napari_meanshift.tiling.running import run
 from napari_meanshift.tiling.stack import Patch, Stack
 

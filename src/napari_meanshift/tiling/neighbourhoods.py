@@ -8,8 +8,8 @@ from math import prod
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_meanshift.boxes import shape_of, whole
 from napari_meanshift.tiling.calls import Call, evaluate
-from napari_meanshift.tiling.grid import shape_of, whole
 from napari_meanshift.tiling.running import run
 from napari_meanshift.tiling.stack import Patch, Stack
 

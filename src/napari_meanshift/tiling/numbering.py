@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_meanshift.boxes import Box, Index, corner_of
 from napari_meanshift.regions.labels import Ids, first_pixels
 from napari_meanshift.tiling.calls import Call
-from napari_meanshift.tiling.grid import Box, Index, corner_of
 from napari_meanshift.tiling.results import TiledResult
 from napari_meanshift.tiling.stack import GRID_AXES, Stack
 from napari_meanshift.tiling.workspace import Tiles

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_meanshift.boxes import Box, Grid, Index, grow, within
 from napari_meanshift.objects.candidates import REACH, find_candidates
 from napari_meanshift.objects.resampling import brightness, enlarge, reduce
 from napari_meanshift.objects.scale import Scale
@@ -17,7 +18,6 @@ from napari_meanshift.progress import Progress
 from napari_meanshift.regions.labels import Ids, connected_components, group_pairs
 from napari_meanshift.tiling.calls import Call, Read, evaluate
 from napari_meanshift.tiling.chunks import search_grid
-from napari_meanshift.tiling.grid import Box, Grid, Index, grow, within
 from napari_meanshift.tiling.measuring import snapped
 from napari_meanshift.tiling.numbering import Pieces, put_pieces, raster_ranks, raster_strides
 from napari_meanshift.tiling.results import TiledResult

@@ -11,9 +11,9 @@ import dask.array as da
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from napari_meanshift.boxes import Box, Grid, Index
 from napari_meanshift.progress import Progress, silent
 from napari_meanshift.tiling.calls import Call
-from napari_meanshift.tiling.grid import Box, Grid, Index
 from napari_meanshift.tiling.lazy import lazy_array
 from napari_meanshift.tiling.running import run, shares_memory
 from napari_meanshift.tiling.stack import GRID_AXES, arrange

@@ -11,10 +11,10 @@ import dask.array as da
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_meanshift.boxes import Box
 from napari_meanshift.errors import InputError
 from napari_meanshift.tiling.axes import SPACE, checked_axes, checked_channels, checked_spacing
 from napari_meanshift.tiling.calls import Call, Read
-from napari_meanshift.tiling.grid import Box
 
 GRID_AXES = "TZYX"
 """The axes of every box and grid over a stack. A box is one frame thick."""

@@ -6,12 +6,12 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from napari_meanshift.boxes import Grid
 from napari_meanshift.errors import InputError
 from napari_meanshift.io.outputs import check_output, staged
 from napari_meanshift.params.record import RECORD_KEY
 from napari_meanshift.progress import Progress
 from napari_meanshift.tiling.calls import Call
-from napari_meanshift.tiling.grid import Grid
 from napari_meanshift.tiling.running import run
 
 if TYPE_CHECKING:

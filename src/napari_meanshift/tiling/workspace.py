@@ -15,10 +15,10 @@ import dask
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from napari_meanshift.boxes import Box, Grid, Index
 from napari_meanshift.errors import InputError
 from napari_meanshift.progress import Progress, silent
 from napari_meanshift.tiling.calls import Call, assemble
-from napari_meanshift.tiling.grid import Box, Grid, Index
 from napari_meanshift.tiling.running import run, shares_memory
 
 if TYPE_CHECKING:

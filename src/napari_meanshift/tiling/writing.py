@@ -17,6 +17,7 @@ import numpy as np
 from dask.system import CPU_COUNT
 from numpy.typing import NDArray
 
+from napari_meanshift.boxes import Box, Grid, Index
 from napari_meanshift.io import ome_zarr_writer, tiff_writer
 from napari_meanshift.io.metadata import SPACE, Metadata
 from napari_meanshift.io.outputs import StrPath, image_format, staged
@@ -24,7 +25,6 @@ from napari_meanshift.params.units import unit_name
 from napari_meanshift.progress import Progress, silent
 from napari_meanshift.tiling.axes import checked_axes
 from napari_meanshift.tiling.calls import Call, Read
-from napari_meanshift.tiling.grid import Box, Grid, Index
 from napari_meanshift.tiling.pyramid import reduce, reductions, source_box
 from napari_meanshift.tiling.stack import arrange
 from napari_meanshift.tiling.workspace import Tiles, Workspace

@@ -6,8 +6,8 @@ from typing import Any
 
 from napari.layers import Labels
 
+from napari_meanshift.boxes import corner_of, shape_of
 from napari_meanshift.errors import InputError
-from napari_meanshift.tiling.grid import corner_of, shape_of
 from napari_meanshift.widgets.images import results
 from napari_meanshift.widgets.images.correctable import Window
 from napari_meanshift.widgets.parts.geometry import (

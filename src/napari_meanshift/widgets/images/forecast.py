@@ -9,9 +9,9 @@ from dataclasses import replace
 import numpy as np
 from dask.system import CPU_COUNT
 
+from napari_meanshift.boxes import whole
 from napari_meanshift.progress import Progress
 from napari_meanshift.tiling.axes import SPACE
-from napari_meanshift.tiling.grid import whole
 from napari_meanshift.widgets.images.source import Source
 
 ALWAYS_SHORT = 2**24

@@ -11,9 +11,9 @@ from magicgui.widgets import ComboBox, FileEdit, LineEdit, Select
 from napari.layers import Image, Labels, Shapes
 from psygnal import Signal
 
+from napari_meanshift.boxes import Box, overlap, shape_of, whole, within
 from napari_meanshift.errors import InputError
 from napari_meanshift.tiling.axes import SPACE
-from napari_meanshift.tiling.grid import Box, overlap, shape_of, whole, within
 from napari_meanshift.widgets.images.region import labels_on, shapes_on
 from napari_meanshift.widgets.images.source import CHANNEL_AXES, Source, swapped_with_time
 from napari_meanshift.widgets.parts import geometry

@@ -11,9 +11,9 @@ from napari.layers import Image, Layer, Points, Vectors
 from numpy.typing import NDArray
 
 from napari_meanshift.api.basins import Inspection, inspect_pixel
+from napari_meanshift.boxes import corner_of
 from napari_meanshift.progress import COMPILING, Progress
 from napari_meanshift.tiling.axes import SPACE
-from napari_meanshift.tiling.grid import corner_of
 from napari_meanshift.tiling.stack import arrange
 from napari_meanshift.widgets.images import results
 from napari_meanshift.widgets.images.clicks import Clicks, pixel_at

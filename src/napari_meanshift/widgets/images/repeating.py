@@ -12,10 +12,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from napari_meanshift.boxes import Box, whole
 from napari_meanshift.errors import InputError
 from napari_meanshift.io.images import open_image
 from napari_meanshift.progress import Progress
-from napari_meanshift.tiling.grid import Box, whole
 from napari_meanshift.widgets.images.source import Run, Source, as_dask
 from napari_meanshift.widgets.images.store import write_zarr
 from napari_meanshift.widgets.opening import ORIGIN_KEY, Origin

@@ -11,8 +11,8 @@ from napari.layers import Image, Labels, Layer
 from napari.viewer import Viewer
 from qtpy.QtCore import QTimer
 
+from napari_meanshift.boxes import corner_of
 from napari_meanshift.params.record import RECORD_KEY
-from napari_meanshift.tiling.grid import corner_of
 from napari_meanshift.widgets.images.colours import LabelColours, label_colours
 from napari_meanshift.widgets.images.source import Source, as_dask, swapped_with_time
 from napari_meanshift.widgets.parts.geometry import geometry_of, last_axes

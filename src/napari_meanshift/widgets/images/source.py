@@ -12,8 +12,8 @@ import numpy as np
 import zarr
 from napari.layers import Image
 
+from napari_meanshift.boxes import Box, shape_of, whole
 from napari_meanshift.tiling.axes import SPACE
-from napari_meanshift.tiling.grid import Box, shape_of, whole
 from napari_meanshift.tiling.stack import Stack
 
 CHANNEL_AXES = "CS"

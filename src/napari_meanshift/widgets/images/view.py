@@ -10,9 +10,9 @@ import numpy as np
 from napari.viewer import Viewer
 from numpy.typing import NDArray
 
+from napari_meanshift.boxes import Box, grow, overlap, shape_of, whole, within
 from napari_meanshift.params.base import Mark, Parameters
 from napari_meanshift.tiling.axes import SPACE
-from napari_meanshift.tiling.grid import Box, grow, overlap, shape_of, whole, within
 from napari_meanshift.widgets.images.source import CHANNEL_AXES, Source
 from napari_meanshift.widgets.parts.geometry import bounds_in_view, current_slice, displayed_axes
 

@@ -11,9 +11,9 @@ from napari.utils.transforms import CompositeAffine
 from napari.viewer import Viewer
 from numpy.typing import NDArray
 
+from napari_meanshift.boxes import Box
 from napari_meanshift.errors import InputError
 from napari_meanshift.tiling.axes import SPACE, checked_axes
-from napari_meanshift.tiling.grid import Box
 
 _PLACING = ("scale", "translate", "rotate", "shear")
 _LETTERS = {letter.lower(): letter for letter in "TCZYX"}
