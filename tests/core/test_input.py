@@ -150,6 +150,8 @@ def test_axes_in_any_order_frames_apart_and_channels_picked():
         (IMAGE, {"mask": np.ones((3, 3))}, "does not broadcast"),
         (IMAGE, {"channels": 1}, "no channel 1"),
         (IMAGE, {"out": np.zeros(3)}, "path"),
+        (IMAGE, {"out": "result.tif"}, "not a TIFF"),
+        ("stack.tif", {}, "open_image"),
         (np.zeros((2, 2, 2, 2)), {}, "needs axes"),
         (np.zeros((0, 4)), {}, "empty"),
         (IMAGE.astype(complex), {}, "real numbers"),

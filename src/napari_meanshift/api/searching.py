@@ -64,6 +64,7 @@ def record_of(operation: str, parameters: Parameters, stack: Stack) -> dict[str,
         parameters,
         axes=stack.axes.replace("C", "S") if stack.is_colour else stack.axes,
         spacing=list(stack.pixel_size.values()),
+        units=stack.units,
         channels=None if stack.is_colour or "C" not in stack.axes else list(stack.channels),
         masked=stack.mask is not None,
     )

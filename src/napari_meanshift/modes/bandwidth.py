@@ -129,7 +129,7 @@ class Sample:
 def _model(level: Any, radius: Any, growth: Any) -> NoiseModel | None:
     numbers = np.array([level, radius, growth])
     # No model, if floats cannot hold it or place its level to a small part of its radius.
-    if not np.isfinite(numbers).all() or np.any(np.abs(numbers[0]) / 1e12 >= numbers[1]):
+    if not np.isfinite(numbers).all() or np.any(np.spacing(np.abs(numbers[0])) > numbers[1] / 100):
         return None
     return NoiseModel(**dict(zip(("level", "radius", "growth"), numbers.tolist(), strict=True)))
 

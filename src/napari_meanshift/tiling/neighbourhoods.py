@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from math import prod
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,7 +34,7 @@ def read_around(
         return
     starts, stops = np.maximum(starts, 0), np.minimum(stops, stack.shape[1:])
     _, height, width = stack.shape[1:]
-    tiles = (starts + stops) // 2 // _tile(stack) @ np.array([height * width, width, 1])
+    tiles: Any = (starts + stops) // 2 // _tile(stack) @ np.array([height * width, width, 1])
     order = np.argsort(tiles, kind="stable")
     groups = np.split(order, np.flatnonzero(np.diff(tiles[order])) + 1)
     reads: list[Call] = []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -58,6 +59,8 @@ class Stack:
     """Of all the source's channels; empty if they have none."""
     pixel_size: dict[str, float]
     """Along each of the source's spatial axes, in the user's unit."""
+    units: str | None
+    """Of `pixel_size`, if that came from a file."""
     mask: Any
     lazy: bool
     """Whether results are dask arrays."""
@@ -75,8 +78,9 @@ class Stack:
         is_opened = hasattr(image, "reader") and hasattr(image, "axes")
         source = _checked_array(image.reader if is_opened else image, "image")
         axes = checked_axes(image.axes if is_opened and axes is None else axes, source.shape)
+        units = None
         if is_opened and spacing is None:
-            spacing = _spacing_from_file(image, axes)
+            spacing, units = _spacing_from_file(image, axes), image.units
         is_colour = "S" in axes and channels is None
         axes = axes.replace("S", "C")
         count = source.shape[axes.index("C")] if "C" in axes else 1
@@ -92,6 +96,7 @@ class Stack:
             checked_channels(channels, count, names),
             names,
             checked_spacing(spacing, axes),
+            units,
             None if mask is None else _checked_mask(mask, label_shape),
             lazy=not isinstance(source, np.ndarray),
         )
@@ -154,6 +159,8 @@ def _patch(values: Any, mask: Any, axes: str, channels: list[int], box: Box) -> 
 
 
 def _checked_array(array: Any, name: str) -> Any:
+    if isinstance(array, str | os.PathLike):
+        raise InputError(f"The {name} must be an array, not a path: open it with open_image.")
     if isinstance(array, np.ma.MaskedArray):
         raise InputError(f"The {name} is a masked array: pass its data, and `mask` separately.")
     if isinstance(array, np.ndarray | np.generic) or not hasattr(array, "dtype"):

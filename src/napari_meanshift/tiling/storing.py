@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from napari_meanshift.boxes import Grid
 from napari_meanshift.errors import InputError
-from napari_meanshift.io.outputs import check_output, staged
+from napari_meanshift.io.outputs import IMAGE_FORMATS, check_output, staged
 from napari_meanshift.params.record import RECORD_KEY
 from napari_meanshift.progress import Progress
 from napari_meanshift.tiling.calls import Call
@@ -24,6 +24,8 @@ def check_out(out: object) -> None:
         return
     if not isinstance(out, str | os.PathLike):
         raise InputError(f"out must be the path of a new zarr store, not a {type(out).__name__}.")
+    if IMAGE_FORMATS.get(Path(out).suffix.lower()) == "tiff":
+        raise InputError(f"out makes a zarr store, not a TIFF: end {out} in .zarr.")
     if os.path.lexists(out):
         raise InputError(f"{out} already exists: choose another path for out.")
     check_output(out)

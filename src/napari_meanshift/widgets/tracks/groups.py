@@ -1,6 +1,6 @@
 """The table of groups, in which a click isolates one."""
 
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 from magicgui.widgets import Container
@@ -27,7 +27,7 @@ class GroupTable(Container):
 
     def __init__(self) -> None:
         super().__init__(labels=False)
-        self.view: Any = QTableWidget(0, 4)
+        self.view = cast(Any, QTableWidget(0, 4))  # Qt's stubs say that a header may be None.
         self.view.setToolTip("Click a group to see it alone, and again to see all.")
         self.view.setHorizontalHeaderLabels(["Group", "Tracks", "Velocity", "Coherence"])
         self.view.setEditTriggers(QAbstractItemView.EditTrigger.NoEditTriggers)
