@@ -56,7 +56,7 @@ class OpenedImage(Metadata):
         return Metadata(**{field.name: getattr(self, field.name) for field in fields(Metadata)})
 
     def crop(self, box: Sequence[slice]) -> Self:
-        """A part, with a slice for each axis, that keeps its position."""
+        """A part, with a slice for each axis, that keeps its position and its frame numbers."""
         spans = [range(n)[side] for n, side in zip(self.shape, box, strict=True)]
         if not all(span and span.step == 1 for span in spans):
             raise InputError(f"The crop is empty or has a step: the shape is {self.shape}.")
@@ -68,7 +68,10 @@ class OpenedImage(Metadata):
         if names and "C" in along:
             names = tuple(names[channel] for channel in along["C"])
         reader = self.reader.cropped([slice(span.start, span.stop) for span in spans])
-        return replace(self, reader=reader, origin=tuple(origin), channel_names=names)
+        frame = self.first_frame + (along["T"].start if "T" in along else 0)
+        return replace(
+            self, reader=reader, origin=tuple(origin), channel_names=names, first_frame=frame
+        )
 
 
 def open_image(path: StrPath, *, scene: int | str | None = None, level: int = 0) -> OpenedImage:
@@ -90,7 +93,8 @@ def open_image(path: StrPath, *, scene: int | str | None = None, level: int = 0)
     OpenedImage
         ``data`` is a dask array with the axes ``axes``. ``spacing`` and ``origin`` have one number
         for each spatial axis, in ``units``. These, ``channel_names`` and ``record`` (how a result
-        of napari-meanshift was made) are None where the file does not say.
+        of napari-meanshift was made) are None where the file does not say. ``first_frame``
+        is 0, unless the image was cut from a later frame of a movie.
     """
     levels = open_levels(path, scene)
     if not isinstance(level, Integral) or not 0 <= level < len(levels):

@@ -12,7 +12,7 @@ from napari_meanshift.params.units import convert, unit_name
 
 SPACE = "ZYX"
 LAYOUT_KEY = f"{RECORD_KEY}_layout"
-"""Beside the record, what neither format can say: axes of length 1, colour, and labels."""
+"""Beside the record, what formats cannot say: axes of length 1, colour, labels, first frame."""
 LAYOUT_FORMAT = 1
 _SECONDS = {"ms": 1e-3, "millisecond": 1e-3, "s": 1, "sec": 1, "second": 1}
 _SECONDS |= {"min": 60, "minute": 60, "h": 3600, "hr": 3600, "hour": 3600}
@@ -34,6 +34,8 @@ class Metadata:
     is_labels: bool = False
     record: dict[str, Any] | None = None
     """How the image was made, if it is one of our results."""
+    first_frame: int = 0
+    """The frame of the source movie that index 0 along T is, or the image itself if it has no T."""
 
     @property
     def spatial_axes(self) -> str:
@@ -74,14 +76,17 @@ class Metadata:
     def annotation(self) -> dict[str, Any]:
         """What we add to a file's standard metadata."""
         layout = {"format": LAYOUT_FORMAT, "axes": self.axes, "labels": self.is_labels}
+        layout["first_frame"] = self.first_frame
         return {LAYOUT_KEY: layout} | ({RECORD_KEY: self.record} if self.record else {})
 
     def annotated(self, annotation: Mapping[str, Any]) -> Self:
-        """With the record and the label mark that `annotation` holds."""
+        """With the record, the label mark and the first frame that `annotation` holds."""
         record = annotation.get(RECORD_KEY)
         record = record if isinstance(record, dict) else None
-        is_labels = self.is_labels or bool(layout_of(annotation).get("labels"))
-        return replace(self, record=record, is_labels=is_labels)
+        layout = layout_of(annotation)
+        is_labels = self.is_labels or bool(layout.get("labels"))
+        first_frame = int(layout.get("first_frame", 0))
+        return replace(self, record=record, is_labels=is_labels, first_frame=first_frame)
 
 
 class Level(NamedTuple):
