@@ -2,6 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from threading import Event
 
+import numpy as np
 import pandas as pd
 import tifffile
 from numpy.testing import assert_array_equal
@@ -43,6 +44,17 @@ def test_bad_files_are_reported_and_the_rest_share_one_estimate(cli, discs):
     cli("segment in/[ab]*.tif -o own --per-file --format zarr")
     assert radius_of("own/a.zarr") == ms.estimate_parameters(image)["range_radius"]
     assert radius_of("own/b.zarr") != radius_of("own/a.zarr")
+
+
+def test_another_pixel_size_gets_its_own_estimate(cli, discs):
+    fine = np.kron(discs("in/coarse.tif"), np.ones((3, 3), np.uint16))
+    sizes = {"axes": "YX", "PhysicalSizeY": 0.5 / 3, "PhysicalSizeX": 0.5 / 3}
+    tifffile.imwrite("in/fine.tif", fine, ome=True, metadata=sizes)
+    discs("in/nearly.tif", noise=60, PhysicalSizeY=0.5001, PhysicalSizeX=0.5001)
+    cli("objects in -o out --diameter 6um --table t.csv")
+    assert pd.read_csv("t_counts.csv")["count"].tolist() == [4, 4, 4]
+    assert abs(summary("min_size")["fine.tif"] - 9 * summary("min_size")["coarse.tif"]) <= 5
+    assert summary("threshold")["nearly.tif"] == summary("threshold")["coarse.tif"]
 
 
 def test_a_rerun_skips_what_is_finished_and_keeps_its_estimate(cli, discs):

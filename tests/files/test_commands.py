@@ -82,6 +82,21 @@ def test_params_come_from_any_result_and_options_win(cli, discs):
         assert (result.record["parameters"], result.spacing) == (wanted, (0.5, 0.25))
 
 
+def test_a_new_diameter_renews_what_was_estimated_from_the_old(cli, discs):
+    image = discs("a.tif")
+    cli("objects a.tif -o first.tif --diameter 24 --threshold 77")
+    cli("objects a.tif -o old.tif --params first.tif")
+    assert "estimated anew" in cli("objects a.tif -o new.tif --params old.tif --diameter 8")
+    wanted = ms.estimate_object_parameters(image, 8, threshold=77)
+    assert ms.open_image("new.tif").record["parameters"] == wanted
+    assert "settings differ" in cli("segment a.tif -o s.tif --params old.tif", status=1)
+
+
+def test_a_radius_under_a_pixel_is_pointed_out(cli, discs):
+    discs("a.tif")
+    assert "0.2 pixels reaches no neighbour" in cli("filter a.tif -o o.tif --spatial-radius 0.1um")
+
+
 def test_mode_positions_and_a_noise_model(cli, discs):
     image, model = discs("a.tif"), {"level": [500], "radius": [40], "growth": [2]}
     cli("filter a.tif -o out.tif --modes modes.tif --range-radius", json.dumps(model))

@@ -65,9 +65,12 @@ def test_frames_are_apart_and_empty_ones_are_counted():
 
     empty = ms.measure_regions(labels[1])
     joined, counts = ms.join_tables({("a", "A1"): table, ("b", "B2"): empty})
-    assert list(joined.columns) == ["file", "scene", *table.columns]
+    assert list(joined.columns) == ["file", "scene", *table.columns, "unit"]
     assert joined.label.tolist() == table.label.tolist()
     assert counts.to_numpy().tolist()[-2:] == [["a", "A1", 3, 0], ["b", "B2", 0, 0]]
+    twice = ms.join_tables({("a", None): table, ("b", None): table})[0]
+    counted = ms.count_regions(twice)[["file", "frame", "count"]].to_numpy().tolist()
+    assert counted == [["a", 0, 1], ["a", 2, 2], ["b", 0, 1], ["b", 2, 2]]
 
 
 def test_a_single_slice_has_areas():

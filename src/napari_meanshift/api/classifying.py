@@ -119,8 +119,9 @@ def paint_classes(
     classes = np.asarray(classes)
     if classes.shape != (len(_checked_table(table)),) or not np.isin(classes, range(256)).all():
         raise InputError("classes must be one whole number from 0 to 255 for each row.")
-    frames = feature_values(table, ["frame", "label"])[:, 0]
-    if frames.max(initial=0) >= regions.shape[0]:
+    first = table.attrs.get("first_frame", getattr(labels, "first_frame", 0))
+    frames = feature_values(table, ["frame", "label"])[:, 0] - first
+    if not np.isin(frames, range(regions.shape[0])).all():
         raise InputError("The table has more frames than the labels: name their T in axes.")
     if table.duplicated(["frame", "label"]).any():
         raise InputError("The table lists a label twice: paint one image's rows at a time.")

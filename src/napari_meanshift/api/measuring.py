@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from napari_meanshift.boxes import Box
 from napari_meanshift.errors import InputError
-from napari_meanshift.objects.table import channel_means, region_table
+from napari_meanshift.objects.table import channel_means, in_one_unit, region_table
 from napari_meanshift.params.base import Parameters
 from napari_meanshift.params.record import make_record
 from napari_meanshift.progress import Progress, silent
@@ -22,7 +22,7 @@ from napari_meanshift.tiling.calls import Call
 from napari_meanshift.tiling.chunks import checked_grid
 from napari_meanshift.tiling.measuring import Palette, lattice_of, sum_regions
 from napari_meanshift.tiling.results import Array, TiledResult
-from napari_meanshift.tiling.stack import Patch, Stack
+from napari_meanshift.tiling.stack import GRID_AXES, Patch, Stack
 from napari_meanshift.tiling.storing import check_out
 
 
@@ -64,26 +64,41 @@ def measure_regions(
         (a volume in 3D), `num_pixels`, `equivalent_diameter_area`, `axis_major_length`,
         `axis_minor_length`, `elongation`, `centroid-i`, `bbox-i` (in pixels), `touches_border`,
         and `intensity_mean`, `_sum`, `_std`, `_min` and `_max`, followed by `-name` or `-index`
-        if the image has a channel axis. ``attrs["n_frames"]`` is the length of T.
+        if the image has a channel axis. For a crop of an opened image, frames and positions are
+        those in its file. ``attrs`` holds the `unit` of lengths, `first_frame` and `n_frames`.
     """
     regions, picture = _stacks(labels, image, axes, spacing, channels, channel_names, mask)
     sums = sum_regions(regions, picture, chunks, progress or silent)
     suffixes = [] if picture is None else _channel_suffixes(picture)
-    table = region_table(sums, regions.shape[1:], regions.pixel_size, suffixes)
-    table.attrs["n_frames"] = regions.shape[0]
+    corner = _corner(image, picture) or _corner(labels, regions) or (0, 0, 0, 0)
+    table = region_table(sums, regions.shape[1:], regions.pixel_size, suffixes, corner)
+    unnamed = "pixel" if set(regions.pixel_size.values()) == {1} else "unknown"
+    table.attrs |= {"n_frames": regions.shape[0], "unit": regions.units or unnamed}
     return table
 
 
 def count_regions(table: pd.DataFrame) -> pd.DataFrame:
-    """The `count` of regions in each `frame` of a table from `measure_regions`, zeros included."""
-    counts = np.bincount(table["frame"], minlength=table.attrs.get("n_frames", 1))
-    return pd.DataFrame({"frame": np.arange(len(counts)), "count": counts})
+    """The `count` of regions in each `frame` of a table from `measure_regions`, zeros included.
+
+    A batch's table is counted by `file` and `scene` too. It has no trace of empty frames, whose
+    zeros are in the counts from `join_tables`.
+    """
+    if images := [name for name in ("file", "scene") if name in table]:
+        groups = table.groupby([*images, "frame"], dropna=False, sort=False)
+        return groups.size().reset_index(name="count")
+    first = table.attrs.get("first_frame", 0)
+    counts = np.bincount(table["frame"] - first, minlength=table.attrs.get("n_frames", 1))
+    return pd.DataFrame({"frame": first + np.arange(len(counts)), "count": counts})
 
 
 def join_tables(
     tables: Mapping[tuple[Any, Any], pd.DataFrame],
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A batch's tables, by (file, scene), as one table and one table of counts."""
+    """A batch's tables, by (file, scene), as one table and one table of counts.
+
+    The column `unit` is that of the row's lengths: the files' own, or "micrometer" if theirs
+    differ. It is "pixel" for an image with no pixel size, and "unknown" for a size with no unit.
+    """
 
     def stacked(parts: Any) -> pd.DataFrame:
         pairs = zip(tables, parts, strict=True)
@@ -93,7 +108,8 @@ def join_tables(
         )
         return whole[["file", "scene", *whole.columns.drop(["file", "scene"])]]
 
-    return stacked(tables.values()), stacked(map(count_regions, tables.values()))
+    parts = list(tables.values())
+    return stacked(in_one_unit(parts)), stacked(map(count_regions, parts))
 
 
 def paint_means(
@@ -169,11 +185,22 @@ def _stacks(
         if regions.shape == picture.shape:
             is_calibrated = spacing is not None or getattr(image, "spacing", None) is not None
             sizes = regions.pixel_size | (picture.pixel_size if is_calibrated else {})
-            return replace(regions, pixel_size={a: sizes[a] for a in regions.pixel_size}), picture
+            sizes = {letter: sizes[letter] for letter in regions.pixel_size}
+            units = (picture if is_calibrated else regions).units
+            return replace(regions, pixel_size=sizes, units=units), picture
     raise InputError(
         f"The labels' shape {label_shape} does not fit the image's {tuple(picture.source.shape)} "
         f"with the axes {picture.axes}: they must be the same but for the channels."
     )
+
+
+def _corner(image: Any, stack: Stack | None) -> tuple[int, ...] | None:
+    """The (T, Z, Y, X) index that an opened image's first pixel has in its file."""
+    if stack is None or not hasattr(image, "reader"):
+        return None
+    corner = dict(zip(stack.axes, image.reader.corner, strict=True))
+    corner["T"] = image.first_frame or corner.get("T", 0)
+    return tuple(corner.get(letter, 0) for letter in GRID_AXES)
 
 
 def _named(picture: Stack, names: Sequence[str] | None, channels: Any) -> Stack:

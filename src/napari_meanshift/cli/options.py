@@ -12,12 +12,20 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 import typer
 from pydantic.fields import FieldInfo
 
+from napari_meanshift.cli.console import say
 from napari_meanshift.errors import InputError
 from napari_meanshift.params.base import Mark, Parameters
 from napari_meanshift.params.record import recorded_values
 from napari_meanshift.params.units import in_pixels, split_length
 
 Command = Callable[..., None]
+
+_ESTIMATED_FROM = {
+    "dark": {"diameter", "min_size", "spots", "threshold", "noise_floor"},
+    "diameter": {"min_size", "spots", "threshold", "noise_floor"},
+    "grouping": {"merge", "finest"},
+}
+"""The estimates that lose their meaning when a parameter changes."""
 
 Output = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace outputs that exist.")]
@@ -38,6 +46,8 @@ class Settings:
 
     model: type[Parameters]
     given: dict[str, Any]
+    chosen: tuple[str, ...] = ()
+    """The names of those that were typed, now or for the run of --params, and not estimated."""
 
     def values(self, spacing: Sequence[float] | None = None, units: Any = None) -> dict[str, Any]:
         """Keywords for the Python function, with lengths in the pixels of one image."""
@@ -152,22 +162,29 @@ def _option(model: type[Parameters], name: str, field: FieldInfo) -> Any:
 
 
 def _settings(model: type[Parameters], typed: dict[str, Any], params: Path | None) -> Settings:
-    given = {}
+    given = {
+        k: parse_value(v) if isinstance(v, str) else v for k, v in typed.items() if v is not None
+    }
+    chosen = set(given)
     if params is not None:
         from napari_meanshift.io.records import read_record
 
-        given = recorded_values(read_record(params), model)
-    given |= {
-        k: parse_value(v) if isinstance(v, str) else v for k, v in typed.items() if v is not None
-    }
-    given = {name: value for name, value in given.items() if value is not None}
+        record = read_record(params)
+        recorded = {k: v for k, v in recorded_values(record, model).items() if v is not None}
+        chosen |= {name for name in recorded if name in record.get("chosen", ())}
+        for name in _ESTIMATED_FROM.keys() & given:
+            stale = (_ESTIMATED_FROM[name] & recorded.keys()) - chosen
+            if stale and given[name] != recorded.get(name, given[name]):
+                say(f"With another --{name}, these are estimated anew: {', '.join(sorted(stale))}.")
+                recorded = {k: v for k, v in recorded.items() if k not in stale}
+        given = recorded | given
     try:
         model.checked(**{name: _unitless(model, name, value) for name, value in given.items()})
     except InputError as error:
         name, _, rest = str(error).partition(" ")
         option = f"--{name.replace('_', '-')}" if name in model.model_fields else name
         raise InputError(f"{option} {rest}") from None
-    return Settings(model, given)
+    return Settings(model, given, tuple(sorted(chosen)))
 
 
 def _unitless(model: type[Parameters], name: str, value: Any) -> Any:

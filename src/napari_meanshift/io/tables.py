@@ -18,6 +18,7 @@ from napari_meanshift.io.outputs import StrPath, check_output, staged
 
 _HEADER_SEARCH_LINES = 100
 _SEPARATORS = ",;\t"
+_SEPARATOR_BY_SUFFIX = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
 _BRACKETED = re.compile(r"[(\[](.*?)[)\]]")
 _FORMULA = r"'*\s*[=+\-@\t\r]"
@@ -101,6 +102,7 @@ def check_table_output(path: StrPath, overwrite: bool, inputs: Iterable[StrPath]
     inputs = list(inputs)
     for output in (Path(path), record_path(path)):
         check_output(output, overwrite, inputs)
+    _separator_for(path)
 
 
 def write_table(
@@ -110,20 +112,27 @@ def write_table(
     record: Mapping[str, Any] | None = None,
     overwrite: bool = False,
 ) -> None:
-    """Write a CSV without the index, whole or not at all, and its record as `<path>.json`.
+    """Write a table without its index, whole or not at all, and its record as `<path>.json`.
 
     Text that a spreadsheet would run as a formula gets an apostrophe, which `read_table` removes.
     """
-    safe = table.rename(columns=_as_text)
+    separator, safe = _separator_for(path), table.rename(columns=_as_text)
     for position, dtype in enumerate(safe.dtypes):
         if not pd.api.types.is_numeric_dtype(dtype):
             cells = safe.iloc[:, position].astype(object)
             safe.isetitem(position, np.frompyfunc(_as_text, 1, 1)(cells))
     with staged(path, overwrite) as temporary:
-        safe.to_csv(temporary, index=False)
+        safe.to_csv(temporary, sep=separator, index=False)
         if record is not None:
             with staged(record_path(path), overwrite) as temporary_record:
                 temporary_record.write_text(json.dumps(record, indent=2) + "\n")
+
+
+def _separator_for(path: StrPath) -> str:
+    suffix = Path(path).suffix.lower()
+    if suffix not in _SEPARATOR_BY_SUFFIX:
+        raise InputError(f"Cannot write {path}: end a table's name in .csv, or in .tsv for tabs.")
+    return _SEPARATOR_BY_SUFFIX[suffix]
 
 
 def _as_text(value: object) -> object:

@@ -25,6 +25,7 @@ from napari_meanshift.io.images import open_image
 from napari_meanshift.io.metadata import Metadata
 from napari_meanshift.io.outputs import check_output, check_place, image_format
 from napari_meanshift.params.record import recorded_values
+from napari_meanshift.tiling.chunks import check_chunks
 from napari_meanshift.tiling.resuming import Busy, claimed, fingerprint, scratch_folder, work_folder
 from napari_meanshift.tiling.workspace import Workspace
 
@@ -38,7 +39,7 @@ def run_command(request: Request) -> None:
         jobs = batch_jobs(inputs, files.output, request.selection.scene, files.format)
     # Its folder outlasts a kill, and tells the same command that the outputs so far are its own.
     command = jobs[0].output.with_name(f"{jobs[0].output.name}.command")
-    continues = many or work_folder(command).exists()
+    continues = many or work_folder(command).exists() or _lacks_further_outputs(request)
     with execution.started() as workers, progress_display() as progress:
         products = Products(execution, workers, progress, files.overwrite, continues)
         run = _Run(request, products, jobs, many)
@@ -50,6 +51,14 @@ def run_command(request: Request) -> None:
         print_summary(run.outcomes)
     if any(outcome.status == "failed" for outcome in run.outcomes):
         raise typer.Exit(1)
+
+
+def _lacks_further_outputs(request: Request) -> bool:
+    """Whether the result is there, but not all that is made from it: as after too many classes."""
+    files, derived = request.files, request.derived
+    further = [request.table, request.modes, derived.means, derived.classes, derived.save_classes]
+    is_lacking = any(path and not path.exists() for path in further)
+    return is_lacking and files.output.exists() and not files.overwrite
 
 
 class _Run:
@@ -149,7 +158,12 @@ class _Run:
         job, request = outcome.job, self._request
         selection = replace(request.selection, scene=job.scene)
         subject = outcome.subject = Subject.open(job.input, selection, request.files.mask)
-        request.given(subject)  # Refuses a length whose unit this image cannot convert.
+        radius = request.given(subject).get("spatial_radius", 1)  # Refuses a unit it cannot use.
+        if radius < 1:
+            say(f"Warning: in {job}, a radius of {radius:.2g} pixels reaches no neighbour.")
+        check_chunks(subject.stack, request.execution.tile)
+        if self._measurements:
+            self._measurements.check_classes(subject)
         self._products.workers.check_shared(job.input)
         if not self._many:
             say(f"{job}: {subject}")
@@ -178,7 +192,9 @@ class _Run:
             if used != planned:
                 say(f"Estimated: {describe({k: v for k, v in used if v != getattr(planned, k)})}")
             outcome.parameters = used
-            return data, subject.result(operation.name, used, operation.gives_labels)
+            return data, subject.result(
+                operation.name, used, operation.gives_labels, request.settings.chosen
+            )
 
         stage = "writing" if operation.gives_labels else "filtering"
         is_new = products.write_image(

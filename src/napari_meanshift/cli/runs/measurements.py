@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from napari_meanshift.api.measuring import join_tables, measure_regions, paint_means
@@ -14,6 +15,7 @@ from napari_meanshift.cli.image_commands import Derived
 from napari_meanshift.cli.runs.products import Products
 from napari_meanshift.cli.runs.subject import Subject
 from napari_meanshift.cli.runs.tables import TableFile
+from napari_meanshift.errors import InputError
 from napari_meanshift.io.images import OpenedImage
 from napari_meanshift.io.metadata import Metadata
 from napari_meanshift.io.outputs import check_output
@@ -51,6 +53,20 @@ class Measurements:
             table.check(inputs)
         return [table.path for table in self._tables] + saved
 
+    def check_classes(self, subject: Subject, channels: Any = None) -> None:
+        """Refuse saved classes that need a column which this image's table will lack."""
+        if not self._saved:
+            return
+        image = subject.image
+        pixel = image.crop([slice(None if letter in "CS" else 1) for letter in image.axes])
+        labels = np.zeros((1,) * len(subject.stack.label_axes), np.uint32)
+        columns = measure_regions(labels, pixel, channels=channels).columns
+        if missing := [name for name in self._saved.features if name not in columns]:
+            raise InputError(
+                f"The classes in {self._derived.apply_classes} were made from another kind of "
+                f"image: {image.path} gives no {', '.join(missing)}."
+            )
+
     def add(
         self,
         subject: Subject,
@@ -76,6 +92,11 @@ class Measurements:
             return
         by_source = {(m.subject.image.path, m.subject.image.scene): m.table for m in self._measured}
         tables = list(join_tables(by_source))
+        if len(units := tables[0]["unit"].unique()) > 1:
+            say(
+                f"Warning: not every image has a pixel size with a unit, so rows differ in their "
+                f"unit ({', '.join(units)}) and do not compare. --spacing sets one for all."
+            )
         classes = self._classes(tables[0]) if self._derived.classifies else None
         if classes is not None:
             tables[0]["class"] = classes.assign(tables[0])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,8 +14,12 @@ from napari_meanshift.io.images import OpenedImage
 from napari_meanshift.io.metadata import Metadata
 from napari_meanshift.params.base import Parameters
 from napari_meanshift.params.record import make_record
+from napari_meanshift.params.units import convert
 from napari_meanshift.tiling.resuming import file_fingerprint, fingerprint
 from napari_meanshift.tiling.stack import Stack
+
+_ALIKE_SIZES = 1.1
+"""Pixel sizes are compared in steps of this ratio, as calibrations of one lens differ a little."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +51,12 @@ class Subject:
 
     @property
     def kind(self) -> tuple[Any, ...]:
-        """Images of one kind can share their parameters."""
+        """Images of one kind can share their parameters, some of which count pixels."""
         stack = self.stack
-        return stack.is_volume, stack.is_colour, len(stack.channels), stack.dtype
+        micrometres = convert(1, stack.units, "micrometer") if stack.units else 1
+        sizes = [size for axis, size in sorted(stack.pixel_size.items()) if stack.length(axis) > 1]
+        scale = tuple(round(math.log(size * micrometres, _ALIKE_SIZES)) for size in sizes)
+        return stack.is_volume, stack.is_colour, len(stack.channels), stack.dtype, scale
 
     @cached_property
     def identity(self) -> str:
@@ -73,8 +81,14 @@ class Subject:
             "units": image.units,
         }
 
-    def result(self, operation: str, parameters: Parameters, is_labels: bool = False) -> Metadata:
-        """The metadata of a result that lies on this image."""
-        record = make_record(operation, parameters, **self.source)
+    def result(
+        self,
+        operation: str,
+        parameters: Parameters,
+        is_labels: bool = False,
+        chosen: tuple[str, ...] = (),
+    ) -> Metadata:
+        """The metadata of a result on this image; `chosen` names the parameters set by hand."""
+        record = make_record(operation, parameters, **self.source) | {"chosen": list(chosen)}
         metadata = replace(self.image.metadata, record=record, is_labels=is_labels)
         return metadata.with_axes(self.stack.label_axes) if is_labels else metadata

@@ -13,9 +13,9 @@ import pandas as pd
 from napari_meanshift.cli.console import say
 from napari_meanshift.cli.runs.products import Products, with_source
 from napari_meanshift.errors import InputError
-from napari_meanshift.io.outputs import check_output, publish
+from napari_meanshift.io.outputs import publish
 from napari_meanshift.io.records import read_record
-from napari_meanshift.io.tables import record_path, write_table
+from napari_meanshift.io.tables import check_table_output, record_path, write_table
 from napari_meanshift.tiling.resuming import claimed
 
 
@@ -27,12 +27,11 @@ class TableFile:
     products: Products
 
     def check(self, inputs: Sequence[Path]) -> None:
-        for file in (self.path, record_path(self.path)):
-            check_output(file, self._may_replace(), inputs)
+        check_table_output(self.path, self._may_replace(), inputs)
 
     def write(self, table: pd.DataFrame, record: dict[str, Any]) -> None:
         with claimed(self.path, wait=True) as folder:
-            overwrite, draft = self._may_replace(), folder / "draft"
+            overwrite, draft = self._may_replace(), folder / f"draft{self.path.suffix}"
             write_table(table, draft, overwrite=True)
             record = with_source(record, request=self.request, sha256=_digest(draft))
             beside = folder / "record"
