@@ -12,7 +12,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 import napari_meanshift as ms
-from napari_meanshift.cli.runs import forecast
+from napari_meanshift.cli.runs import batch, forecast
 from napari_meanshift.params.units import in_pixels
 
 
@@ -179,6 +179,12 @@ def test_bad_input_gets_one_sentence_and_harms_nothing(cli, discs, snapshot, lin
     assert last_line.startswith("Error: ")
     assert cause in last_line
     assert snapshot() == before
+
+
+def test_bad_chunks_are_refused_before_estimating(cli, discs, monkeypatch):
+    discs("a.tif")
+    monkeypatch.delattr(batch, "Estimates")
+    assert "chunks must be" in cli("objects a.tif -o o.tif --chunks 0", status=1)
 
 
 def test_an_unwritable_folder_is_refused(cli, discs, monkeypatch):
