@@ -4,12 +4,14 @@ import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
+import tifffile
 from scipy import ndimage
 from widgets.scene import box_under, click, settle
 
 import napari_meanshift as ms
 from napari_meanshift.params.record import RECORD_KEY
 from napari_meanshift.samples.images import nuclei_2d
+from napari_meanshift.widgets.images import inputs
 from napari_meanshift.widgets.images.objects import ObjectsWidget
 
 
@@ -43,8 +45,57 @@ def test_a_dab_a_preview_and_a_run(viewer, dock, press, qtbot, nuclei):
     assert box_under(result, image) == np.s_[0:192, 0:192]
     assert f"{expected.max()} objects" in panel.status.text
     assert result.metadata[RECORD_KEY]["parameters"]["threshold"] > 0
+    assert result.metadata[RECORD_KEY]["operation"] == "segment_objects"
     area = result.features.set_index("index").loc[3, "area"]
     assert area == np.sum(expected == 3) * 0.25
+
+
+def test_a_part_of_one_frame_keeps_its_frame_and_place(
+    viewer, dock, press, qtbot, nuclei, tmp_path
+):
+    viewer.add_image(np.stack([nuclei[0]] * 6), scale=(2, 0.5, 0.5), axis_labels=tuple("tyx"))
+    region = viewer.add_labels(np.ones((150, 140), int), scale=(0.5, 0.5), translate=(20, 25))
+    viewer.dims.set_current_step(0, 4)
+    panel = dock(ObjectsWidget)
+    panel.inputs.scope.value, panel.inputs.region.value = inputs.THIS_SLICE, region
+    panel.form.set({"diameter": 28})
+    press(panel, panel.run_button)
+    settle(qtbot, panel)
+    layer, whole = viewer.layers[-1], np.zeros((6, 192, 192), int)
+    whole[4:5, 40:190, 50:190] = layer.data
+    expected = ms.measure_regions(whole, axes="TYX", spacing=(0.5, 0.5))
+    places = expected.filter(regex="frame|centroid|bbox")
+    assert len(places) > 3
+    pd.testing.assert_frame_equal(layer.features[places.columns], places, check_dtype=False)
+
+    panel.exporting.save_layer(tmp_path / "part.ome.tif")
+    settle(qtbot, panel)
+    assert ms.open_image(tmp_path / "part.ome.tif").first_frame == 4
+    press(panel, panel.measuring.classes_button)
+    np.testing.assert_array_equal(viewer.layers[-1].data > 0, layer.data > 0)
+    (reopened,) = viewer.open(tmp_path / "part.ome.tif", plugin="napari-meanshift")
+    assert tuple(reopened.translate) == (4, 20, 25)
+
+
+def test_a_file_names_the_axes_that_napari_drops(viewer, dock, tmp_path):
+    pixels = np.zeros((2, 5, 30, 30), np.uint8)
+    tifffile.imwrite(tmp_path / "a.tif", pixels, metadata={"axes": "CZYX"})
+    (layer,) = viewer.open(tmp_path / "a.tif", plugin="napari")
+    panel = dock(ObjectsWidget)
+    assert panel.inputs.source().axes == "CZYX"
+    layer.data = pixels[:, :4]
+    assert panel.inputs.source().axes == "TZYX"
+
+
+def test_lengths_in_slices_ignore_the_step_between_them(viewer, dock):
+    viewer.add_image(np.zeros((5, 30, 30)), scale=(0.25, 0.8, 0.8), units="µm")
+    panel = dock(ObjectsWidget)
+    panel.form.set({"diameter": 10})
+    remark = panel.form.controls["diameter"].remark
+    assert "2.5 µm" in remark.value
+    for scope in (inputs.SLICE_BY_SLICE, inputs.THIS_SLICE):
+        panel.inputs.scope.value = scope
+        assert "8 µm" in remark.value
 
 
 def test_several_channels_need_a_choice(viewer, dock, press, nuclei):

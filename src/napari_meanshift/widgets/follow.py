@@ -94,7 +94,7 @@ class FollowWidget(Panel):
             self.tracks = tracks
             self.form.show_estimates(record["parameters"])
             self.save_button.show()
-            self.status.say(summary_of(tracks, stack))
+            self.status.say(summary_of(tracks, stack.shape[0] - 1))
 
         self.run(work, done, using=[movie, seeds])
 

@@ -122,7 +122,7 @@ def _layer(levels: list[OpenedImage], channel: int | None) -> tuple[Any, dict[st
         "multiscale": len(arrays) > 1,
         "axis_labels": tuple(shown.lower()),
         "scale": [image.pixel_size(a) if a in SPACE else 1.0 for a in shown],
-        "translate": [image.position(a) for a in shown],
+        "translate": [image.first_frame if a == "T" else image.position(a) for a in shown],
         "units": [image.units if a in SPACE else None for a in shown],
         "metadata": {ORIGIN_KEY: Origin(image.path.absolute(), image.scene, channel)},
     }

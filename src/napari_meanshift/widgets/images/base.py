@@ -39,8 +39,10 @@ class ImagePanel(Panel):
     model: ClassVar[type[Parameters]]
     function: ClassVar[str]
     """The public function that gives the same result."""
+    operation: ClassVar[str]
+    """Its name in a record."""
     command: ClassVar[str]
-    """The shell's, and the name in a record."""
+    """The shell's."""
     makes_labels: ClassVar[bool] = True
     joins_layers: ClassVar[bool] = True
     scales: ClassVar[tuple[str, ...]] = ("spatial_radius", "range_radius")
@@ -171,7 +173,7 @@ class ImagePanel(Panel):
     def record_of(self, run: Run) -> dict[str, Any]:
         source = run.source
         return make_record(
-            self.command,
+            self.operation,
             run.parameters,
             layers=[layer.name for layer in source.layers],
             axes=source.axes,
@@ -206,7 +208,7 @@ class ImagePanel(Panel):
         self._agreed, self.run_button.text = None, "Run"
 
     def _inputs_changed(self) -> None:
-        layer, axes = self.inputs.image.value, self.inputs.layer_axes()
+        layer, axes = self.inputs.image.value, self.inputs.searched_axes()
         self._scales = (None, {})
         self.form.show_estimates({})
         self.form.set_pixel_size(pixel_size_of(layer, axes) if axes else None)

@@ -73,7 +73,7 @@ class Exporting:
         panel = self._panel
         parameters = panel.last_run.parameters if panel.last_run else panel.form.parameters()
         with staged(path, overwrite=True) as draft:
-            draft.write_text(json.dumps(make_record(panel.command, parameters), indent=2) + "\n")
+            draft.write_text(json.dumps(make_record(panel.operation, parameters), indent=2) + "\n")
         panel.status.say(f"Saved the settings to {path}.")
 
     def load_settings(self, path: Path) -> None:
@@ -131,4 +131,5 @@ def _metadata_of(layer: Any) -> Metadata:
         origin=tuple(float(corner[axis]) for axis in spatial),
         is_labels=isinstance(layer, Labels),
         record=layer.metadata.get(RECORD_KEY),
+        first_frame=geometry.first_frame_of(layer, axes),
     )

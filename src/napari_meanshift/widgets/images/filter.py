@@ -33,7 +33,7 @@ class FilterWidget(ImagePanel):
 
     model = FilterParameters
     function = "filter_image"
-    command = "filter"
+    command = operation = "filter"
     makes_labels = False
 
     def more_folds(self) -> list[Widget]:

@@ -129,6 +129,18 @@ class Inputs:
                 return geometry.axes_of(self.image.value, self.axes.value)
         return ""
 
+    def searched_axes(self) -> str:
+        """`layer_axes` with T also for the axis across slices, where they are worked on apart."""
+        axes = self.layer_axes()
+        if self.scope.value in (SLICE_BY_SLICE, THIS_SLICE) and set(SPACE) <= set(axes):
+            return axes.replace(self._axis_across(self.image.value, axes), "T")
+        return axes
+
+    def _axis_across(self, layer: Image, axes: str) -> str:
+        """The spatial axis that does not lie in the canvas."""
+        shown = geometry.displayed_axes(self._panel.viewer, layer)[-2:]
+        return next(a for i, a in enumerate(axes) if a in SPACE and i not in shown)
+
     def _scope(self, layer: Image, axes: str) -> tuple[Box, str]:
         """The box to work in, and the axis along which the core is to keep slices apart."""
         box = whole(geometry.full_data(layer).shape)
@@ -137,10 +149,7 @@ class Inputs:
         current = geometry.current_slice(self._panel.viewer, layer) + box[layer.ndim :]
         held = "T" + SPACE if self.scope.value == THIS_SLICE else "T"
         box = tuple(c if a in held else b for a, b, c in zip(axes, box, current, strict=True))
-        if self.scope.value != SLICE_BY_SLICE:
-            return box, "T"
-        shown = geometry.displayed_axes(self._panel.viewer, layer)[-2:]
-        return box, next(a for i, a in enumerate(axes) if a in SPACE and i not in shown)
+        return box, self._axis_across(layer, axes) if self.scope.value == SLICE_BY_SLICE else "T"
 
     def _region(self, layer: Image, axes: str) -> tuple[Box, Any]:
         region = self.region.value

@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from napari.layers import Image, Labels
 
+from napari_meanshift.boxes import corner_of
 from napari_meanshift.errors import InputError
 from napari_meanshift.params.base import Parameters
 from napari_meanshift.params.objects import ClassParameters
 from napari_meanshift.params.record import RECORD_KEY, make_record
 from napari_meanshift.progress import Progress
+from napari_meanshift.tiling.axes import SPACE
 from napari_meanshift.widgets.images import results
 from napari_meanshift.widgets.images.inputs import lies_on
 from napari_meanshift.widgets.images.region import labels_on
@@ -35,12 +37,15 @@ class Subject(NamedTuple):
     labels: Any
     source: Source
     channel_names: list[str] | None
+    first_frame: int
+    """Of the image's layer."""
 
     def table(self, progress: Progress) -> pd.DataFrame:
+        """Frames and positions are those of the image, of which the labels may cover a part."""
         from napari_meanshift.api.measuring import measure_regions
 
         source = self.source
-        return measure_regions(
+        table = measure_regions(
             self.labels,
             source.image,
             axes=source.axes,
@@ -48,6 +53,14 @@ class Subject(NamedTuple):
             channel_names=self.channel_names,
             progress=progress,
         )
+        corner = dict(zip(source.layer_axes, corner_of(source.box), strict=True))
+        table.attrs["first_frame"] = self.first_frame + corner.get("T", 0)
+        table["frame"] += table.attrs["first_frame"]
+        starts = [start for letter, start in corner.items() if letter in SPACE]
+        for axis, (start, size) in enumerate(zip(starts, source.spacing, strict=True)):
+            table[f"centroid-{axis}"] += start * size
+            table[[f"bbox-{axis}", f"bbox-{axis + len(starts)}"]] += start
+        return table
 
     def record(self, operation: str, parameters: Parameters | None = None) -> dict[str, Any]:
         return make_record(
@@ -177,7 +190,8 @@ class Measuring:
         shape = source.without_channels(source.shape)
         labels = np.broadcast_to(crop(labels), shape)
         names = [other.name for other in picked] if len(picked) > 1 else None
-        return Subject(layer, labels, source, names)
+        first_frame = geometry.first_frame_of(image, axes) if sliced == "T" else 0
+        return Subject(layer, labels, source, names, first_frame)
 
     def _run(self, subject: Subject, work: Any, done: Any) -> None:
         self._panel.run(work, done, using=[subject.layer, *subject.source.layers])

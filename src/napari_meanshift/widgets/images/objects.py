@@ -28,7 +28,7 @@ class ObjectsWidget(ImagePanel):
     """Gives each nucleus or spot a label, with background 0, and measures them."""
 
     model = ObjectParameters
-    function = "segment_objects"
+    function = operation = "segment_objects"
     command = "objects"
     joins_layers = False
     scales = ("diameter",)

@@ -27,7 +27,8 @@ def labels_on(image: Image, axes: str, labels: Labels) -> tuple[Box, Any]:
     """
     refusal = InputError(
         f"The pixels of {labels.name!r} do not lie on those of {image.name!r}: "
-        "the layers differ in shape, scale or position."
+        "the layers differ in shape, scale or position. If the image has lost its pixel size, "
+        "open it with File ▸ IO Utilities ▸ Open an image lazily."
     )
     missing = image.ndim - labels.ndim
     if missing < 0:

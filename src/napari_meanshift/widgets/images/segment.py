@@ -31,7 +31,7 @@ class SegmentWidget(ImagePanel):
 
     model = SegmentParameters
     function = "segment"
-    command = "segment"
+    command = operation = "segment"
 
     _previewed: tuple[Any, Any] = (None, None)
     """The latest preview's tree and what it was made from, so that merging does not search."""

@@ -37,7 +37,7 @@ class Number(ValuedContainerWidget[Any]):
         self.margins = (0, 0, 0, 0)
         self.native.layout().setSpacing(5)
         if has_slider:
-            self.field.min_width = self.field.max_width = 62
+            self.field.min_width = self.field.max_width = 70
         self.remark.min_width = self.remark.max_width = 60
         self.remark.native.setTextFormat(Qt.TextFormat.PlainText)
         self.slider.changed.connect(self._slid)

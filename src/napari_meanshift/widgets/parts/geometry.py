@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +16,7 @@ from numpy.typing import NDArray
 
 from napari_meanshift.boxes import Box
 from napari_meanshift.errors import InputError
+from napari_meanshift.io.images import open_image
 from napari_meanshift.tiling.axes import SPACE, checked_axes
 
 _PLACING = ("scale", "translate", "rotate", "shear")
@@ -70,12 +74,12 @@ def full_data(layer: Any) -> Any:
 
 
 def axes_of(layer: Any, given: str = "", three_d: str = "ZYX") -> str:
-    """The axis letters of a layer's array: as `given`, from its axis labels, or guessed."""
+    """The axes of a layer's array: as `given`, by its axis labels or its file, or guessed."""
     colour = "S" if getattr(layer, "rgb", False) else ""
     named = "".join(_LETTERS.get(label.strip().lower(), "") for label in layer.axis_labels)
-    if not given and len(set(named)) == layer.ndim:
-        given = named + colour
-    elif not given and layer.ndim <= 4:
+    if not given:
+        given = named + colour if len(set(named)) == layer.ndim else _axes_in_file(layer)
+    if not given and layer.ndim <= 4:
         given = {2: "YX", 3: three_d, 4: "TZYX"}[layer.ndim] + colour
     elif not given and layer.ndim == 5:
         given = "TCZYX" + colour
@@ -83,6 +87,27 @@ def axes_of(layer: Any, given: str = "", three_d: str = "ZYX") -> str:
     if colour and axes[-1] not in "SC":
         raise InputError(f"The layer {layer.name!r} is RGB, so its last axis must be S or C.")
     return axes
+
+
+def _axes_in_file(layer: Any) -> str:
+    """napari's own reader drops a file's axes. A bare stack tells nothing that a guess does not."""
+    if layer.ndim > 2 and layer.source.path:
+        with suppress(OSError):
+            path = Path(layer.source.path)
+            axes, shape = _layout(path, path.stat().st_mtime_ns)
+            is_whole = shape == tuple(full_data(layer).shape) and "Q" not in axes
+            is_colour = axes.endswith("S") == getattr(layer, "rgb", False)
+            if is_whole and is_colour and set(axes) & set("TC"):
+                return axes
+    return ""
+
+
+@lru_cache
+def _layout(path: Path, version: int) -> tuple[str, tuple[int, ...]]:
+    with suppress(InputError):
+        image = open_image(path)
+        return image.axes, image.shape
+    return "", ()
 
 
 def spacing_of(layer: Layer, axes: str) -> tuple[float, ...]:
@@ -93,6 +118,14 @@ def spacing_of(layer: Layer, axes: str) -> tuple[float, ...]:
     lengths = [sizes[i] * layer.units[i] for i in spatial]
     converted = [x.m_as(unit) if x.is_compatible_with(unit) else x.magnitude for x in lengths]
     return tuple(float(f"{size:.12g}") for size in converted)
+
+
+def first_frame_of(layer: Layer, axes: str) -> int:
+    """The frame of the viewer in which the layer starts."""
+    if "T" not in axes[: layer.ndim]:
+        return 0
+    time = axes.index("T")
+    return round(float(layer.data_to_world((0,) * layer.ndim)[time] / layer.scale[time]))
 
 
 def pixel_size_of(layer: Layer, axes: str) -> PixelSize | None:
