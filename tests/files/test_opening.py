@@ -262,3 +262,11 @@ def test_a_real_plate_asks_for_a_well(data):
     with pytest.raises(InputError, match="a well and its field"):
         open_image(plate)
     assert {open_image(plate, scene=name).scene for name in ("B/1/0", "B/1", "b1", 2)} == {"B/1/0"}
+
+
+def test_a_store_from_out_keeps_the_unit_of_its_source(tmp_path):
+    sizes = {"PhysicalSizeX": 0.5, "PhysicalSizeY": 0.5}
+    tifffile.imwrite(tmp_path / "a.ome.tif", np.eye(20, dtype="u1"), metadata=sizes)
+    filter_image(open_image(tmp_path / "a.ome.tif"), 2, 5, out=tmp_path / "out.zarr")
+    result = open_image(tmp_path / "out.zarr")
+    assert (result.spacing, result.units) == ((0.5, 0.5), "micrometer")

@@ -24,6 +24,7 @@ CALIBRATED = Metadata(
     time_step=1.5,
     channel_names=('α <"DAPI"> & co', "GFP"),
     record=RECORD,
+    first_frame=7,
 )
 both_formats = pytest.mark.parametrize("suffix", [".tif", ".zarr"])
 

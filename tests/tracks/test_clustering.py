@@ -47,6 +47,12 @@ def test_order_ids_units_and_drift_do_not_matter(rng):
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
+def test_an_empty_column_of_positions(streams):
+    assert cluster_tracks(streams.assign(z=np.nan))["cluster"].tolist() == STREAMS
+    with pytest.raises(InputError, match="'x' is empty"):
+        cluster_tracks(streams.assign(x=np.nan))
+
+
 def test_arrays_huge_ids_and_a_flat_z(streams):
     rows = streams.assign(track_id=streams["track_id"] + 10**15, z=7.0)
     clusters = cluster_tracks(rows[["track_id", "t", "z", "y", "x"]].to_numpy(), 2)

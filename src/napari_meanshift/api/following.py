@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from napari_meanshift.api.searching import record_of
 from napari_meanshift.boxes import corner_of
 from napari_meanshift.errors import InputError
+from napari_meanshift.io.metadata import Metadata
 from napari_meanshift.modes.colour import srgb_to_luv, white_level
 from napari_meanshift.motion.following.follower import Follower, Indices
 from napari_meanshift.motion.following.table import TableBuilder
@@ -56,7 +57,7 @@ def follow_points(
         of this from one frame to the next, and by more if it does so steadily.
     axes
         A letter for each axis, with T among them. Unset, three axes are TYX, and four are TYXS if
-        the last has length 3 or 4, else TZYX.
+        the last has length 3 or 4, else TZYX. A file has its own, and T for one without a name.
     spacing
         The pixel size along each spatial axis, which makes the window round in physical space.
     channels
@@ -112,10 +113,10 @@ def follow_points(
     return tracks
 
 
-def summary_of(tracks: pd.DataFrame, movie: Stack) -> str:
+def summary_of(tracks: pd.DataFrame, last_frame: int) -> str:
     """How a run went, in a line."""
     count = tracks["track_id"].nunique()
-    complete = (tracks["t"] == movie.shape[0] - 1).sum()
+    complete = (tracks["t"] == last_frame).sum()
     radius = tracks.attrs[RECORD_KEY]["parameters"]["radius"]
     return (
         f"Followed {count:,} target{'s' * (count != 1)} of radius {radius:.3g} px. "
@@ -125,7 +126,9 @@ def summary_of(tracks: pd.DataFrame, movie: Stack) -> str:
 
 def checked_movie(movie: Any, axes: str | None, spacing: Any = None, channels: Any = None) -> Stack:
     """The movie as a stack that has the axes T, Y and X."""
-    if axes is None and not hasattr(movie, "reader"):
+    if axes is None and hasattr(movie, "reader"):
+        axes = movie_axes(movie)
+    elif axes is None:
         shape = np.shape(movie)
         if len(shape) == 3 and shape[-1] not in (3, 4):
             axes = "TYX"
@@ -140,6 +143,12 @@ def checked_movie(movie: Any, axes: str | None, spacing: Any = None, channels: A
     if min(stack.shape[2:]) < 2:
         raise InputError("The movie needs the axes Y and X, each at least 2 pixels long.")
     return stack
+
+
+def movie_axes(file: Metadata) -> str:
+    """In a movie, the one axis that a file does not name is time."""
+    is_time = file.is_z_guessed and "T" not in file.axes
+    return file.axes.replace("Z", "T") if is_time else file.axes
 
 
 def point_columns(axes: str) -> list[str]:

@@ -1,5 +1,6 @@
 """What the commands say: messages, progress and errors, all on stderr and all as plain text."""
 
+import re
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -32,7 +33,7 @@ def explain(error: BaseException) -> str:
         return f"The disk is full, or a quota is reached ({error.strerror}): make room."
     if isinstance(error, OSError) and error.strerror:
         return f"{error.strerror}: {error.filename}." if error.filename else f"{error.strerror}."
-    text = " ".join(str(error).split())
+    text = re.sub(r" in (axes|channels)\.$", r" in --\1.", " ".join(str(error).split()))
     return text if isinstance(error, EXPECTED_ERRORS) else f"{type(error).__name__}: {text}"
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -21,11 +22,15 @@ from napari_meanshift.params.following import FollowParameters
 from napari_meanshift.params.record import RECORD_KEY
 
 if TYPE_CHECKING:
+    import pandas as pd
+    from numpy.typing import NDArray
+
     from napari_meanshift.io.images import OpenedImage
-    from napari_meanshift.tiling.stack import Stack
+    from napari_meanshift.progress import Progress
 
 _POINTS_HELP = (
-    "Where the tracks start: a CSV with the columns t, (z), y, x in pixels, or a label image."
+    "Where the tracks start: a CSV with the columns t, (z), y, x in pixels, a table of "
+    "measured objects, or a label image."
 )
 
 
@@ -40,47 +45,82 @@ def follow_command(
     overwrite: Overwrite = False,
 ) -> None:
     """Follow points or labelled objects through a movie, and write their tracks as a CSV."""
-    from napari_meanshift.api.following import checked_movie, follow_points, summary_of
-    from napari_meanshift.api.seeds import label_centres
-    from napari_meanshift.io.images import is_image
-    from napari_meanshift.io.points import read_points
+    from napari_meanshift.api.following import checked_movie, movie_axes, summary_of
+    from napari_meanshift.io.images import open_image
     from napari_meanshift.io.tables import check_table_output, write_table
 
     check_table_output(output, overwrite, [movie, points])
     if output.suffix.lower() != ".csv":
         raise InputError(f"Cannot write {output}: end its name in .csv.")
-    image = selection.open(movie)
-    channels = selection.picked_channels(image)
-    stack = checked_movie(image, None, None, channels)
-    values = settings.values(image.spacing, image.units)
-    radius: Any = values.pop("radius", None)
+    file = open_image(movie, scene=selection.scene)
+    if selection.axes is None and file.is_z_guessed:
+        selection = replace(selection, axes=movie_axes(file))
+    whole, part = replace(selection, crop=None).open(movie), selection.open(movie)
+    channels = selection.picked_channels(part)
+    stack = checked_movie(part, None, None, channels)
+    values = settings.values(part.spacing, part.units)
     with progress_display() as progress:
-        if is_image(points):
-            labels = selection.open_beside(points, movie)
-            axes = _axes_beside(labels, stack)
-            spacing = [stack.pixel_size[letter] for letter in axes if letter != "T"]
-            seeds, typical = label_centres(labels, axes=axes, spacing=spacing, progress=progress)
-            radius = typical if radius is None else radius
-        else:
-            seeds = read_points(points, image.metadata)
-        if radius is None:
+        seeds, typical = _read_seeds(points, whole, part, progress)
+        if values.get("radius") is None:
+            values["radius"] = typical
+        if values["radius"] is None:
             raise InputError("Give --radius, the radius of a typical target, as in 10 or 4um.")
-        tracks = follow_points(image, seeds, radius, channels=channels, progress=progress, **values)
+        tracks = _follow_within(part, whole, seeds, channels=channels, progress=progress, **values)
     record = tracks.attrs[RECORD_KEY]
-    record["source"] |= {"file": movie.name, "points": points.name, "units": image.units}
-    record["source"] |= {"scene": image.scene, "level": selection.level, "crop": selection.crop}
+    record["source"] |= {"file": movie.name, "points": points.name, "units": part.units}
+    record["source"] |= {"scene": part.scene, "level": selection.level, "crop": selection.crop}
     write_table(tracks, output, record=record, overwrite=overwrite)
-    say(f"{summary_of(tracks, stack)}\nWrote {output}")
+    last_frame = part.first_frame - whole.first_frame + stack.shape[0] - 1
+    say(f"{summary_of(tracks, last_frame)}\nWrote {output}")
 
 
-def _axes_beside(labels: OpenedImage, movie: Stack) -> str:
-    """The labels' own axes if they fit the movie, and otherwise the movie's, with or without T."""
-    frame_axes = movie.label_axes.replace("T", "")
-    for axes in (labels.axes, frame_axes, movie.label_axes):
-        sizes = {a: n for a, n in zip(axes, labels.shape, strict=False) if a != "T"}
-        if len(axes) == len(labels.shape) and sizes == {a: movie.length(a) for a in frame_axes}:
-            return axes
-    raise InputError(
-        f"The labels' shape {labels.shape} fits neither the movie ({movie.axes}, "
-        f"{tuple(movie.source.shape)}) nor one of its frames."
-    )
+def _read_seeds(
+    path: Path, whole: OpenedImage, part: OpenedImage, progress: Progress
+) -> tuple[NDArray[Any], float | None]:
+    """Points in the indices of the whole movie, and a radius if the file implies one."""
+    from napari_meanshift.api.seeds import label_centres, named_like
+    from napari_meanshift.io.images import is_image, open_image
+    from napari_meanshift.io.points import read_points
+
+    if not is_image(path):
+        seeds, radius = read_points(path, whole)
+    else:
+        labels = named_like(open_image(path), whole)
+        if whole.is_labels and not labels.is_labels:
+            raise InputError(
+                f"{whole.path} holds the labels: give it as --points, after the movie."
+            )
+        if labels.shape[0] == whole.shape[0] and labels.axes[0] == whole.axes[0] == "T":
+            later = slice(part.first_frame - whole.first_frame, None)
+            labels = labels.crop([later, *[slice(None)] * (len(labels.axes) - 1)])
+        seeds, radius = label_centres(labels, movie=whole, progress=progress)
+    if len(seeds):
+        first, last = seeds[:, 0].min(), seeds[:, 0].max()
+        frames = f"frame {first:g}" if first == last else f"frames {first:g} to {last:g}"
+        say(f"The points lie in {frames}, counted from 0.")
+    return seeds, radius
+
+
+def _follow_within(
+    part: OpenedImage, whole: OpenedImage, seeds: NDArray[Any], **options: Any
+) -> pd.DataFrame:
+    """A crop only limits the work: points and tracks are in the indices of the whole movie."""
+    import numpy as np
+
+    from napari_meanshift.api.following import follow_points, point_columns
+
+    if part.shape == whole.shape:
+        return follow_points(part, seeds, **options)
+    names = point_columns(part.axes)
+    letters = "".join(names).upper()
+    corner = np.array([round(part.first_index(a) - whole.first_index(a)) for a in letters])
+    lengths = np.array([part.shape[part.axes.index(a)] for a in letters])
+    rows = np.flatnonzero((abs(seeds - corner - (lengths - 1) / 2) <= lengths / 2).all(axis=1))
+    if len(rows) < len(seeds):
+        if not len(rows):
+            raise InputError("No point lies in the --crop: points count from the file's start.")
+        say(f"Left out {len(seeds) - len(rows):,} of {len(seeds):,} points, outside the --crop.")
+    tracks = follow_points(part, seeds[rows] - corner, **options)
+    tracks[names] += corner
+    tracks["track_id"] = rows[tracks["track_id"]]
+    return tracks

@@ -79,7 +79,7 @@ class Selection:
                 "give --axes, with one of T, C, Z, Y, X or S for each."
             )
         if self.axes is not None:
-            image = _renamed(image, checked_axes(self.axes, image.shape))
+            image = image.renamed(checked_axes(self.axes, image.shape))
         return image if self.spacing is None else _respaced(image, self.spacing)
 
     def _box(self, image: OpenedImage) -> list[slice]:
@@ -101,18 +101,6 @@ class Selection:
         return box
 
 
-def _renamed(image: OpenedImage, axes: str) -> OpenedImage:
-    """Each axis keeps its pixel size under its new letter."""
-    former = [old for old, new in zip(image.axes, axes, strict=True) if new in "ZYX"]
-    return replace(
-        image,
-        axes=axes,
-        spacing=image.spacing and tuple(map(image.pixel_size, former)),
-        origin=image.origin and tuple(map(image.position, former)),
-        channel_names=image.channel_names if axes.find("C") == image.axes.find("C") else None,
-    )
-
-
 def _respaced(image: OpenedImage, text: str) -> OpenedImage:
     """A size without a unit has the last one given, or else the file's."""
     from napari_meanshift.tiling.axes import checked_spacing
@@ -123,7 +111,7 @@ def _respaced(image: OpenedImage, text: str) -> OpenedImage:
         convert(number, unit, units) if unit and units else number for number, unit in lengths
     ]
     sizes = checked_spacing(numbers, image.axes)
-    origin = tuple(image.position(a) / image.pixel_size(a) * size for a, size in sizes.items())
+    origin = tuple(image.first_index(a) * size for a, size in sizes.items())
     return replace(
         image, spacing=tuple(sizes.values()), units=units, origin=image.origin and origin
     )

@@ -36,6 +36,8 @@ class Metadata:
     """How the image was made, if it is one of our results."""
     first_frame: int = 0
     """The frame of the source movie that index 0 along T is, or the image itself if it has no T."""
+    is_z_guessed: bool = False
+    """Whether Z stands for an axis that the file does not name."""
 
     @property
     def spatial_axes(self) -> str:
@@ -48,6 +50,24 @@ class Metadata:
 
     def position(self, letter: str) -> float:
         return float(dict(zip(self.spatial_axes, self.origin or (), strict=False)).get(letter, 0))
+
+    def first_index(self, letter: str) -> float:
+        """Where the image starts along T or a spatial axis, in frames or in its own pixels."""
+        if letter == "T":
+            return self.first_frame
+        return self.position(letter) / self.pixel_size(letter)
+
+    def renamed(self, axes: str) -> Self:
+        """For the same array, whose axes each keep their pixel size under a new letter."""
+        former = [old for old, new in zip(self.axes, axes, strict=True) if new in SPACE]
+        return replace(
+            self,
+            axes=axes,
+            spacing=self.spacing and tuple(map(self.pixel_size, former)),
+            origin=self.origin and tuple(map(self.position, former)),
+            channel_names=self.channel_names if axes.find("C") == self.axes.find("C") else None,
+            is_z_guessed=False,
+        )
 
     def with_axes(self, axes: str) -> Self:
         """The same calibration, for an array whose axes were reordered, dropped or added."""

@@ -114,10 +114,16 @@ def _plain_metadata(array: Any) -> Metadata:
     """By the names of its dimensions, and by its record if `out=` wrote it."""
     names = getattr(array.metadata, "dimension_names", None) or array.attrs.get("_ARRAY_DIMENSIONS")
     axes = _letters([{"name": name} for name in names or ()])
-    axes = axes if axes and "Q" not in axes else guessed_axes(array.shape)
+    is_named = bool(axes) and "Q" not in axes
+    axes = axes if is_named else guessed_axes(array.shape)
     record = Metadata(axes).annotated(array.attrs).record or {}
     source = record.get("source", {})
     axes = axes.replace("C", "S") if "S" in source.get("axes", "") else axes
     sizes = zip(Metadata(axes).spatial_axes, source.get("spacing") or (), strict=False)
-    metadata = calibrated(axes, {letter: (size, None) for letter, size in sizes})
-    return replace(metadata, record=record or None, is_labels=record.get("operation") in _LABELLING)
+    metadata = calibrated(axes, {letter: (size, source.get("units")) for letter, size in sizes})
+    return replace(
+        metadata,
+        record=record or None,
+        is_labels=record.get("operation") in _LABELLING,
+        is_z_guessed="Z" in axes and not is_named,
+    )

@@ -7,33 +7,108 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from napari_meanshift.errors import InputError
-from napari_meanshift.io.metadata import Metadata
-from napari_meanshift.io.tables import numeric_column, read_table
+from napari_meanshift.io.images import OpenedImage
+from napari_meanshift.io.tables import column_key, numeric_column, read_table
 from napari_meanshift.io.tracks_columns import KNOWN_KEYS, NAMES, column, unit_of
 from napari_meanshift.params.units import convert, unit_name
 
+_CENTROIDS = ("centroid0", "centroid1", "centroid2")
+_FIJI_CORNERS = (b" ,", b" \t")
+"""Fiji's Results table heads its row numbers with a space."""
 
-def read_points(path: Path, movie: Metadata) -> NDArray[np.float64]:
-    """Rows of t, (z), y, x in the movie's indices, from a CSV such as a Points layer saves.
+
+def read_points(path: Path, movie: OpenedImage) -> tuple[NDArray[np.float64], float | None]:
+    """Rows of t, (z), y, x in the movie's indices, and a radius if the table has sizes.
 
     Positions are indices, unless their columns name a unit. Without a time column, t is 0.
     """
-    table = read_table(path, expected=KNOWN_KEYS, allow_empty=True)
+    table = read_table(path, expected=(*KNOWN_KEYS, *_CENTROIDS, "slice"), allow_empty=True)
     space = "zyx" if "Z" in movie.axes else "yx"
+    if column(table, _CENTROIDS[0]):
+        return _measured_objects(path, table, space, movie)
     found = _find_columns(table, space, movie.axes.replace("S", "").lower())
+    slices = column(table, "slice")
+    with path.open("rb") as file:
+        is_fiji = slices is not None or file.read(2) in _FIJI_CORNERS
+    if slices:
+        found.setdefault("z" if "z" in space else "t", slices)
     if missing := [part for part in space if part not in found]:
         raise InputError(
             f"{path.name} has no column for {missing[0]} among "
             f"{', '.join(map(repr, table.columns[:12]))}: name its columns t, {', '.join(space)}."
         )
+    if is_fiji and movie.units and not all(unit_of(table, found[part]) for part in "yx"):
+        raise InputError(
+            f"Fiji does not say whether X and Y in {path.name} are pixels or lengths: "
+            "name both columns with their unit, as in 'X (px)' or 'X (um)'."
+        )
     points = np.zeros((len(table), len(space) + 1))
     for index, part in enumerate("t" + space):
-        if part in found:
-            values = numeric_column(table, found[part])
-            if values.isna().any():
-                raise InputError(f"{path.name} has no {part} at line {values.isna().idxmax()}.")
-            points[:, index] = values * _indices_per_unit(table, found[part], part, movie)
-    return points
+        if name := found.get(part):
+            key = column_key(name)
+            first = key == "slicen" or (is_fiji and key in ("slice", "frame"))
+            scale = _indices_per_unit(table, name, part, movie)
+            points[:, index] = _filled(path, table, name) * scale - first
+    return points, None
+
+
+def _measured_objects(
+    path: Path, table: pd.DataFrame, space: str, movie: OpenedImage
+) -> tuple[NDArray[np.float64], float | None]:
+    """The objects of the first frame that has any, as for labels. Centroids are lengths."""
+    centroids = [name for key in _CENTROIDS if (name := column(table, key))]
+    if len(centroids) != len(space):
+        raise InputError(
+            f"{path.name} has centroids on {len(centroids)} axes, but the movie has {movie.axes}."
+        )
+    table = _rows_of(path, table, movie)
+    frames = np.zeros(len(table))
+    if name := column(table, "frame"):
+        frames = _filled(path, table, name) - movie.first_frame
+    is_first = frames == frames.min(initial=np.inf)
+    table = table[is_first]
+    sizes = _pixel_sizes(table, space, movie)
+    positions = np.column_stack([_filled(path, table, name) for name in centroids]) / sizes
+    for axis in range(len(space)):
+        sides = [column(table, f"bbox{index}") for index in (axis, axis + len(space))]
+        if all(sides):
+            start, stop = (_filled(path, table, str(name)) for name in sides)
+            if ((positions[:, axis] < start - 0.5) | (positions[:, axis] > stop)).any():
+                raise InputError(
+                    f"{path.name} was measured with another pixel size than the movie's: "
+                    "give the same --spacing and --level, or the label image as --points."
+                )
+    radius = None
+    if len(table) and (name := column(table, "equivalentdiameterarea")):
+        radius = float(np.median(_filled(path, table, name)) / 2 / sizes.min())
+    return np.column_stack([frames[is_first], positions]), radius
+
+
+def _pixel_sizes(table: pd.DataFrame, space: str, movie: OpenedImage) -> NDArray[np.float64]:
+    """The movie's, in the unit of a table of measurements."""
+    sizes = np.array([*map(movie.pixel_size, space.upper())])
+    written = next(iter(table.get("unit", ())), None)
+    if movie.units and (unit := unit_name(written)):
+        return sizes * convert(1.0, movie.units, unit)
+    return np.ones(len(space)) if written == "pixel" else sizes
+
+
+def _rows_of(path: Path, table: pd.DataFrame, movie: OpenedImage) -> pd.DataFrame:
+    """Of a batch's table, the movie's own."""
+    for key, own in (("file", movie.path.name), ("scene", movie.scene)):
+        if (name := column(table, key)) and table[name].nunique() > 1:
+            cells = table[name].map(lambda cell: Path(cell).name) if key == "file" else table[name]
+            table = table[cells.astype(str) == own]
+            if table.empty:
+                raise InputError(f"{path.name} has objects of several {key}s, and none of {own}.")
+    return table
+
+
+def _filled(path: Path, table: pd.DataFrame, name: str) -> NDArray[np.float64]:
+    values = numeric_column(table, name)
+    if values.isna().any():
+        raise InputError(f"{path.name} has no {name} at line {values.isna().idxmax()}.")
+    return values.to_numpy()
 
 
 def _find_columns(table: pd.DataFrame, space: str, layer_axes: str) -> dict[str, str]:
@@ -48,7 +123,7 @@ def _find_columns(table: pd.DataFrame, space: str, layer_axes: str) -> dict[str,
     return found
 
 
-def _indices_per_unit(table: pd.DataFrame, name: str, part: str, movie: Metadata) -> float:
+def _indices_per_unit(table: pd.DataFrame, name: str, part: str, movie: OpenedImage) -> float:
     written = unit_of(table, name)
     if part == "t":
         if written and written.casefold() not in ("frame", "frames"):

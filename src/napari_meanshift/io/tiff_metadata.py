@@ -54,7 +54,8 @@ def read_metadata(
         metadata = _from_ome(axes, fields, _scanner_sizes(tiff, series))
     if len(metadata.channel_names or ()) != lengths.get("C", 0 if "S" in axes else 1):
         metadata = replace(metadata, channel_names=None)
-    return metadata.annotated(annotation), shape
+    is_z_guessed = "Z" in axes and "Z" not in written and "Z" not in dict(sizes)
+    return replace(metadata, is_z_guessed=is_z_guessed).annotated(annotation), shape
 
 
 def _named_axes(sizes: Sequence[tuple[str, int]], page: Any) -> tuple[str, tuple[int, ...]]:

@@ -31,6 +31,10 @@ def checked_tracks(tracks: pd.DataFrame | ArrayLike) -> pd.DataFrame:
         table["track_id"] = table["track_id"].to_numpy()
     for name in positions:
         table[name] = numeric_column(table, name)
+        if table[name].isna().all():
+            if name != "z":
+                raise InputError(f"Column {name!r} is empty: the tracks have no positions.")
+            del table[name]  # Some trackers leave it empty for a flat movie.
     table["t"] = _whole_frames(table)
 
     track, frame = pd.factorize(table["track_id"], sort=True)[0], table["t"].to_numpy()
