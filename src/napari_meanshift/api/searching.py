@@ -36,7 +36,9 @@ def with_radii(parameters: P, survey: Survey) -> P:
     sample = survey.sample
     if sample is None:
         return parameters.replace(range_radius=1.0)  # With no pixel to work on, any will do.
-    if stack.is_colour:  # L*u*v* has evened out brightness already.
+    # L*u*v* has evened out brightness already. In a stack, a radius that shrinks in the dark
+    # would cut the haze around objects into layers, on which neighbouring blocks disagree.
+    if stack.is_colour or (is_segmenting and stack.is_volume):
         return parameters.replace(range_radius=sample.step_radius())
     if is_segmenting:
         return parameters.replace(range_radius=sample.adaptive_step_radius())
