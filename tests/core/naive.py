@@ -112,7 +112,7 @@ def merge_heights(values, regions):
     def cost(pair):
         faces, steps = open_borders[pair]
         weight, apart = _contrast(*(members[region] for region in pair))
-        texture = (1 + min(members[region].var(axis=0).sum() for region in pair)) ** 0.25
+        texture = (1 + min(members[region].var(axis=0).sum() for region in pair)) ** 0.5
         return np.sqrt(weight * apart * (steps / faces) / (faces * texture))
 
     known, heights = {pair: cost(pair) for pair in open_borders}, []

@@ -2,7 +2,7 @@
 
 Two regions of n₁ and n₂ pixels, whose means are d apart, share a border of L faces with a mean
 step c across it. Merging them costs √(h d c / (L t)), with h = n₁n₂ / (n₁ + n₂). The factor c lets
-smooth gradients merge early. So does t = ⁴√(1 + the lesser of their variances) for two textures.
+smooth gradients merge early. So does t = √(1 + the lesser of their variances) for two textures.
 
 A merge changes the cost of every border of the new region, but costing them all again is nearly
 quadratic, as the background touches everything. So a border is costed again only when it is
@@ -145,7 +145,7 @@ def _merge(
 def _cost(totals: NDArray[np.float64], ends: Ids, borders: Floats, border: Any) -> np.float32:
     first, second = ends[border, 0], ends[border, 1]
     weight, squared = contrast(totals, first, second)
-    texture = np.sqrt(np.sqrt(1 + min(variance(totals, first), variance(totals, second))))
+    texture = np.sqrt(1 + min(variance(totals, first), variance(totals, second)))
     faces, steps = borders[border, 0], borders[border, 1]
     return np.float32(np.sqrt(weight * np.sqrt(squared) * steps / texture) / faces)
 
