@@ -24,7 +24,7 @@ def widest_gap(gaps: Floats, most: int) -> int:
 
 def has_enough(found: Sequence[Candidate], gaps: Floats, most: int, n_values: int) -> bool:
     """Whether fits with still more groups are unlikely to change the choice."""
-    if found[_likeliest(found) - 1].from_graph:
+    if _graph_decides(found, gaps, most):
         return choose_count(found, gaps, most, n_values)[0] < len(found) > widest_gap(gaps, most)
     return len(found) >= _likeliest(found) + _PATIENCE
 
@@ -36,7 +36,7 @@ def choose_count(
     count = _likeliest(found)
     if count == 1:
         return 1, "No split explains the tracks better than one shared motion does."
-    if not found[count - 1].from_graph:
+    if not _graph_decides(found, gaps, most):
         return count, f"A mixture of {count} motions has the best penalised likelihood."
     gains = np.diff([candidate.fit.score for candidate in found]) / n_values
     count = parts = min(widest_gap(gaps, most), len(found))
@@ -46,6 +46,12 @@ def choose_count(
         count -= 1
     reason = f"The RSSC graph falls most clearly into {parts} parts"
     return count, f"{reason}." if count == parts else f"{reason}, but {count} motions fit better."
+
+
+def _graph_decides(found: Sequence[Candidate], gaps: Floats, most: int) -> bool:
+    """Whether RSSC's groups stood up, at the likeliest number or at the graph's own."""
+    counts = (_likeliest(found), widest_gap(gaps, most))
+    return any(found[count - 1].from_graph for count in counts if count <= len(found))
 
 
 def _likeliest(found: Sequence[Candidate]) -> int:
