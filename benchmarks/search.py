@@ -155,10 +155,15 @@ def main() -> None:
         header = ["case", "reached", "limit", "fraction"]
         print_table("Window tests a nanosecond, in the kernel", header, limit_rows())
     print()
-    for function in (ms.filter_image, ms.segment):
-        works = [partial(on_threads, count, partial(function, cells())) for count in (1, 2)]
+    jobs = {
+        "filter_image at radius 4": partial(ms.filter_image, cells(), 4, CELLS_RANGE_RADIUS),
+        "filter_image with no parameters": partial(ms.filter_image, cells()),
+        "segment with no parameters": partial(ms.segment, cells()),
+    }
+    for name, job in jobs.items():
+        works = [partial(on_threads, count, job) for count in (1, 2)]
         speed = np.divide(*best_times(works, repeats=5, clock=time.perf_counter))
-        print(f"Two threads against one, {function.__name__}(cells3d): {speed:.2f}×")
+        print(f"Two threads against one on cells3d, {name}: {speed:.2f}×")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,15 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from napari_meanshift.regions.graph import Floats, Graph, contract, contrast, graph_of, squared_step
+from napari_meanshift.regions.graph import (
+    Floats,
+    Graph,
+    as_rows,
+    contract,
+    contrast,
+    graph_of,
+    squared_step,
+)
 from napari_meanshift.regions.labels import Ids, number_sets, relabel, unite, unite_pairs
 
 
@@ -12,7 +20,7 @@ def fragments(values: Floats, min_size: int) -> tuple[Ids, Graph]:
     """Grow regions from single pixels until none is under `min_size`."""
     regions = _own_regions(values)
     if min_size > 1:  # The first round is done on the pixel grid, which needs no graph.
-        _join_most_alike_neighbours(values, regions.reshape(-1))
+        _join_most_alike_neighbours(as_rows(values), regions.shape, regions.reshape(-1))
     count = number_sets(regions.reshape(-1))
     groups, graph = absorb_small(graph_of(values, regions, count), min_size)
     return relabel(regions, groups), graph
@@ -33,7 +41,9 @@ def absorb_small(
             seeks[groups[stays]] = False
         joined = np.arange(len(seeks), dtype=np.int32)
         if seeks.any():
-            _join_cheapest(*graph, seeks, by_mean, joined)
+            choices = joined.copy()
+            _choose_cheapest(*graph, by_mean, np.full(len(seeks), np.inf), choices)
+            unite_pairs(joined, joined[seeks], choices[seeks])
         count = number_sets(joined)
         if count == len(seeks):
             return groups, graph
@@ -68,40 +78,34 @@ def _own_regions(values: Floats) -> Ids:
 
 
 @njit(nogil=True, cache=True)
-def _join_most_alike_neighbours(values: Floats, parents: Ids) -> None:
-    depth, height, width, channels = values.shape
-    pixels, plane = values.reshape(-1, channels), height * width
-    for z in range(depth):
-        for y in range(height):
-            for x in range(width):
-                pixel = (z * height + y) * width + x
-                least, choice = np.inf, pixel
-                for is_inside, offset in (
-                    (x > 0, -1),
-                    (y > 0, -width),
-                    (z > 0, -plane),
-                    (x + 1 < width, 1),
-                    (y + 1 < height, width),
-                    (z + 1 < depth, plane),
-                ):
-                    if is_inside:
-                        step = squared_step(pixels, np.uint64(pixel), np.uint64(pixel + offset))
-                        choice = pixel + offset if step < least else choice
-                        least = step if step < least else least
-                if choice != pixel:
-                    unite(parents, pixel, choice)
+def _join_most_alike_neighbours(pixels: Floats, shape: tuple[int, ...], parents: Ids) -> None:
+    depth, height, width = shape
+    offsets = (-1, -width, -height * width, 1, width, height * width)
+    for row in range(depth * height):
+        z, y = row // height, row % height
+        for x in range(width):
+            pixel = row * width + x
+            is_inside = (x > 0, y > 0, z > 0, x + 1 < width, y + 1 < height, z + 1 < depth)
+            least, choice = np.inf, pixel
+            for side in range(6):
+                if is_inside[side]:
+                    other = pixel + offsets[side]
+                    step = squared_step(pixels, np.uint64(pixel), np.uint64(other))
+                    choice = other if step < least else choice
+                    least = step if step < least else least
+            if choice != pixel:
+                unite(parents, pixel, choice)
 
 
 @njit(nogil=True, cache=True, error_model="numpy")
-def _join_cheapest(
+def _choose_cheapest(
     totals: NDArray[np.float64],
     ends: Ids,
     borders: Floats,
-    seeks: NDArray[np.bool_],
     by_mean: bool,
-    parents: Ids,
+    least: NDArray[np.float64],
+    choices: Ids,
 ) -> None:
-    least, choices = np.full(len(totals), np.inf), parents.copy()
     for border in range(len(ends)):
         first, second = np.uint32(ends[border, 0]), np.uint32(ends[border, 1])
         weight, squared = contrast(totals, first, second)
@@ -109,6 +113,3 @@ def _join_cheapest(
         for region, other in ((first, second), (second, first)):
             choices[region] = other if cost < least[region] else choices[region]
             least[region] = min(cost, least[region])
-    for seeker in range(len(totals)):
-        if seeks[seeker]:
-            unite(parents, seeker, choices[seeker])

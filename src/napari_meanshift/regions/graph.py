@@ -1,6 +1,7 @@
 """The graph of regions and the borders between them.
 
-Pixels' `values` are (Z, Y, X, channels) in range radii, and NaN where excluded.
+Pixels' `values` are (Z, Y, X, channels) in range radii, and NaN where excluded. Arrays are made
+and reshaped outside the kernels, where that costs nothing to compile.
 """
 
 from typing import Any, NamedTuple
@@ -28,14 +29,30 @@ class Graph(NamedTuple):
 
 
 def graph_of(values: Floats, regions: Ids, count: int) -> Graph:
-    ends, borders = _faces_between(values, regions)
-    return Graph(region_totals(values, regions, count), *_gather_borders(ends, borders, count))
+    most = regions.size * 3 + 1  # Only the pages that are written take memory.
+    ends, borders = np.empty((most, 2), np.int32), np.empty((most, 2), np.float32)
+    faces = _list_faces(as_rows(values), regions.ravel(), regions.shape, ends, borders)
+    totals = region_totals(values, regions, count)
+    return Graph(totals, *_gather_borders(ends[:faces], borders[:faces], count))
 
 
 def contract(graph: Graph, groups: Ids, count: int) -> Graph:
     """The graph in which each group of regions is one region."""
-    totals = _add_rows(graph.totals, groups, count)
+    totals = np.stack(
+        [np.bincount(groups, column, count) for column in graph.totals.T], axis=1, dtype=float
+    )
     return Graph(totals, *_gather_borders(groups.take(graph.ends), graph.borders, count))
+
+
+def region_totals(values: Floats, regions: Ids, count: int) -> NDArray[np.float64]:
+    totals = np.zeros((count, 2 + values.shape[3]))
+    _add_pixels(as_rows(values), regions.ravel(), totals)
+    return totals
+
+
+def as_rows(values: Floats) -> Floats:
+    """A row for each pixel."""
+    return values.reshape(-1, values.shape[3])
 
 
 def energy(totals: NDArray[np.float64]) -> float:
@@ -72,88 +89,85 @@ def variance(totals: NDArray[np.float64], region: Any) -> float:
 
 
 @njit(nogil=True, cache=True)
-def region_totals(values: Floats, regions: Ids, count: int) -> NDArray[np.float64]:
-    pixels, flat = values.reshape(-1, values.shape[3]), regions.reshape(-1)
-    totals = np.zeros((count, 2 + pixels.shape[1]))
-    for pixel, region in enumerate(flat):
+def _add_pixels(pixels: Floats, regions: Ids, totals: NDArray[np.float64]) -> None:
+    for pixel in range(len(regions)):
+        region = regions[pixel]
         if region >= 0:
             totals[region, 0] += 1
             for channel in range(pixels.shape[1]):
                 totals[region, 1] += np.float64(pixels[pixel, channel]) ** 2
                 totals[region, 2 + channel] += pixels[pixel, channel]
-    return totals
 
 
 @njit(nogil=True, cache=True)
-def _add_rows(rows: NDArray[np.float64], groups: Ids, count: int) -> NDArray[np.float64]:
-    totals = np.zeros((count, rows.shape[1]))
-    for row, group in enumerate(groups):
-        for column in range(rows.shape[1]):
-            totals[group, column] += rows[row, column]
-    return totals
-
-
-@njit(nogil=True, cache=True)
-def _faces_between(values: Floats, regions: Ids) -> tuple[Ids, Floats]:
-    """A border of one face for each pair of neighbouring pixels in different regions."""
-    depth, height, width = regions.shape
-    pixels, flat = values.reshape(-1, values.shape[3]), regions.reshape(-1)
-    most = len(flat) * (3 if depth > 1 else 2) + 1  # Only the pages that are written take memory.
-    ends, borders = np.empty((most, 2), np.int32), np.empty((most, 2), np.float32)
+def _list_faces(
+    pixels: Floats, regions: Ids, shape: tuple[int, ...], ends: Ids, borders: Floats
+) -> int:
+    """List a border of one face for each pair of neighbours in different regions; count them."""
+    depth, height, width = shape
     count = 0
-    for z in range(depth):
-        for y in range(height):
-            row = (z * height + y) * width
-            for stride, length in (
-                (1, width - 1),
-                (width, width * (y + 1 < height)),
-                (height * width, width * (z + 1 < depth)),
-            ):
-                for pixel in range(np.uint64(row), np.uint64(row + length)):
-                    other = pixel + np.uint64(stride)
-                    ends[count, 0], ends[count, 1] = flat[pixel], flat[other]
-                    borders[count, 0] = 1
-                    borders[count, 1] = np.sqrt(np.float32(squared_step(pixels, pixel, other)))
-                    count += (flat[pixel] != flat[other]) & (min(flat[pixel], flat[other]) >= 0)
-    return ends[:count], borders[:count]
+    for row in range(depth * height):
+        has_next = (True, row % height + 1 < height, row // height + 1 < depth)
+        for axis in range(3):
+            stride = (1, width, height * width)[axis]
+            for x in range((width - (axis == 0)) * has_next[axis]):
+                pixel, other = np.uint64(row * width + x), np.uint64(row * width + x + stride)
+                ends[count, 0], ends[count, 1] = first, second = regions[pixel], regions[other]
+                borders[count, 0] = 1
+                borders[count, 1] = np.sqrt(np.float32(squared_step(pixels, pixel, other)))
+                count += (first != second) & (min(first, second) >= 0)
+    return count
 
 
-@njit(nogil=True, cache=True)
 def _gather_borders(ends: Ids, borders: Floats, count: int) -> tuple[Ids, Floats]:
     """Add up the borders that join the same two regions, and drop those inside one."""
-    # Sort by the lower region. Bucket 0 takes the borders to drop, which saves a branch.
+    new_ends, summed = (np.empty((len(ends) + 1, 2), each.dtype) for each in (ends, borders))
     stops = np.zeros(count + 2, np.int64)
+    _sort_by_lower_region(ends, borders, stops, new_ends, summed)
+    kept = _add_twins(stops, new_ends, summed, np.full(count, -1, np.int64))
+    return new_ends[:kept], summed[:kept]
+
+
+@njit(nogil=True, cache=True)
+def _sort_by_lower_region(
+    ends: Ids, borders: Floats, stops: NDArray[np.int64], new_ends: Ids, new_borders: Floats
+) -> None:
+    """A counting sort, after which region i's borders end at `stops[i + 1]`.
+
+    Bucket 0 takes the borders to drop, which saves a branch.
+    """
     for border in range(len(ends)):
         first, second = ends[border, 0], ends[border, 1]
         stops[np.uint32((min(first, second) + 2) * (first != second))] += 1
     stops[0] = 0
-    for region in range(count + 1):
-        stops[region + 1] += stops[region]
-    total = stops[-1]
-    sorted_ends = np.empty((total + 1, 2), np.int32)
-    summed = np.empty((total + 1, 2), np.float32)
-    stops[0] = total
+    for bucket in range(1, len(stops)):
+        stops[bucket] += stops[bucket - 1]
+    stops[0] = stops[-1]
     for border in range(len(ends)):
-        first, second = ends[border, 0], ends[border, 1]
-        bucket = np.uint32((min(first, second) + 1) * (first != second))
-        place = np.uint64(stops[bucket])
-        stops[bucket] += first != second
-        sorted_ends[place, 0], sorted_ends[place, 1] = min(first, second), max(first, second)
-        summed[place, 0], summed[place, 1] = borders[border, 0], borders[border, 1]
+        low, high = min(ends[border, 0], ends[border, 1]), max(ends[border, 0], ends[border, 1])
+        own_bucket = np.uint32((low + 1) * (low != high))
+        place = np.uint64(stops[own_bucket])
+        stops[own_bucket] += low != high
+        new_ends[place, 0], new_ends[place, 1] = low, high
+        new_borders[place, 0], new_borders[place, 1] = borders[border, 0], borders[border, 1]
 
-    latest = np.full(count, -1, np.int64)  # The last border kept that has each higher region.
+
+@njit(nogil=True, cache=True)
+def _add_twins(
+    stops: NDArray[np.int64], ends: Ids, borders: Floats, latest: NDArray[np.int64]
+) -> int:
+    """In place; returns how many are kept. `latest` is the last one kept for each higher region."""
     kept = start = 0
-    for low in range(count):
+    for low in range(len(latest)):
         first_of_low = kept
         for border in range(start, stops[low + 1]):
-            high = np.uint32(sorted_ends[border, 1])
-            faces, steps = summed[border, 0], summed[border, 1]
-            summed[kept, 0] = summed[kept, 1] = 0
+            high, faces, steps = np.uint32(ends[border, 1]), borders[border, 0], borders[border, 1]
+            borders[kept, 0] = borders[kept, 1] = 0
             is_new = latest[high] < first_of_low
             latest[high] = twin = kept if is_new else latest[high]
-            sorted_ends[kept, 0], sorted_ends[kept, 1] = low, high
-            summed[twin, 0] += faces
-            summed[twin, 1] += steps
+            ends[kept, 0], ends[kept, 1] = low, high
+            borders[twin, 0] += faces
+            borders[twin, 1] += steps
             kept += is_new
         start = stops[low + 1]
-    return sorted_ends[:kept], summed[:kept]
+    return kept

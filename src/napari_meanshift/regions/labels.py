@@ -52,14 +52,13 @@ def group_pairs(count: int, first: Any, second: Any) -> tuple[Ids, int]:
 def connected_components(regions: NDArray[np.integer[Any]]) -> tuple[Ids, int]:
     """Split (Z, Y, X) regions into parts that are connected through faces, in raster order."""
     parts = np.empty(regions.shape, np.int32)
-    _link_equal_neighbours(np.array(regions, np.int32, order="C"), parts.reshape(-1))
+    _link_equal_neighbours(np.array(regions, np.int32).ravel(), regions.shape, parts.reshape(-1))
     return parts, number_sets(parts.reshape(-1))
 
 
 @njit(nogil=True, cache=True)
-def _link_equal_neighbours(regions: Ids, parents: Ids) -> None:
-    depth, height, width = regions.shape
-    flat = regions.reshape(-1)
+def _link_equal_neighbours(flat: Ids, shape: tuple[int, ...], parents: Ids) -> None:
+    depth, height, width = shape
     for z in range(depth):
         for y in range(height):
             for x in range(width):
@@ -83,10 +82,15 @@ def relabel(regions: Ids, table: Ids) -> Ids:
     return np.append(table, np.int32(-1)).take(regions)
 
 
-@njit(nogil=True, cache=True)
 def first_pixels(regions: Ids, count: int, strides: NDArray[np.int64]) -> NDArray[np.int64]:
     """For each region, the least of (z, y, x) · `strides` over its pixels."""
     first = np.full(count, np.iinfo(np.int64).max)
+    _lower_to_first(regions, strides, first)
+    return first
+
+
+@njit(nogil=True, cache=True)
+def _lower_to_first(regions: Ids, strides: NDArray[np.int64], first: NDArray[np.int64]) -> None:
     depth, height, width = regions.shape
     for z in range(depth):
         for y in range(height):
@@ -97,4 +101,3 @@ def first_pixels(regions: Ids, count: int, strides: NDArray[np.int64]) -> NDArra
                     position = z * strides[0] + y * strides[1] + x * strides[2]
                     first[region] = min(first[region], position)
                 previous = region
-    return first

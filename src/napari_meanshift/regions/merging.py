@@ -80,7 +80,7 @@ def _merge(
     A border that is gone has no faces, and is dropped from the heap and `by_region` when met.
     """
     border: Any
-    size, made = 0, 0
+    size, made, top = 0, 0, np.int64(0)  # A literal 0 would compile `_settle` once more.
     for border in range(len(ends)):
         for side in range(2):
             _push(by_region, ends[border, side], 2 * border + side)
@@ -93,11 +93,11 @@ def _merge(
         border = np.int64(heap.borders[0])
         if borders[border, 0] == 0:
             size -= 1
-            _settle(heap, size, 0, np.int64(heap.borders[size]), heap.costs[size])
+            _settle(heap, size, top, np.int64(heap.borders[size]), heap.costs[size])
             continue
         cost = _cost(totals, ends, borders, border)
         if cost > heap.costs[0]:
-            _settle(heap, size, 0, border, cost)
+            _settle(heap, size, top, border, cost)
             continue
         if cost > until:
             break

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Hashable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -21,7 +22,14 @@ from napari_meanshift.tiling.calls import Call, to_tasks
 
 def shares_memory() -> bool:
     """Whether tasks run in this process."""
-    return get_scheduler() in (None, dask.threaded.get, dask.local.get_sync)
+    return _scheduler() in (dask.threaded.get, dask.local.get_sync)
+
+
+def _scheduler() -> Any:
+    # Asking dask imports distributed, which is slow; and without that there can be no client.
+    if "distributed" not in sys.modules and dask.config.get("scheduler", None) is None:
+        return dask.threaded.get
+    return get_scheduler() or dask.threaded.get
 
 
 def run(stage: str, calls: Iterable[Call], progress: Progress = silent) -> list[Any]:
@@ -47,7 +55,7 @@ def run(stage: str, calls: Iterable[Call], progress: Progress = silent) -> list[
 
 
 def _execute(graph: Any, keys: list[Any], finished: Callable[..., None]) -> Any:
-    get = get_scheduler() or dask.threaded.get
+    get = _scheduler()
     client = getattr(get, "__self__", None)
     if hasattr(client, "gather"):
         return _execute_on_cluster(client, graph, keys, finished)
