@@ -121,7 +121,8 @@ def _list_faces(
 
 def _gather_borders(ends: Ids, borders: Floats, count: int) -> tuple[Ids, Floats]:
     """Add up the borders that join the same two regions, and drop those inside one."""
-    new_ends, summed = (np.empty((len(ends) + 1, 2), each.dtype) for each in (ends, borders))
+    room = (len(ends) + 1, 2)
+    new_ends, summed = np.empty(room, np.int32), np.empty(room, np.float32)
     stops = np.zeros(count + 2, np.int64)
     _sort_by_lower_region(ends, borders, stops, new_ends, summed)
     kept = _add_twins(stops, new_ends, summed, np.full(count, -1, np.int64))
