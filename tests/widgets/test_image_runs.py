@@ -28,7 +28,8 @@ def test_defaults_are_estimated_shown_and_recorded(viewer, dock, press):
     recorded = result.metadata[RECORD_KEY]["parameters"]
     for name in ("spatial_radius", "range_radius", "merge"):
         assert panel.form.controls[name].estimate == recorded[name] == estimates[name]
-    assert panel.form.controls["spatial_radius"].remark.value.endswith("µm")
+    remark = panel.form.controls["spatial_radius"].remark.value
+    assert remark.casefold().endswith("µm".casefold())  # pint has spelt micro with two letters.
 
     press(panel, panel.auto_button)
     assert panel.form.values()["merge"] == estimates["merge"]
