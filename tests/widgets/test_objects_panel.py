@@ -95,7 +95,7 @@ def test_lengths_in_slices_ignore_the_step_between_them(viewer, dock):
     assert "2.5 µm".casefold() in remark.value.casefold()
     for scope in (inputs.SLICE_BY_SLICE, inputs.THIS_SLICE):
         panel.inputs.scope.value = scope
-        assert "8 µm" in remark.value
+        assert "8 µm".casefold() in remark.value.casefold()
 
 
 def test_several_channels_need_a_choice(viewer, dock, press, nuclei):
