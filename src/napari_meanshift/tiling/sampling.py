@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import count, islice
+from itertools import count
 from math import prod
 
 from napari_meanshift.boxes import Box, Grid
@@ -43,8 +43,3 @@ def sample_size(shape: Sequence[int], pixels: int = SAMPLE_PIXELS) -> int:
     if prod(shape) <= pixels:
         return prod(grid.counts)
     return min(max(pixels // prod(sizes[0] for sizes in grid.chunks), 1), _MOST_BOXES)
-
-
-def sample_boxes(shape: Sequence[int], pixels: int = SAMPLE_PIXELS) -> list[Box]:
-    """Boxes that hold about `pixels`, at positions that depend on the shape alone."""
-    return list(islice(spread_boxes(shape), sample_size(shape, pixels)))
