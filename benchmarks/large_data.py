@@ -24,10 +24,10 @@ import zarr
 
 import napari_meanshift as ms
 from benchmarks.common import data_folder, print_table
-from napari_meanshift.api.searching import grid_of, search_of, with_halo
+from napari_meanshift.core.image import Stack
+from napari_meanshift.filtering.filter_parameters import FilterParameters
+from napari_meanshift.filtering.filter_passes import grid_of, search_of, with_halo
 from napari_meanshift.io.outputs import remove
-from napari_meanshift.params.image import FilterParameters
-from napari_meanshift.tiling.stack import Stack
 
 WORKERS = 2
 RANGE_RADIUS = 2400

@@ -15,8 +15,8 @@ from skimage import data, io
 
 import napari_meanshift as ms
 from benchmarks.common import best_time, best_times, data_folder, print_table
-from napari_meanshift.modes import search
-from napari_meanshift.modes import vectors as v
+from napari_meanshift.filtering import search
+from napari_meanshift.filtering import vectors as v
 
 RADII = (4, 8, 16)
 RANGE_RADIUS = 16

@@ -19,9 +19,9 @@ from skimage import data
 import napari_meanshift as ms
 from benchmarks.common import data_folder, print_table
 from napari_meanshift.samples.images import nuclei_2d
-from napari_meanshift.widgets.images.filter import FilterWidget
-from napari_meanshift.widgets.images.objects import ObjectsWidget
-from napari_meanshift.widgets.images.segment import SegmentWidget
+from napari_meanshift.widgets.images.filter_panel import FilterWidget
+from napari_meanshift.widgets.images.objects_panel import ObjectsWidget
+from napari_meanshift.widgets.images.segment_panel import SegmentWidget
 
 Row = tuple[str, str]
 VIEW = 512

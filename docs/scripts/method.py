@@ -9,9 +9,9 @@ from skimage import data
 from skimage.segmentation import mark_boundaries
 
 import napari_meanshift as ms
-from napari_meanshift.api.inspecting import trace_path
-from napari_meanshift.params.image import FilterParameters
-from napari_meanshift.tiling.stack import Stack
+from napari_meanshift.core.image import Stack
+from napari_meanshift.filtering.filter_parameters import FilterParameters
+from napari_meanshift.filtering.paths import trace_path
 
 IMAGES = Path(__file__).parents[1] / "images"
 SEARCH = FilterParameters(spatial_radius=8, range_radius=35)

@@ -5,43 +5,43 @@ contributions:
   commands:
     - id: napari-meanshift.filter
       title: Mean-shift filter
-      python_name: napari_meanshift.widgets.images.filter:FilterWidget
+      python_name: napari_meanshift.widgets.images.filter_panel:FilterWidget
     - id: napari-meanshift.segment
       title: Mean-shift regions
-      python_name: napari_meanshift.widgets.images.segment:SegmentWidget
+      python_name: napari_meanshift.widgets.images.segment_panel:SegmentWidget
     - id: napari-meanshift.objects
       title: Mean-shift objects
-      python_name: napari_meanshift.widgets.images.objects:ObjectsWidget
+      python_name: napari_meanshift.widgets.images.objects_panel:ObjectsWidget
     - id: napari-meanshift.open_image
       title: Open an image lazily
-      python_name: napari_meanshift.widgets.opening:OpenImageWidget
+      python_name: napari_meanshift.widgets.open_panel:OpenImageWidget
     - id: napari-meanshift.reader
       title: Read an image lazily, at its true scale
-      python_name: napari_meanshift.widgets.opening:get_reader
+      python_name: napari_meanshift.widgets.open_panel:get_reader
     - id: napari-meanshift.sample_nuclei_2d
       title: Nuclei (2D)
-      python_name: napari_meanshift.widgets.samples:nuclei_2d
+      python_name: napari_meanshift.widgets.sample_layers:nuclei_2d
     - id: napari-meanshift.sample_nuclei_3d
       title: Nuclei (3D)
-      python_name: napari_meanshift.widgets.samples:nuclei_3d
+      python_name: napari_meanshift.widgets.sample_layers:nuclei_3d
     - id: napari-meanshift.sample_tissue
       title: Stained tissue (RGB)
-      python_name: napari_meanshift.widgets.samples:tissue
+      python_name: napari_meanshift.widgets.sample_layers:tissue
     - id: napari-meanshift.follow
       title: Follow objects through a movie
-      python_name: napari_meanshift.widgets.follow:FollowWidget
+      python_name: napari_meanshift.widgets.tracks.follow_panel:FollowWidget
     - id: napari-meanshift.sample_circling_nuclei
       title: Circling nuclei (movie)
-      python_name: napari_meanshift.widgets.samples:circling_nuclei
+      python_name: napari_meanshift.widgets.sample_layers:circling_nuclei
     - id: napari-meanshift.cluster_tracks
       title: Cluster tracks by motion
-      python_name: napari_meanshift.widgets.tracks.cluster:ClusterTracksWidget
+      python_name: napari_meanshift.widgets.tracks.cluster_panel:ClusterTracksWidget
     - id: napari-meanshift.load_tracks
       title: Load a tracker's export
-      python_name: napari_meanshift.widgets.tracks.load:LoadTracksWidget
+      python_name: napari_meanshift.widgets.tracks.load_panel:LoadTracksWidget
     - id: napari-meanshift.sample_moving_groups
       title: Tracks of three moving groups
-      python_name: napari_meanshift.widgets.tracks.sample:moving_groups
+      python_name: napari_meanshift.widgets.tracks.sample_tracks:moving_groups
 
   widgets:
     - {command: napari-meanshift.filter, display_name: Filter}

@@ -14,8 +14,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import napari_meanshift as ms
-from napari_meanshift.params.image import SegmentParameters
-from napari_meanshift.params.record import RECORD_KEY, recorded_values
+from napari_meanshift.core.record import RECORD_KEY, recorded_values
+from napari_meanshift.filtering.filter_parameters import SegmentParameters
 from napari_meanshift.tiling.workspace import Workspace
 
 
@@ -101,8 +101,8 @@ def test_estimates_are_json_and_repeat_the_result(shape):
 
 
 def test_estimates_of_an_image_larger_than_the_sample_repeat_the_result(monkeypatch):
-    for module in ("levels", "sampling"):
-        monkeypatch.setattr(f"napari_meanshift.api.{module}.SAMPLE_PIXELS", 2**17)
+    for module in ("regions.level_estimates", "filtering.pixel_sample"):
+        monkeypatch.setattr(f"napari_meanshift.{module}.SAMPLE_PIXELS", 2**17)
     image = blobs((100, 2100), width=8)
     estimate = ms.estimate_parameters(da.from_array(image, 300))
     labels = ms.segment(image)

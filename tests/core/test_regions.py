@@ -9,8 +9,8 @@ from skimage.measure import label
 import napari_meanshift as ms
 from benchmarks.regions import majority_dice, seam_ratio
 from napari_meanshift.regions.fragments import fragments
-from napari_meanshift.regions.labels import connected_components
 from napari_meanshift.regions.merging import merge_regions
+from napari_meanshift.tiling.components import connected_components
 
 
 def modes_like(shape, seed):

@@ -10,11 +10,11 @@ from core.scenes import blobs
 from skimage import color, data
 
 import napari_meanshift as ms
-from napari_meanshift.api.inspecting import trace_path
-from napari_meanshift.modes.colour import luv_to_srgb, srgb_to_luv
-from napari_meanshift.modes.window import make_window
-from napari_meanshift.params.image import FilterParameters
-from napari_meanshift.tiling.stack import Stack
+from napari_meanshift.core.colour import luv_to_srgb, srgb_to_luv
+from napari_meanshift.core.image import Stack
+from napari_meanshift.filtering.filter_parameters import FilterParameters
+from napari_meanshift.filtering.paths import trace_path
+from napari_meanshift.filtering.window import make_window
 
 
 def assert_agree(found, expected, atol):

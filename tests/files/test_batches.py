@@ -8,8 +8,8 @@ import tifffile
 from numpy.testing import assert_array_equal
 
 import napari_meanshift as ms
-from napari_meanshift.cli.runs import batch
-from napari_meanshift.tiling.resuming import claimed
+from napari_meanshift.batch import engine as batch
+from napari_meanshift.batch.resuming import claimed
 
 
 def summary(column):

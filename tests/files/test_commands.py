@@ -12,8 +12,9 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 import napari_meanshift as ms
-from napari_meanshift.cli.runs import batch, forecast
-from napari_meanshift.params.units import in_pixels
+from napari_meanshift.batch import engine as batch
+from napari_meanshift.batch import forecast
+from napari_meanshift.core.units import in_pixels
 
 
 @pytest.mark.parametrize(
@@ -221,7 +222,7 @@ def test_help_needs_no_heavy_module_and_a_run_no_qt():
 import sys
 import napari_meanshift.cli.app
 assert not {"dask", "numba", "pandas", "scipy", "zarr"} & set(sys.modules)
-import napari_meanshift.cli.runs.batch
+import napari_meanshift.batch.engine
 assert not {"napari", "qtpy", "pandas", "sklearn"} & set(sys.modules)
 """
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -16,7 +16,7 @@ from PIL import Image
 
 from napari_meanshift import InputError, filter_image, open_image
 from napari_meanshift.io import chunk_cache
-from napari_meanshift.io.images import list_scenes
+from napari_meanshift.io.opening import list_scenes
 
 STACK = np.random.default_rng(0).integers(0, 60_000, (5, 40, 50)).astype(np.uint16)
 COLOUR = np.random.default_rng(1).integers(0, 255, (40, 50, 3)).astype(np.uint8)

@@ -10,9 +10,9 @@ import tifffile
 from numpy.testing import assert_allclose, assert_array_equal
 
 import napari_meanshift as ms
-from napari_meanshift.params.objects import ObjectParameters
-from napari_meanshift.params.record import make_record
-from napari_meanshift.tiling.writing import write_image
+from napari_meanshift.core.record import make_record
+from napari_meanshift.io.writing import write_image
+from napari_meanshift.objects.object_parameters import ObjectParameters
 
 PLACES = ["frame", "centroid-0", "centroid-1", "bbox-0", "bbox-1", "bbox-2", "bbox-3"]
 

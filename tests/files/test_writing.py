@@ -8,12 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from napari_meanshift import InputError, open_image
+from napari_meanshift.core.image import arrange
 from napari_meanshift.io import tiff_writer
-from napari_meanshift.io.images import open_levels
-from napari_meanshift.io.metadata import Metadata
+from napari_meanshift.io.calibration import Metadata
+from napari_meanshift.io.opening import open_levels
+from napari_meanshift.io.writing import write_image
 from napari_meanshift.tiling.pyramid import reduce
-from napari_meanshift.tiling.stack import arrange
-from napari_meanshift.tiling.writing import write_image
 
 RECORD = {"format": 1, "parameters": {"spatial_radius": 3.0}, "source": {"file": 'µ <a> & "b"'}}
 CALIBRATED = Metadata(

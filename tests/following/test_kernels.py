@@ -6,13 +6,13 @@ from following.scenes import PATHS, disc, movie_of
 from scipy import ndimage
 from skimage.measure import block_reduce
 
-from napari_meanshift.motion.following.compiling import entry
-from napari_meanshift.motion.following.follower import Follower
-from napari_meanshift.motion.following.lattice import REACH, make_lattice
-from napari_meanshift.motion.following.merges import own_rows
-from napari_meanshift.motion.following.patches import PATCH, cut_patches, plan_patches
-from napari_meanshift.motion.following.shifting import mean_shift
-from napari_meanshift.motion.following.state import BINS, Scratch, Target
+from napari_meanshift.follow.compiling import entry
+from napari_meanshift.follow.follower import Follower
+from napari_meanshift.follow.lattice import REACH, make_lattice
+from napari_meanshift.follow.merges import own_rows
+from napari_meanshift.follow.patches import PATCH, cut_patches, plan_patches
+from napari_meanshift.follow.shifting import mean_shift
+from napari_meanshift.follow.state import BINS, Scratch, Target
 
 ORIGIN = np.zeros(3, int)
 

@@ -14,8 +14,8 @@ from skimage.measure import label
 
 import napari_meanshift as ms
 from benchmarks.score import instance_f1
-from napari_meanshift.boxes import Grid
-from napari_meanshift.params.record import RECORD_KEY
+from napari_meanshift.core.boxes import Grid
+from napari_meanshift.core.record import RECORD_KEY
 from napari_meanshift.tiling.workspace import Workspace
 
 IMAGE, TRUTH = nuclei((130, 170), 30)
@@ -31,7 +31,7 @@ def small_blocks(monkeypatch):
     def lattice(stack, scale):
         return Grid.regular(stack.shape, (1, 19, 37, 41))
 
-    return lambda: monkeypatch.setattr("napari_meanshift.tiling.objects._lattice", lattice)
+    return lambda: monkeypatch.setattr("napari_meanshift.objects.object_passes._lattice", lattice)
 
 
 def assert_well_numbered(labels):

@@ -5,8 +5,8 @@ import pytest
 from benchmarks import motion_scenes as scenes
 from benchmarks.motion_data import as_table, cut_short, misassigned, sequences
 from napari_meanshift import InputError, cluster_tracks
+from napari_meanshift.core.record import RECORD_KEY
 from napari_meanshift.motion import grouping
-from napari_meanshift.params.record import RECORD_KEY
 
 
 @pytest.fixture

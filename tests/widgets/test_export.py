@@ -13,9 +13,9 @@ from widgets.scene import RADII, blobs, settle
 import napari_meanshift as ms
 from napari_meanshift.cli.app import app
 from napari_meanshift.widgets.images import inputs
-from napari_meanshift.widgets.images.filter import FilterWidget
-from napari_meanshift.widgets.images.objects import ObjectsWidget
-from napari_meanshift.widgets.images.segment import SegmentWidget
+from napari_meanshift.widgets.images.filter_panel import FilterWidget
+from napari_meanshift.widgets.images.objects_panel import ObjectsWidget
+from napari_meanshift.widgets.images.segment_panel import SegmentWidget
 
 
 @pytest.fixture(autouse=True)

@@ -6,9 +6,9 @@ import pytest
 from following.scenes import MOVIE, PATHS, SEEDS, disc, errors
 
 from napari_meanshift import follow_points
-from napari_meanshift.params.record import RECORD_KEY
-from napari_meanshift.widgets.follow import FollowWidget
-from napari_meanshift.widgets.tracks.cluster import ClusterTracksWidget
+from napari_meanshift.core.record import RECORD_KEY
+from napari_meanshift.widgets.tracks.cluster_panel import ClusterTracksWidget
+from napari_meanshift.widgets.tracks.follow_panel import FollowWidget
 
 PLACING = {"scale": (2, 0.5, 0.5), "translate": (0, 30, -10)}
 

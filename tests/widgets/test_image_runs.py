@@ -7,10 +7,12 @@ from napari.layers import Labels
 from widgets.scene import RADII, blobs, box_under, click, settle, type_into
 
 import napari_meanshift as ms
-from napari_meanshift.params.record import RECORD_KEY
-from napari_meanshift.widgets.images import base, forecast, inputs, store
-from napari_meanshift.widgets.images.filter import FilterWidget
-from napari_meanshift.widgets.images.segment import SegmentWidget
+from napari_meanshift.core.record import RECORD_KEY
+from napari_meanshift.widgets.images import duration as forecast
+from napari_meanshift.widgets.images import image_panel as base
+from napari_meanshift.widgets.images import inputs, store
+from napari_meanshift.widgets.images.filter_panel import FilterWidget
+from napari_meanshift.widgets.images.segment_panel import SegmentWidget
 
 PLACED = {"scale": (2, 0.5, 0.5), "translate": (3, -20, 7), "rotate": 30, "units": "µm"}
 

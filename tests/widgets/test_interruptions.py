@@ -10,7 +10,7 @@ import pytest
 from widgets.conftest import PATIENCE_MS, workers
 from widgets.scene import RADII, blobs
 
-from napari_meanshift.widgets.images.filter import FilterWidget
+from napari_meanshift.widgets.images.filter_panel import FilterWidget
 from napari_meanshift.widgets.parts.panel import Panel
 
 

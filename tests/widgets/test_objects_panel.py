@@ -9,10 +9,10 @@ from scipy import ndimage
 from widgets.scene import box_under, click, settle
 
 import napari_meanshift as ms
-from napari_meanshift.params.record import RECORD_KEY
+from napari_meanshift.core.record import RECORD_KEY
 from napari_meanshift.samples.images import nuclei_2d
 from napari_meanshift.widgets.images import inputs
-from napari_meanshift.widgets.images.objects import ObjectsWidget
+from napari_meanshift.widgets.images.objects_panel import ObjectsWidget
 
 
 @pytest.fixture(scope="module")

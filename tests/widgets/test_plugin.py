@@ -8,7 +8,7 @@ from magicgui.widgets import Container
 from magicgui.widgets.bases import BaseValueWidget
 from npe2 import PluginManifest
 
-from napari_meanshift.widgets.opening import OpenImageWidget
+from napari_meanshift.widgets.open_panel import OpenImageWidget
 from napari_meanshift.widgets.parts.layout import Fold, Note
 
 MANIFEST = PluginManifest.from_distribution("napari-meanshift")

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 from qtpy.QtCore import Qt
 
-from napari_meanshift.params.record import RECORD_KEY
-from napari_meanshift.widgets.tracks.cluster import ClusterTracksWidget
-from napari_meanshift.widgets.tracks.load import LoadTracksWidget
+from napari_meanshift.core.record import RECORD_KEY
+from napari_meanshift.widgets.tracks.cluster_panel import ClusterTracksWidget
+from napari_meanshift.widgets.tracks.load_panel import LoadTracksWidget
 
 IDS = 10**9 + np.arange(10)
 

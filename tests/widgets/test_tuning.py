@@ -6,9 +6,9 @@ import pytest
 from widgets.scene import RADII, blobs, box_under, click, drag_slider, settle
 
 import napari_meanshift as ms
-from napari_meanshift.params.record import RECORD_KEY
-from napari_meanshift.widgets.images.filter import FilterWidget
-from napari_meanshift.widgets.images.segment import SegmentWidget
+from napari_meanshift.core.record import RECORD_KEY
+from napari_meanshift.widgets.images.filter_panel import FilterWidget
+from napari_meanshift.widgets.images.segment_panel import SegmentWidget
 
 PLACED = {"scale": (1, 0.5, 0.5), "translate": (3, -20, 7), "rotate": 30}
 

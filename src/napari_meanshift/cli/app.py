@@ -5,10 +5,10 @@ from typing import Annotated
 import typer
 
 from napari_meanshift import __version__
-from napari_meanshift.cli.cluster_tracks import cluster_tracks_command
+from napari_meanshift.cli.cluster_command import cluster_tracks_command
 from napari_meanshift.cli.console import reporting_errors
 from napari_meanshift.cli.demo import demo_command
-from napari_meanshift.cli.follow import follow_command
+from napari_meanshift.cli.follow_command import follow_command
 from napari_meanshift.cli.image_commands import (
     filter_command,
     measure_command,

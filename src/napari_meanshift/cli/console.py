@@ -10,9 +10,9 @@ from typing import Any
 
 import typer
 
-from napari_meanshift.errors import InputError
+from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.progress import COMPILING, Progress, reporting_compilation
 from napari_meanshift.io.outputs import NO_ROOM
-from napari_meanshift.progress import COMPILING, Progress, reporting_compilation
 
 EXPECTED_ERRORS = (InputError, OSError, MemoryError)
 """Failures that are no fault of the program, and so get a sentence and no traceback."""

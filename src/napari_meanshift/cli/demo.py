@@ -19,13 +19,13 @@ def demo_command(
     overwrite: Overwrite = False,
 ) -> None:
     """Segment a 2D and a 3D sample, and write the results with a side-by-side picture."""
-    from napari_meanshift.api.measuring import paint_means
-    from napari_meanshift.api.segmenting import segment_tree
-    from napari_meanshift.io.metadata import Metadata
+    from napari_meanshift.core.record import make_record
+    from napari_meanshift.io.calibration import Metadata
     from napari_meanshift.io.outputs import check_output, staged
-    from napari_meanshift.params.record import make_record
+    from napari_meanshift.io.writing import write_image
+    from napari_meanshift.measure.measure_api import paint_means
+    from napari_meanshift.regions.segment_api import segment_tree
     from napari_meanshift.samples.images import nuclei_3d, tissue
-    from napari_meanshift.tiling.writing import write_image
 
     samples = {"tissue": tissue, "nuclei": nuclei_3d}
     paths = {name: (output / f"{name}.tif", output / f"{name}_labels.tif") for name in samples}

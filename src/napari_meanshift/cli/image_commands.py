@@ -7,7 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
-from napari_meanshift.cli.execution import Execution
+from napari_meanshift.batch.execution import Execution
+from napari_meanshift.batch.selection import Selection
 from napari_meanshift.cli.options import (
     Output,
     Overwrite,
@@ -16,10 +17,9 @@ from napari_meanshift.cli.options import (
     option_in,
     parameter_options,
 )
-from napari_meanshift.cli.selection import Selection
-from napari_meanshift.errors import InputError
-from napari_meanshift.params.image import FilterParameters, SegmentParameters
-from napari_meanshift.params.objects import ClassParameters, ObjectParameters
+from napari_meanshift.core.errors import InputError
+from napari_meanshift.filtering.filter_parameters import FilterParameters, SegmentParameters
+from napari_meanshift.objects.object_parameters import ClassParameters, ObjectParameters
 
 _further = option_in("Further outputs (for a batch, each image option names a folder)")
 
@@ -85,9 +85,9 @@ _Modes = Annotated[Path | None, _further("IMAGE", "The position of each pixel's 
 
 
 def _run(operation: str, *options: Any, **further: Any) -> None:
-    from napari_meanshift.cli.runs.batch import run_command
-    from napari_meanshift.cli.runs.operations import OPERATIONS
-    from napari_meanshift.cli.runs.request import Request
+    from napari_meanshift.batch.catalogue import OPERATIONS
+    from napari_meanshift.batch.engine import run_command
+    from napari_meanshift.batch.request import Request
 
     run_command(Request(OPERATIONS[operation], *options, **further))
 
@@ -160,6 +160,6 @@ def measure_command(
     derived: Derived,
 ) -> None:
     """Write a table of each region's size, shape, position and brightness."""
-    from napari_meanshift.cli.runs.measure import measure_file
+    from napari_meanshift.batch.measure_files import measure_file
 
     measure_file(labels, image, output, overwrite, selection, execution, derived)

@@ -13,10 +13,10 @@ import typer
 from pydantic.fields import FieldInfo
 
 from napari_meanshift.cli.console import say
-from napari_meanshift.errors import InputError
-from napari_meanshift.params.base import Mark, Parameters
-from napari_meanshift.params.record import recorded_values
-from napari_meanshift.params.units import in_pixels, split_length
+from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.parameters import Mark, Parameters
+from napari_meanshift.core.record import recorded_values
+from napari_meanshift.core.units import in_pixels, split_length
 
 Command = Callable[..., None]
 
@@ -167,7 +167,7 @@ def _settings(model: type[Parameters], typed: dict[str, Any], params: Path | Non
     }
     chosen = set(given)
     if params is not None:
-        from napari_meanshift.io.records import read_record
+        from napari_meanshift.io.record_files import read_record
 
         record = read_record(params)
         recorded = {k: v for k, v in recorded_values(record, model).items() if v is not None}

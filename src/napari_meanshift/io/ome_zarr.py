@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import zarr
 
-from napari_meanshift.errors import InputError
-from napari_meanshift.io.metadata import (
+from napari_meanshift.core.errors import InputError
+from napari_meanshift.io.calibration import (
     Level,
     Metadata,
     calibrated,

@@ -9,7 +9,7 @@ import numpy as np
 import zarr
 from numpy.typing import NDArray
 
-from napari_meanshift.io.metadata import SPACE, Metadata
+from napari_meanshift.io.calibration import SPACE, Metadata
 
 AXES = "TCSZYX"
 _COMPRESSOR = {"id": "blosc", "cname": "lz4", "clevel": 5, "shuffle": 1, "blocksize": 0}

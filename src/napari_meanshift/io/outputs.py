@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from napari_meanshift.errors import InputError
+from napari_meanshift.core.errors import InputError
 
 StrPath = str | os.PathLike[str]
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from napari_meanshift.io.metadata import Level, Metadata
+from napari_meanshift.io.calibration import Level, Metadata
 
 SUFFIXES = (".png", ".jpg", ".jpeg")
 

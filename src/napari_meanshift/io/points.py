@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from napari_meanshift.errors import InputError
-from napari_meanshift.io.images import OpenedImage
+from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.units import convert, unit_name
+from napari_meanshift.io.opening import OpenedImage
 from napari_meanshift.io.tables import column_key, numeric_column, read_table
 from napari_meanshift.io.tracks_columns import KNOWN_KEYS, NAMES, column, unit_of
-from napari_meanshift.params.units import convert, unit_name
 
 _CENTROIDS = ("centroid0", "centroid1", "centroid2")
 _FIJI_CORNERS = (b" ,", b" \t")

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from napari_meanshift.errors import InputError
+from napari_meanshift.core.errors import InputError
 from napari_meanshift.io.outputs import StrPath, check_output, staged
 
 _HEADER_SEARCH_LINES = 100

@@ -11,8 +11,8 @@ from typing import Any
 
 import tifffile
 
-from napari_meanshift.errors import InputError
-from napari_meanshift.io.metadata import SPACE, Level
+from napari_meanshift.core.errors import InputError
+from napari_meanshift.io.calibration import SPACE, Level
 from napari_meanshift.io.tiff_array import TiffArray, Truncated
 from napari_meanshift.io.tiff_metadata import read_metadata
 

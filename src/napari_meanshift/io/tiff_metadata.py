@@ -9,7 +9,8 @@ from xml.etree import ElementTree
 
 from tifffile import PHOTOMETRIC, RESUNIT
 
-from napari_meanshift.io.metadata import (
+from napari_meanshift.core.units import convert, unit_name
+from napari_meanshift.io.calibration import (
     LAYOUT_KEY,
     SPACE,
     Metadata,
@@ -18,7 +19,6 @@ from napari_meanshift.io.metadata import (
     layout_of,
     names_or_none,
 )
-from napari_meanshift.params.units import convert, unit_name
 
 _RESOLUTION_UNITS = {
     RESUNIT.INCH: "inch",

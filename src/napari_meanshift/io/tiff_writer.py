@@ -13,8 +13,8 @@ import tifffile
 from numpy.typing import NDArray
 
 from napari_meanshift import __version__
-from napari_meanshift.io.metadata import Metadata
-from napari_meanshift.params.units import UNITS, convert
+from napari_meanshift.core.units import UNITS, convert
+from napari_meanshift.io.calibration import Metadata
 
 AXES = "TCZYXS"
 TILE_SIDE = 512

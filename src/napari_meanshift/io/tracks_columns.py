@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import pandas as pd
 
-from napari_meanshift.errors import InputError
+from napari_meanshift.core.errors import InputError
 from napari_meanshift.io.tables import column_key
 
 _UNITS = {"um": "um", "μm": "um", "nm": "nm", "mm": "mm", "px": "pixel", "s": "s", "min": "min"}

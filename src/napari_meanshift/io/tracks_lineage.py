@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from napari_meanshift.errors import InputError
+from napari_meanshift.core.errors import InputError
 
 Links = NDArray[np.intp]
 """Two rows: the positions in a table at which each link starts and ends."""

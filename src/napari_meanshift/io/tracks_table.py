@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
-from napari_meanshift.errors import InputError
+from napari_meanshift.core.errors import InputError
 from napari_meanshift.io.tables import numeric_column
 
 

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pandas as pd
 
-from napari_meanshift.errors import InputError
+from napari_meanshift.core.errors import InputError
 from napari_meanshift.io.tables import read_table
 from napari_meanshift.io.tracks_columns import column, parse_ids
 

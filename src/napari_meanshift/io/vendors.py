@@ -8,8 +8,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from napari_meanshift.errors import InputError
-from napari_meanshift.io.metadata import Level, calibrated, names_or_none
+from napari_meanshift.core.errors import InputError
+from napari_meanshift.io.calibration import Level, calibrated, names_or_none
 
 SUFFIXES = (".czi", ".nd2", ".lif")
 

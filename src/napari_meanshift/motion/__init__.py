@@ -1,1 +1,1 @@
-"""Following points and grouping tracks, on plain arrays."""
+"""Grouping tracks by their motion."""

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from napari_meanshift.motion.search import DECISIVE, Candidate
+from napari_meanshift.motion.mixture_search import DECISIVE, Candidate
 from napari_meanshift.motion.trajectories import Floats
 
 _PATIENCE = 2

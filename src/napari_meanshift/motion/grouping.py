@@ -5,15 +5,15 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from napari_meanshift.errors import InputError
+from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.progress import Progress
+from napari_meanshift.motion.cluster_parameters import ClusterParameters
 from napari_meanshift.motion.counting import choose_count, has_enough, widest_gap
 from napari_meanshift.motion.mixture import DRIFT_CROWD, Fit, Mixture
-from napari_meanshift.motion.search import Search
+from napari_meanshift.motion.mixture_search import Search
 from napari_meanshift.motion.spikes import find_spikes
 from napari_meanshift.motion.trajectories import Floats, Indices, Trajectories
 from napari_meanshift.motion.windows import Graph
-from napari_meanshift.params.clustering import ClusterParameters
-from napari_meanshift.progress import Progress
 
 MAX_FRAMES = 100_000
 MAX_POSITIONS = 30_000_000

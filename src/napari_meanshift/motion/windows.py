@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from napari_meanshift.core.progress import Progress
 from napari_meanshift.motion.rssc_solver import represent
 from napari_meanshift.motion.spectral import Spectrum, affinity_of
 from napari_meanshift.motion.trajectories import Floats, Indices, Trajectories, normalise
-from napari_meanshift.progress import Progress
 
 SHORTEST_WINDOW = 4
 _COVERED_SHARE = 0.8

@@ -1,1 +1,1 @@
-"""From pixels to objects, and from labels to numbers. Plain arrays and tables only."""
+"""Finding objects: one label for each nucleus or spot."""

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from napari_meanshift.objects.filters import Field
 from napari_meanshift.objects.scale import Scale
-from napari_meanshift.regions.labels import find
+from napari_meanshift.tiling.components import find
 
 Labels = NDArray[np.int32]
 

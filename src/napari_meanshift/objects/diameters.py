@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from napari_meanshift.objects.candidates import REACH, find_candidates
-from napari_meanshift.objects.levels import (
+from napari_meanshift.objects.resampling import reduce
+from napari_meanshift.objects.scale import Scale
+from napari_meanshift.objects.thresholds import (
     Findings,
     Floats,
     examine,
@@ -17,8 +19,6 @@ from napari_meanshift.objects.levels import (
     noise_floor,
     threshold,
 )
-from napari_meanshift.objects.resampling import reduce
-from napari_meanshift.objects.scale import Scale
 
 _FIRST_RUNG = 5.0
 _TRIAL_WIDTH = 10

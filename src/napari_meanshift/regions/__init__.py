@@ -1,1 +1,1 @@
-"""From modes to regions, objects and measurements, on plain arrays."""
+"""Segmenting: modes are grouped into regions, and regions merged into a tree."""

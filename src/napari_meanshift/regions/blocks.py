@@ -14,8 +14,8 @@ import numpy as np
 
 from napari_meanshift.regions.fragments import absorb_small, flood, fragments
 from napari_meanshift.regions.graph import Floats, energy, graph_of, region_totals
-from napari_meanshift.regions.labels import Ids, connected_components, group_pairs, relabel
 from napari_meanshift.regions.merging import merge_regions
+from napari_meanshift.tiling.components import Ids, connected_components, group_pairs, relabel
 
 Arrays = Mapping[str, Any]
 

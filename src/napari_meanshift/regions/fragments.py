@@ -13,7 +13,7 @@ from napari_meanshift.regions.graph import (
     graph_of,
     squared_step,
 )
-from napari_meanshift.regions.labels import Ids, number_sets, relabel, unite, unite_pairs
+from napari_meanshift.tiling.components import Ids, number_sets, relabel, unite, unite_pairs
 
 
 def fragments(values: Floats, min_size: int) -> tuple[Ids, Graph]:

@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import NDArray
 
-from napari_meanshift.regions.labels import Ids
+from napari_meanshift.tiling.components import Ids
 
 Floats = NDArray[np.float32]
 

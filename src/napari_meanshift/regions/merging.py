@@ -16,7 +16,7 @@ from numba import njit
 from numpy.typing import NDArray
 
 from napari_meanshift.regions.graph import Floats, Graph, contrast, variance
-from napari_meanshift.regions.labels import Ids
+from napari_meanshift.tiling.components import Ids
 
 BYTES_PER_BORDER, BYTES_PER_REGION = 48, 96
 """The most that gathering and merging a graph of one channel hold at once."""

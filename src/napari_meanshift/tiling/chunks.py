@@ -11,10 +11,10 @@ import numpy as np
 from dask.array.core import normalize_chunks
 from numpy.typing import NDArray
 
-from napari_meanshift.boxes import Grid
-from napari_meanshift.errors import InputError
-from napari_meanshift.tiling.axes import SPACE
-from napari_meanshift.tiling.stack import GRID_AXES, Stack
+from napari_meanshift.core.axes import SPACE
+from napari_meanshift.core.boxes import Grid
+from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.image import GRID_AXES, Stack
 
 _TILE_TESTS = 2**27
 """Pixels × window × channels in a default tile: a few tenths of a second, so Cancel is prompt."""

@@ -15,8 +15,8 @@ import dask.array as da
 import numpy as np
 from dask.highlevelgraph import HighLevelGraph, Layer, MaterializedLayer
 
-from napari_meanshift.boxes import Grid, Index
-from napari_meanshift.tiling.calls import Call, to_tasks
+from napari_meanshift.core.boxes import Grid, Index
+from napari_meanshift.core.calls import Call, to_tasks
 
 
 def lazy_array(

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_meanshift.boxes import shape_of, whole
-from napari_meanshift.tiling.calls import Call, evaluate
+from napari_meanshift.core.boxes import shape_of, whole
+from napari_meanshift.core.calls import Call, evaluate
+from napari_meanshift.core.image import Patch, Stack
 from napari_meanshift.tiling.running import run
-from napari_meanshift.tiling.stack import Patch, Stack
 
 _SHORTEST_TILE = 64
 _TILE_WITHOUT_CHUNKS = 256

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_meanshift.boxes import Box, Index, corner_of
-from napari_meanshift.regions.labels import Ids, first_pixels
-from napari_meanshift.tiling.calls import Call
-from napari_meanshift.tiling.results import TiledResult
-from napari_meanshift.tiling.stack import GRID_AXES, Stack
+from napari_meanshift.core.boxes import Box, Index, corner_of
+from napari_meanshift.core.calls import Call
+from napari_meanshift.core.image import GRID_AXES, Stack
+from napari_meanshift.core.result import TiledResult
+from napari_meanshift.tiling.components import Ids, first_pixels
 from napari_meanshift.tiling.workspace import Tiles
 
 

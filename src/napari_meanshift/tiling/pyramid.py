@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_meanshift.boxes import Box
-from napari_meanshift.io.metadata import Metadata
+from napari_meanshift.core.boxes import Box
+from napari_meanshift.io.calibration import Metadata
 
 COARSEST_SIDE = 256
 

@@ -16,8 +16,8 @@ from dask.core import flatten
 from dask.optimization import cull
 from dask.system import CPU_COUNT
 
-from napari_meanshift.progress import Progress, silent
-from napari_meanshift.tiling.calls import Call, to_tasks
+from napari_meanshift.core.calls import Call, to_tasks
+from napari_meanshift.core.progress import Progress, silent
 
 
 def shares_memory() -> bool:

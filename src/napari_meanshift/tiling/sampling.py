@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from math import prod
 
-from napari_meanshift.boxes import Box, Grid
+from napari_meanshift.core.boxes import Box, Grid
 
 SAMPLE_PIXELS = 2**23
 """An image no larger than this is its own sample."""

@@ -15,14 +15,14 @@ import dask
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from napari_meanshift.boxes import Box, Grid, Index
-from napari_meanshift.errors import InputError
-from napari_meanshift.progress import Progress, silent
-from napari_meanshift.tiling.calls import Call, assemble
+from napari_meanshift.core.boxes import Box, Grid, Index
+from napari_meanshift.core.calls import Call, assemble
+from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.progress import Progress, silent
 from napari_meanshift.tiling.running import run, shares_memory
 
 if TYPE_CHECKING:
-    from napari_meanshift.tiling.stack import Stack
+    from napari_meanshift.core.image import Stack
 
 Note = Mapping[str, Any]
 """What one call of a pass returns: named arrays or numbers."""

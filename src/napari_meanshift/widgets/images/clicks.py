@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_meanshift.errors import InputError
+from napari_meanshift.core.errors import InputError
 from napari_meanshift.widgets.images.source import CHANNEL_AXES, Source
 from napari_meanshift.widgets.parts.panel import Panel
 

@@ -11,7 +11,7 @@ import zarr
 from numpy.typing import DTypeLike, NDArray
 from scipy import ndimage
 
-from napari_meanshift.boxes import Box
+from napari_meanshift.core.boxes import Box
 
 _UNPAINTED = -1
 _EDIT_CHUNK = 256

@@ -6,17 +6,17 @@ from typing import Any
 
 from napari.layers import Labels
 
-from napari_meanshift.boxes import corner_of, shape_of
-from napari_meanshift.errors import InputError
-from napari_meanshift.widgets.images import results
+from napari_meanshift.core.boxes import corner_of, shape_of
+from napari_meanshift.core.errors import InputError
+from napari_meanshift.widgets.images import result_layers as results
 from napari_meanshift.widgets.images.correctable import Window
-from napari_meanshift.widgets.parts.geometry import (
+from napari_meanshift.widgets.parts.panel import HELPER_KEY, Panel
+from napari_meanshift.widgets.parts.placing import (
     bounds_in_view,
     current_slice,
     displayed_axes,
     geometry_of,
 )
-from napari_meanshift.widgets.parts.panel import HELPER_KEY, Panel
 
 _LARGEST_SIDE = 4096
 

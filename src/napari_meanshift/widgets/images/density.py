@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.ndimage import gaussian_filter
 
-from napari_meanshift.api.basins import Inspection
+from napari_meanshift.filtering.inspecting import Inspection
 
 PATH_COLOUR = "#ff7f2a"
 _DENSITY_COLOUR = "#3aa6dd"

@@ -10,24 +10,24 @@ from typing import TYPE_CHECKING, Any
 from napari.layers import Image, Labels
 from qtpy.QtWidgets import QApplication
 
-from napari_meanshift.errors import InputError
-from napari_meanshift.io.metadata import Metadata
+from napari_meanshift.core.axes import SPACE
+from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.progress import Progress
+from napari_meanshift.core.record import RECORD_KEY, make_record, recorded_values
+from napari_meanshift.core.units import unit_name
+from napari_meanshift.io.calibration import Metadata
 from napari_meanshift.io.outputs import check_output, staged
-from napari_meanshift.io.records import read_record
-from napari_meanshift.params.record import RECORD_KEY, make_record, recorded_values
-from napari_meanshift.params.units import unit_name
-from napari_meanshift.progress import Progress
-from napari_meanshift.tiling.axes import SPACE
-from napari_meanshift.tiling.writing import write_image
+from napari_meanshift.io.record_files import read_record
+from napari_meanshift.io.writing import write_image
 from napari_meanshift.widgets.images import repeating
-from napari_meanshift.widgets.images.results import AXES_KEY
+from napari_meanshift.widgets.images.result_layers import AXES_KEY
 from napari_meanshift.widgets.images.source import Run, crop
-from napari_meanshift.widgets.opening import ORIGIN_KEY
-from napari_meanshift.widgets.parts import geometry
+from napari_meanshift.widgets.open_panel import ORIGIN_KEY
+from napari_meanshift.widgets.parts import placing as geometry
 from napari_meanshift.widgets.parts.layout import Fold, row
 
 if TYPE_CHECKING:
-    from napari_meanshift.widgets.images.base import ImagePanel
+    from napari_meanshift.widgets.images.image_panel import ImagePanel
 
 
 class Exporting:

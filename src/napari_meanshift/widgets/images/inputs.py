@@ -11,12 +11,12 @@ from magicgui.widgets import ComboBox, FileEdit, LineEdit, Select
 from napari.layers import Image, Labels, Shapes
 from psygnal import Signal
 
-from napari_meanshift.boxes import Box, overlap, shape_of, whole, within
-from napari_meanshift.errors import InputError
-from napari_meanshift.tiling.axes import SPACE
+from napari_meanshift.core.axes import SPACE
+from napari_meanshift.core.boxes import Box, overlap, shape_of, whole, within
+from napari_meanshift.core.errors import InputError
 from napari_meanshift.widgets.images.region import labels_on, shapes_on
 from napari_meanshift.widgets.images.source import CHANNEL_AXES, Source, swapped_with_time
-from napari_meanshift.widgets.parts import geometry
+from napari_meanshift.widgets.parts import placing as geometry
 from napari_meanshift.widgets.parts.layout import Fold, column, labelled
 from napari_meanshift.widgets.parts.panel import Panel
 

@@ -10,23 +10,23 @@ from magicgui.widgets import CheckBox
 from napari.layers import Image, Layer, Points, Vectors
 from numpy.typing import NDArray
 
-from napari_meanshift.api.basins import Inspection, inspect_pixel
-from napari_meanshift.boxes import corner_of
-from napari_meanshift.progress import COMPILING, Progress
-from napari_meanshift.tiling.axes import SPACE
-from napari_meanshift.tiling.stack import arrange
-from napari_meanshift.widgets.images import results
+from napari_meanshift.core.axes import SPACE
+from napari_meanshift.core.boxes import corner_of
+from napari_meanshift.core.image import arrange
+from napari_meanshift.core.progress import COMPILING, Progress
+from napari_meanshift.filtering.inspecting import Inspection, inspect_pixel
+from napari_meanshift.widgets.images import result_layers as results
 from napari_meanshift.widgets.images.clicks import Clicks, pixel_at
 from napari_meanshift.widgets.images.density import PATH_COLOUR, draw_density
 from napari_meanshift.widgets.images.source import Source
-from napari_meanshift.widgets.parts.geometry import displayed_axes
 from napari_meanshift.widgets.parts.layout import Fold, Note
 from napari_meanshift.widgets.parts.panel import HELPER_KEY
+from napari_meanshift.widgets.parts.placing import displayed_axes
 from napari_meanshift.widgets.parts.plot import Plot
 from napari_meanshift.widgets.parts.status import COMPILING_NOTICE
 
 if TYPE_CHECKING:
-    from napari_meanshift.widgets.images.base import ImagePanel
+    from napari_meanshift.widgets.images.image_panel import ImagePanel
 
 _WINDOW_COLOUR = "#ffe14d"
 _BASIN_COLOURS = {"name": "basin", "colors": [(0, 0, 0, 0), (0.1, 0.75, 1, 0.45)]}

@@ -8,26 +8,26 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from napari.layers import Image, Labels
 
-from napari_meanshift.boxes import corner_of
-from napari_meanshift.errors import InputError
-from napari_meanshift.params.base import Parameters
-from napari_meanshift.params.objects import ClassParameters
-from napari_meanshift.params.record import RECORD_KEY, make_record
-from napari_meanshift.progress import Progress
-from napari_meanshift.tiling.axes import SPACE
-from napari_meanshift.widgets.images import results
+from napari_meanshift.core.axes import SPACE
+from napari_meanshift.core.boxes import corner_of
+from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.parameters import Parameters
+from napari_meanshift.core.progress import Progress
+from napari_meanshift.core.record import RECORD_KEY, make_record
+from napari_meanshift.objects.object_parameters import ClassParameters
+from napari_meanshift.widgets.images import result_layers as results
 from napari_meanshift.widgets.images.inputs import lies_on
 from napari_meanshift.widgets.images.region import labels_on
 from napari_meanshift.widgets.images.source import CHANNEL_AXES, Source, crop, swapped_with_time
 from napari_meanshift.widgets.images.store import keep, keep_labels
-from napari_meanshift.widgets.parts import geometry
+from napari_meanshift.widgets.parts import placing as geometry
 from napari_meanshift.widgets.parts.form import Form
 from napari_meanshift.widgets.parts.layout import Fold, labelled, row
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from napari_meanshift.widgets.images.base import ImagePanel
+    from napari_meanshift.widgets.images.image_panel import ImagePanel
 
 
 class Subject(NamedTuple):
@@ -42,7 +42,7 @@ class Subject(NamedTuple):
 
     def table(self, progress: Progress) -> pd.DataFrame:
         """Frames and positions are those of the image, of which the labels may cover a part."""
-        from napari_meanshift.api.measuring import measure_regions
+        from napari_meanshift.measure.measure_api import measure_regions
 
         source = self.source
         table = measure_regions(
@@ -134,7 +134,7 @@ class Measuring:
         source = subject.source
 
         def work(progress: Progress) -> list[Any]:
-            from napari_meanshift.api.measuring import paint_means
+            from napari_meanshift.measure.measure_api import paint_means
 
             means = paint_means(subject.labels, source.image, axes=source.axes, progress=progress)
             return keep(means, source.axes, "painting", folder, progress)
@@ -151,7 +151,7 @@ class Measuring:
         source, n_classes = subject.source, self.form.parameters().n_classes
 
         def work(progress: Progress) -> Any:
-            from napari_meanshift.api.classifying import fit_classes, paint_classes
+            from napari_meanshift.measure.class_api import fit_classes, paint_classes
 
             table = subject.table(progress)
             fitted = fit_classes(table, n_classes)

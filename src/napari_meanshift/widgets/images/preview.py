@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from psygnal import Signal
 from qtpy.QtCore import QTimer
 
-from napari_meanshift.errors import InputError
-from napari_meanshift.progress import COMPILING, Progress
-from napari_meanshift.widgets.images import results
+from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.progress import COMPILING, Progress
+from napari_meanshift.widgets.images import result_layers as results
 from napari_meanshift.widgets.images.source import Source
 from napari_meanshift.widgets.images.view import LARGEST_SIDE, Excerpt, View, view_of
 from napari_meanshift.widgets.parts.layout import Note
@@ -19,7 +19,7 @@ from napari_meanshift.widgets.parts.panel import HELPER_KEY
 from napari_meanshift.widgets.parts.status import COMPILING_NOTICE
 
 if TYPE_CHECKING:
-    from napari_meanshift.widgets.images.base import ImagePanel
+    from napari_meanshift.widgets.images.image_panel import ImagePanel
 
 _POLL_MS = 50
 

@@ -8,17 +8,17 @@ import numpy as np
 from napari.layers import Labels
 from psygnal import Signal
 
-from napari_meanshift.api.tree import RegionTree
-from napari_meanshift.errors import InputError
-from napari_meanshift.params.record import RECORD_KEY
-from napari_meanshift.widgets.images import results
+from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.record import RECORD_KEY
+from napari_meanshift.regions.tree import RegionTree
+from napari_meanshift.widgets.images import result_layers as results
 from napari_meanshift.widgets.images.colours import region_colours
 from napari_meanshift.widgets.images.correctable import Relabelled
 from napari_meanshift.widgets.images.source import Run
-from napari_meanshift.widgets.parts.geometry import full_data
+from napari_meanshift.widgets.parts.placing import full_data
 
 if TYPE_CHECKING:
-    from napari_meanshift.widgets.images.segment import SegmentWidget
+    from napari_meanshift.widgets.images.segment_panel import SegmentWidget
 
 _LARGEST_AT_ONCE = 2**25
 """In pixels. More labels than this are worked out only for the slice on show."""

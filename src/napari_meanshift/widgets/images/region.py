@@ -10,10 +10,10 @@ from napari.layers import Image, Labels, Layer, Shapes
 from numpy.typing import NDArray
 from skimage.measure import grid_points_in_poly
 
-from napari_meanshift.boxes import Box, shape_of, whole
-from napari_meanshift.errors import InputError
+from napari_meanshift.core.boxes import Box, shape_of, whole
+from napari_meanshift.core.errors import InputError
 from napari_meanshift.widgets.images.source import CHANNEL_AXES, crop
-from napari_meanshift.widgets.parts.geometry import full_data
+from napari_meanshift.widgets.parts.placing import full_data
 
 _MASK_CHUNK = 1024
 _MISALIGNED = 0.01

@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from napari_meanshift.boxes import Box, whole
-from napari_meanshift.errors import InputError
-from napari_meanshift.io.images import open_image
-from napari_meanshift.progress import Progress
+from napari_meanshift.core.boxes import Box, whole
+from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.progress import Progress
+from napari_meanshift.io.opening import open_image
 from napari_meanshift.widgets.images.source import Run, Source, as_dask
 from napari_meanshift.widgets.images.store import write_zarr
-from napari_meanshift.widgets.opening import ORIGIN_KEY, Origin
+from napari_meanshift.widgets.open_panel import ORIGIN_KEY, Origin
 
 Speller = Callable[[str, Run, list[Origin | None], Progress], tuple[str, str]]
 """Gives the text, and a remark for the user. It may read and write files."""

@@ -12,9 +12,9 @@ import numpy as np
 import zarr
 from napari.layers import Image
 
-from napari_meanshift.boxes import Box, shape_of, whole
-from napari_meanshift.tiling.axes import SPACE
-from napari_meanshift.tiling.stack import Stack
+from napari_meanshift.core.axes import SPACE
+from napari_meanshift.core.boxes import Box, shape_of, whole
+from napari_meanshift.core.image import Stack
 
 CHANNEL_AXES = "CS"
 

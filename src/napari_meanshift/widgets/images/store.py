@@ -11,11 +11,11 @@ import numpy as np
 import zarr
 from zarr.storage import LocalStore
 
-from napari_meanshift.boxes import Grid
-from napari_meanshift.errors import InputError
-from napari_meanshift.progress import Progress
-from napari_meanshift.tiling.axes import SPACE
-from napari_meanshift.tiling.calls import Call, Read
+from napari_meanshift.core.axes import SPACE
+from napari_meanshift.core.boxes import Grid
+from napari_meanshift.core.calls import Call, Read
+from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.progress import Progress
 from napari_meanshift.tiling.pyramid import reduce, source_box
 from napari_meanshift.tiling.running import run
 from napari_meanshift.tiling.workspace import Workspace

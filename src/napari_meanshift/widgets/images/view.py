@@ -10,11 +10,11 @@ import numpy as np
 from napari.viewer import Viewer
 from numpy.typing import NDArray
 
-from napari_meanshift.boxes import Box, grow, overlap, shape_of, whole, within
-from napari_meanshift.params.base import Mark, Parameters
-from napari_meanshift.tiling.axes import SPACE
+from napari_meanshift.core.axes import SPACE
+from napari_meanshift.core.boxes import Box, grow, overlap, shape_of, whole, within
+from napari_meanshift.core.parameters import Mark, Parameters
 from napari_meanshift.widgets.images.source import CHANNEL_AXES, Source
-from napari_meanshift.widgets.parts.geometry import bounds_in_view, current_slice, displayed_axes
+from napari_meanshift.widgets.parts.placing import bounds_in_view, current_slice, displayed_axes
 
 LARGEST_SIDE = 1024
 _SPARE = 1.25

@@ -9,12 +9,12 @@ from magicgui.widgets import CheckBox, ComboBox
 from psygnal import Signal
 from pydantic.fields import FieldInfo
 
-from napari_meanshift.errors import InputError
-from napari_meanshift.params.base import Mark, Parameters
-from napari_meanshift.params.units import in_pixels
+from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.parameters import Mark, Parameters
+from napari_meanshift.core.units import in_pixels
 from napari_meanshift.widgets.parts.controls import Number, typical
-from napari_meanshift.widgets.parts.geometry import PixelSize
 from napari_meanshift.widgets.parts.layout import Fold, column, labelled
+from napari_meanshift.widgets.parts.placing import PixelSize
 
 Model = TypeVar("Model", bound=Parameters)
 

@@ -16,7 +16,7 @@ from psygnal import Signal
 from qtpy.QtCore import QEvent, QObject, Qt
 from qtpy.QtWidgets import QFrame, QScrollArea, QSizePolicy
 
-from napari_meanshift.errors import InputError
+from napari_meanshift.core.errors import InputError
 from napari_meanshift.widgets.parts.layout import column
 from napari_meanshift.widgets.parts.runner import Runner, Work
 from napari_meanshift.widgets.parts.status import Status

@@ -12,7 +12,7 @@ from typing import Any
 
 from qtpy.QtCore import QObject, Signal
 
-from napari_meanshift.progress import COMPILING, Progress, reporting_compilation
+from napari_meanshift.core.progress import COMPILING, Progress, reporting_compilation
 
 Work = Callable[[Progress], Any]
 """Runs in a thread, so it must touch no layer or control."""

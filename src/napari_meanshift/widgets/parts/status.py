@@ -6,7 +6,7 @@ import time
 
 from magicgui.widgets import Container, ProgressBar, PushButton
 
-from napari_meanshift.progress import COMPILING
+from napari_meanshift.core.progress import COMPILING
 from napari_meanshift.widgets.parts.layout import Note, row
 from napari_meanshift.widgets.parts.runner import Runner
 

@@ -10,7 +10,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTableWidgetItem
 
-from napari_meanshift.io.tracks_plots import cluster_colour
+from napari_meanshift.motion.cluster_plots import cluster_colour
 
 
 def cluster_colormap(n_clusters: int, only: int | None = None) -> DirectLabelColormap:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from napari.layers import Layer, Tracks
 
-from napari_meanshift.errors import InputError
-from napari_meanshift.widgets.parts.geometry import geometry_of, last_axes
+from napari_meanshift.core.errors import InputError
+from napari_meanshift.widgets.parts.placing import geometry_of, last_axes
 
 ORIGINAL_ID = "original_track_id"
 """The feature that keeps a table's ids: napari's memory grows with the largest id it is given."""

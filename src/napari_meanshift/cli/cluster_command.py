@@ -1,0 +1,102 @@
+"""The `cluster-tracks` command."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from napari_meanshift.cli.console import progress_display, say
+from napari_meanshift.cli.options import (
+    Output,
+    Overwrite,
+    Settings,
+    parameter_options,
+    parse_value,
+)
+from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.record import RECORD_KEY
+from napari_meanshift.io.outputs import check_output, staged
+from napari_meanshift.motion.cluster_parameters import ClusterParameters
+
+
+def _option(metavar: str, text: str) -> typer.models.OptionInfo:
+    return typer.Option(metavar=metavar, help=text)
+
+
+@parameter_options(ClusterParameters)
+def cluster_tracks_command(
+    tracks: Annotated[
+        Path, typer.Argument(help="A TrackMate XML file, or any tracker's table of positions.")
+    ],
+    output: Output,
+    settings: Settings,
+    picture: Annotated[
+        Path | None, _option("FILE", "Also draw the groups and the evidence, as PNG, SVG or PDF.")
+    ] = None,
+    summary: Annotated[
+        Path | None,
+        typer.Option("--table", metavar="FILE", help="Also write each group's summary as a CSV."),
+    ] = None,
+    columns: Annotated[
+        str | None, _option("PART=NAME,...", "Name unusual columns, as in track_id=cell,t=slice.")
+    ] = None,
+    edges: Annotated[
+        Path | None, _option("FILE", "TrackMate's edges CSV, for a spots CSV with divisions.")
+    ] = None,
+    spacing: Annotated[
+        str | None, _option("(Z),Y,X", "Voxel sizes, for positions that are voxel indices.")
+    ] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Group tracks by their motion, and write each track's cluster and confidence as a CSV."""
+    from napari_meanshift.io.tables import write_table
+    from napari_meanshift.io.track_files import read_tracks
+    from napari_meanshift.io.tracks_columns import parse_columns
+    from napari_meanshift.motion.cluster_api import cluster_table, cluster_tracks
+
+    _check_outputs(output, summary, picture, overwrite, [tracks, *filter(None, [edges])])
+    table = read_tracks(tracks, columns=parse_columns(columns or ""), edges=edges)
+    say(f"Read {table['track_id'].nunique():,} tracks with {len(table):,} positions.")
+    if skipped := table.attrs["skipped_rows"]:
+        say(f"Left out {skipped:,} rows that have no track id or no position.")
+    with progress_display() as progress:
+        clusters, evidence = cluster_tracks(
+            table,
+            spacing=None if spacing is None else parse_value(spacing),
+            return_evidence=True,
+            progress=progress,
+            **settings.values(),
+        )
+    say(f"{evidence.reason}\n{evidence.summary.reset_index().round(3).to_string(index=False)}")
+    if unassigned := (clusters["cluster"] < 0).sum():
+        say(f"{unassigned:,} tracks are too short to judge, and have cluster -1.")
+
+    record = clusters.attrs[RECORD_KEY]
+    record["source"] |= {"file": tracks.name, "units": table.attrs["units"]}
+    write_table(cluster_table(table, clusters), output, record=record, overwrite=overwrite)
+    if summary is not None:
+        write_table(evidence.summary.reset_index(), summary, record=record, overwrite=overwrite)
+    if picture is not None:
+        from napari_meanshift.motion.cluster_plots import save_picture
+
+        with staged(picture, overwrite) as draft:
+            save_picture(draft, table, clusters, evidence, json.dumps(record))
+    say(f"Wrote {', '.join(str(path) for path in (output, summary, picture) if path)}")
+
+
+def _check_outputs(
+    output: Path, summary: Path | None, picture: Path | None, overwrite: bool, inputs: list[Path]
+) -> None:
+    from napari_meanshift.io.tables import check_table_output
+
+    for path in filter(None, [output, summary]):
+        check_table_output(path, overwrite, inputs)
+        if path.suffix.lower() != ".csv":
+            raise InputError(f"Cannot write {path}: end its name in .csv.")
+    if summary is not None and summary.resolve() == output.resolve():
+        raise InputError(f"--table and --output are both {output}: give each its own name.")
+    if picture is not None:
+        check_output(picture, overwrite, inputs)
+        if picture.suffix.lower() not in (".png", ".svg", ".pdf"):
+            raise InputError(f"Cannot draw {picture}: end its name in .png, .svg or .pdf.")

@@ -1,0 +1,1 @@
+"""What every feature builds on: `Geometry`, `Image`, `Parameters`, `Operation` and `Result`."""

@@ -1,0 +1,40 @@
+"""The record that every layer and file carries: how it was made."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from napari_meanshift import __version__
+from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.parameters import Parameters
+
+RECORD_KEY = "napari_meanshift"
+"""Where a record sits in a layer's metadata or a store's attributes."""
+RECORD_FORMAT = 1
+
+
+def make_record(operation: str, parameters: Parameters, **source: Any) -> dict[str, Any]:
+    """A JSON-ready record. `source` describes the input (axes, spacing) and is never reused."""
+    return {
+        "format": RECORD_FORMAT,
+        "version": __version__,
+        "operation": operation,
+        "parameters": parameters.model_dump(mode="json"),
+        "source": source,
+    }
+
+
+def recorded_values(record: object, model: type[Parameters]) -> dict[str, Any]:
+    """The checked values that `record` holds for the fields of `model`."""
+    if not isinstance(record, Mapping) or not isinstance(record.get("parameters"), Mapping):
+        raise InputError("This is not a record of napari-meanshift parameters.")
+    if record.get("format") != RECORD_FORMAT:
+        raise InputError(
+            f"The record has format {record.get('format')!r}, and this version reads format "
+            f"{RECORD_FORMAT}: upgrade napari-meanshift."
+        )
+    values = {k: v for k, v in record["parameters"].items() if k in model.model_fields}
+    # A filter's settings are a part of a segmentation's; other operations only share a name.
+    if not values or len(values) not in (len(record["parameters"]), len(model.model_fields)):
+        raise InputError(f"The record is of {record.get('operation')!r}, whose settings differ.")
+    model.checked(**values)
+    return values

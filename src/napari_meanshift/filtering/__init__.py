@@ -1,0 +1,1 @@
+"""Mean-shift filtering: each pixel climbs to its mode."""

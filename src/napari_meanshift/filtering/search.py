@@ -1,0 +1,161 @@
+"""The mode search over one box of an image, given the pixels around it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from math import floor
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_meanshift.core.boxes import Box, Grid, corner_of, grow, moved, shape_of, within
+from napari_meanshift.filtering.anchors import anchored_groups
+from napari_meanshift.filtering.climb import climb
+from napari_meanshift.filtering.field import Floats, addresses, make_field, padded
+from napari_meanshift.filtering.filter_parameters import FilterParameters
+from napari_meanshift.filtering.scouts import climb_with_scouts, scout_spacing
+from napari_meanshift.filtering.space import FeatureSpace
+from napari_meanshift.filtering.sums import GAUSSIAN, UNIFORM, Rules
+from napari_meanshift.filtering.vectors import LANES
+from napari_meanshift.filtering.window import LEASH, Window, make_window, reach_of
+
+Mask = NDArray[np.bool_]
+
+_PART_SIDE_2D, _PART_SIDE_3D = 384, 64
+"""A box is searched in parts of about these sides, which bounds the memory for its features."""
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """Everything that defines the search. Boxes and shapes are (Z, Y, X)."""
+
+    parameters: FilterParameters
+    radius: float
+    spacing: tuple[float, ...]
+    reach: tuple[int, ...]
+    space: FeatureSpace
+
+    @classmethod
+    def of(
+        cls,
+        parameters: FilterParameters,
+        shape: tuple[int, ...],
+        spacing: tuple[float, ...],
+        channels: int,
+        is_colour: bool,
+    ) -> Search:
+        """For an image of `shape`. `parameters` must have both radii."""
+        radius = parameters.spatial_radius
+        assert radius is not None
+        space = FeatureSpace.of(parameters.range_radius, channels, is_colour)
+        return cls(parameters, radius, spacing, reach_of(radius, spacing, shape), space)
+
+    @property
+    def window(self) -> Window:
+        given = self.parameters
+        return make_window(self.radius, self.spacing, self.reach, given.window, given.kernel)
+
+    @cached_property
+    def halo(self) -> tuple[int, ...]:
+        """How far from a pixel others can influence its mode."""
+        leash = LEASH * self.radius * 1.001  # The kernel tests it in float32.
+        return tuple(
+            min(floor(leash / size + 0.5) + reach, self.parameters.max_iter * reach) + gap - 1
+            for size, reach, gap in zip(self.spacing, self.reach, self._scout_spacing, strict=True)
+        )
+
+    def shifts(
+        self,
+        values: NDArray[Any],
+        usable: Mask,
+        given: Box,
+        box: Box,
+        origin: NDArray[np.float64] | None = None,
+        positions: bool = False,
+    ) -> Floats:
+        """The way from each pixel of `box` to its mode, or 0 if it is not usable.
+
+        `values` (channels first) and `usable` cover `given`, which holds `box` and its halo. The
+        result has a row for each channel, in range radii, and with `positions` three more, in
+        pixels. `origin` is a typical coordinate; it changes the result by rounding alone.
+        """
+        shifts = np.zeros((len(values) + 3 * positions, *shape_of(box)), np.float32)
+        own = within(box, given)
+        with np.errstate(all="ignore"):
+            for part in self._parts(own):
+                groups = anchored_groups(self.space, values[:, *part], usable[part], origin)
+                for anchor, group_box, members in groups:
+                    inside = moved(group_box, corner_of(part))
+                    near = grow(inside, self.halo, usable.shape)
+                    self._search(
+                        values[:, *near],
+                        anchor,
+                        usable[near],
+                        within(inside, near),
+                        corner_of(moved(near, corner_of(given))),
+                        shifts[:, *within(inside, own)],
+                        True if members is None else members,
+                    )
+        if values.dtype.kind == "f":  # What overflows has no neighbour in range.
+            np.copyto(shifts, 0, where=np.isnan(shifts))
+        return shifts
+
+    @cached_property
+    def _scout_spacing(self) -> tuple[int, ...]:
+        return scout_spacing(self.reach) if self.parameters.fast else (1, 1, 1)
+
+    def _parts(self, box: Box) -> Iterator[Box]:
+        side = _PART_SIDE_3D if self.reach[0] else _PART_SIDE_2D
+        tile = [max(side, 3 * halo) for halo in self.halo]
+        tile[0] = tile[0] if self.reach[0] else 1
+        return (moved(part, corner_of(box)) for part in Grid.even(shape_of(box), tile).boxes())
+
+    def _search(
+        self,
+        values: NDArray[Any],
+        anchor: NDArray[np.float64] | None,
+        usable: Mask,
+        box: Box,
+        corner: tuple[int, ...],
+        shifts: Floats,
+        where: Mask | bool,
+    ) -> None:
+        """Write the `shifts` of `box`, `where` that says. `corner` places `values` in the image."""
+        features, room = padded(values.shape, self.reach)
+        self.space.write_in_radii(values, anchor, features[:, *room])
+        if not usable.all():
+            np.copyto(features[:, *room], np.nan, where=~usable)
+        field, shape = make_field(features, self.window), features.shape[1:]
+        box = moved(box, self.reach)
+        channels, moving = len(features), len(field.strides)
+        has_positions = len(shifts) > channels
+        modes = np.empty((channels + moving * has_positions, *shape), np.float32)
+        rows = modes.reshape(len(modes), -1)
+
+        if self.parameters.fast:
+            first = np.subtract(corner, self.reach).tolist()
+            climb_with_scouts(field, self._rules, shape, box, self._scout_spacing, first, rows)
+        else:
+            vectors = addresses(shape, (*box[:2], slice(box[2].start, box[2].stop, LANES)))
+            climb(field, self._rules, vectors.ravel(), rows, in_rows=True)
+
+        np.subtract(modes[:channels, *box], features[:, *box], out=shifts[:channels], where=where)
+        if has_positions:
+            np.copyto(shifts[-moving:], modes[channels:, *box], where=where)
+
+    @property
+    def _rules(self) -> Rules:
+        window, given = self.window, self.parameters
+        return Rules(
+            window.moments,
+            window.table,
+            window.field_widths,
+            tuple(map(np.float32, window.steps)),
+            window.is_packed,
+            GAUSSIAN if given.kernel == "gaussian" else UNIFORM,
+            given.max_iter,
+            np.float32(min(given.tolerance, 1e6)),
+        )

@@ -1,0 +1,200 @@
+"""Following points through a movie."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import dask
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from napari_meanshift.core.boxes import corner_of
+from napari_meanshift.core.colour import srgb_to_luv, white_level
+from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.image import Stack
+from napari_meanshift.core.progress import Progress, silent
+from napari_meanshift.core.record import RECORD_KEY
+from napari_meanshift.filtering.filter_passes import record_of
+from napari_meanshift.follow.follow_parameters import FollowParameters
+from napari_meanshift.follow.follower import Follower, Indices
+from napari_meanshift.follow.track_builder import TableBuilder
+from napari_meanshift.io.calibration import Metadata
+from napari_meanshift.tiling.neighbourhoods import read_around
+from napari_meanshift.tiling.resources import usable_cpus
+
+
+def follow_points(
+    movie: Any,
+    points: Any,
+    radius: float,
+    *,
+    axes: str | None = None,
+    spacing: Sequence[float] | None = None,
+    channels: Any = None,
+    adapt_size: bool = False,
+    min_similarity: float = 0.5,
+    progress: Progress | None = None,
+) -> pd.DataFrame:
+    """Follow a target from each point, until it is lost, leaves the image or the movie ends.
+
+    Mean shift on kernel-weighted histograms finds each target in the next frame, and a template
+    of its recent looks places it to a fraction of a pixel. Targets may be bright or dark, and may
+    turn, deform and bleach. Pixels that are not finite are ignored.
+
+    Parameters
+    ----------
+    movie
+        A NumPy, dask or zarr array, or an opened image. A lazy movie is read a frame at a time,
+        and only near the targets.
+    points
+        Rows of t, (z), y, x in array indices, or a table with those columns. A point may lie in
+        any frame, and is followed forwards from there. `label_centres` makes them from labels.
+    radius
+        Of a typical target, in pixels of the finest spatial axis. A target may move by about half
+        of this from one frame to the next, and by more if it does so steadily.
+    axes
+        A letter for each axis, with T among them. Unset, three axes are TYX, and four are TYXS if
+        the last has length 3 or 4, else TZYX. A file has its own, and T for one without a name.
+    spacing
+        The pixel size along each spatial axis, which makes the window round in physical space.
+    channels
+        The channels to follow by, as indices or names; all of them by default.
+    adapt_size
+        Let each window follow its target's size and orientation (CamShift).
+    min_similarity
+        A track ends below this. Lower holds on to fainter targets, and to more noise.
+    progress
+        Called as `progress(stage, done, total)` for each frame; raise in it to cancel.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Sorted by `track_id` (the point's row, from 0) and `t`, with (`z`), `y`, `x` and
+        `similarity`: the window's correlation with the template, 1 at the point itself.
+        `adapt_size` adds the target's `radius`, `major_radius` and `minor_radius`, in the unit of
+        `radius`, and its long axis's `orientation`, in radians from y towards x as in
+        `skimage.measure.regionprops`; in 3D also its `elevation` towards z.
+        ``attrs["napari_meanshift"]`` records the parameters.
+    """
+    if radius is None:
+        raise InputError("radius must be a positive number: the targets' radius in pixels.")
+    parameters = FollowParameters.checked(
+        radius=radius, adapt_size=adapt_size, min_similarity=min_similarity
+    )
+    stack = checked_movie(movie, axes, spacing, channels)
+    frames, positions = _checked_points(points, stack)
+    radius = float(radius)
+    follower = Follower(
+        stack.shape[1:],
+        len(stack.channels),
+        stack.spacing,
+        **dict(parameters),
+        convert=partial(_to_luv, stack.dtype) if stack.is_colour else None,
+        workers=dask.config.get("num_workers", None) or usable_cpus(),
+    )
+    ellipse_dimensions = (3 if stack.length("Z") > 1 else 2) if parameters.adapt_size else None
+    names = point_columns(stack.axes)[1:]
+    table = TableBuilder(frames, names, stack.spacing, radius, ellipse_dimensions)
+    report = progress or silent
+    times = range(frames.min(initial=stack.shape[0]), stack.shape[0])
+    for done, t in enumerate(times):
+        report("following", done, len(times))
+        if len(starting := np.flatnonzero(frames == t)):
+            follower.add(starting, positions[starting])
+        if len(follower.tracks):
+            follower.show(partial(_read, stack, t))
+            table.add(t, follower.tracks)
+    report("following", len(times), len(times))
+    tracks = table.finish()
+    tracks.attrs[RECORD_KEY] = record_of("follow_points", parameters, stack)
+    return tracks
+
+
+def summary_of(tracks: pd.DataFrame, last_frame: int) -> str:
+    """How a run went, in a line."""
+    count = tracks["track_id"].nunique()
+    complete = (tracks["t"] == last_frame).sum()
+    radius = tracks.attrs[RECORD_KEY]["parameters"]["radius"]
+    return (
+        f"Followed {count:,} target{'s' * (count != 1)} of radius {radius:.3g} px. "
+        f"Reached the last frame: {complete:,}. Lost or left: {count - complete:,}."
+    )
+
+
+def checked_movie(movie: Any, axes: str | None, spacing: Any = None, channels: Any = None) -> Stack:
+    """The movie as a stack that has the axes T, Y and X."""
+    if axes is None and hasattr(movie, "reader"):
+        axes = movie_axes(movie)
+    elif axes is None:
+        shape = np.shape(movie)
+        if len(shape) == 3 and shape[-1] not in (3, 4):
+            axes = "TYX"
+        elif len(shape) == 4:
+            axes = "TYXS" if shape[-1] in (3, 4) else "TZYX"
+    stack = Stack.of(movie, axes, spacing, channels)
+    if "T" not in stack.axes:
+        raise InputError(
+            f"The movie has no time axis: its axes are {stack.axes}. If one of them is time, "
+            "call it T in axes."
+        )
+    if min(stack.shape[2:]) < 2:
+        raise InputError("The movie needs the axes Y and X, each at least 2 pixels long.")
+    return stack
+
+
+def movie_axes(file: Metadata) -> str:
+    """In a movie, the one axis that a file does not name is time."""
+    is_time = file.is_z_guessed and "T" not in file.axes
+    return file.axes.replace("Z", "T") if is_time else file.axes
+
+
+def point_columns(axes: str) -> list[str]:
+    return ["t", "z", "y", "x"] if "Z" in axes else ["t", "y", "x"]
+
+
+def _checked_points(points: Any, stack: Stack) -> tuple[Indices, NDArray[np.float64]]:
+    """The frame of each point, and its z, y and x."""
+    names = point_columns(stack.axes)
+    wanted = f"points must be rows of {', '.join(names)}"
+    if isinstance(points, pd.DataFrame):
+        if not set(names) <= set(points.columns):
+            raise InputError(f"{wanted}, but the columns are {list(points.columns)}.")
+        points = points[names]
+    try:
+        rows = np.array(points, float, ndmin=2)
+    except (TypeError, ValueError):
+        raise InputError(f"{wanted}, all of them numbers.") from None
+    if not rows.size:
+        rows = np.empty((0, len(names)))
+    if rows.shape[1:] != (len(names),):
+        raise InputError(f"{wanted}, not an array of shape {np.shape(points)}.")
+    lengths = np.array([stack.length(name.upper()) for name in names])
+    for is_bad, fault in (
+        (~np.isfinite(rows).all(axis=1), "has a value that is missing or not finite"),
+        (np.abs(np.nan_to_num(rows[:, 0]) % 1 - 0.5) < 0.499, "lies between two frames"),
+        (
+            ((rows < -0.5) | (rows > lengths - 0.5)).any(axis=1),
+            f"lies outside the movie, whose shape is {tuple(lengths.tolist())}",
+        ),
+    ):
+        if is_bad.any():
+            first = is_bad.argmax()
+            place = ", ".join(f"{n} = {v:g}" for n, v in zip(names, rows[first], strict=True))
+            raise InputError(f"Point {first} ({place}) {fault}.")
+    positions = np.zeros((len(rows), 3))
+    positions[:, 1 - len(names) :] = rows[:, 1:]
+    return np.rint(rows[:, 0]).astype(np.int64), positions
+
+
+def _read(
+    stack: Stack, frame: int, starts: Indices, stops: Indices
+) -> Iterator[tuple[Indices, NDArray[Any], Sequence[int]]]:
+    for rows, patch in read_around(stack, frame, starts, stops):
+        yield rows, patch.values, corner_of(patch.box)[1:]
+
+
+def _to_luv(dtype: np.dtype[Any], values: NDArray[np.float32]) -> NDArray[np.float32]:
+    return srgb_to_luv(values / white_level(dtype)).astype(np.float32)

@@ -1,0 +1,115 @@
+"""The pixels of a file as an array that can be sent to another process."""
+
+import math
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Self
+from uuid import uuid4
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_meanshift.core.errors import InputError
+from napari_meanshift.io.calibration import Level
+from napari_meanshift.io.chunk_cache import ChunkCache
+
+_opening = threading.Lock()
+_cache = ChunkCache()
+
+
+@contextmanager
+def reading(path: Path, problem: str) -> Iterator[None]:
+    """Turn whatever a decoder raises on a bad file into a sentence that names the file."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        cause = getattr(error, "strerror", None) or " ".join(str(error).split()) or repr(error)
+        raise InputError(f"{path} {problem} ({cause}).") from error
+
+
+@dataclass(frozen=True)
+class Source:
+    """What another process needs to open the same level of the same file."""
+
+    read_levels: Callable[[Path, int], list[Level]]
+    path: Path
+    scene: int
+    level: int
+    stamp: tuple[int, ...]
+    token: str = field(default_factory=lambda: uuid4().hex)
+    """Keeps a worker from reusing what it knew about an earlier store at this path."""
+
+
+def stamp_of(path: Path) -> tuple[int, ...]:
+    """Changes when a file does. For a store, this only shows that it is still there."""
+    status = path.stat()
+    return () if path.is_dir() else (status.st_size, status.st_mtime_ns)
+
+
+@dataclass(frozen=True, eq=False)
+class Reader:
+    """`reader[box]` reads from the file. `chunks` is the shape of the units it is stored in."""
+
+    source: Source
+    corner: tuple[int, ...]
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+    chunks: tuple[int, ...]
+    _array: Any = field(repr=False)
+    is_settled: bool = False
+    """Set where a store is known not to change, so that its chunks can be kept like a file's."""
+
+    @classmethod
+    def of(cls, source: Source, array: Any) -> Self:
+        shape, dtype = tuple(map(int, array.shape)), np.dtype(array.dtype.name)
+        return cls(source, (0,) * len(shape), shape, dtype, tuple(array.chunks), array)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def cropped(self, box: Sequence[slice]) -> Self:
+        corner = tuple(start + side.start for start, side in zip(self.corner, box, strict=True))
+        return replace(self, corner=corner, shape=tuple(side.stop - side.start for side in box))
+
+    def __getitem__(self, index: Any) -> NDArray[Any]:
+        index = index if isinstance(index, tuple) else (index,)
+        index += (slice(None),) * (self.ndim - len(index))
+        picks = [range(a, a + n)[i] for a, n, i in zip(self.corner, self.shape, index, strict=True)]
+        spans = [pick if isinstance(pick, range) else range(pick, pick + 1) for pick in picks]
+        shape = [len(pick) for pick in picks if isinstance(pick, range)]
+        if 0 in shape:
+            return np.empty(shape, self.dtype)
+        box = tuple(slice(min(span[0], span[-1]), max(span[0], span[-1]) + 1) for span in spans)
+        return self._read(box)[tuple(np.s_[:: span.step] for span in spans)].reshape(shape)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**self.__dict__, "_array": None}
+
+    def _read(self, box: tuple[slice, ...]) -> NDArray[Any]:
+        path = self.source.path
+        with reading(path, "can no longer be reached"):
+            if stamp_of(path) != self.source.stamp:
+                raise InputError(f"{path} has changed since it was opened.")
+        where = ", ".join(f"{side.start}:{side.stop}" for side in box)
+        with reading(path, f"is corrupt, or cannot be read, within [{where}]"):
+            with _opening:
+                array = _reopen(self.source) if self._array is None else self._array
+            may_keep = self.source.stamp or self.is_settled
+            pixels = _cache.read(self.source, array, box) if may_keep else array[box]
+            return np.asarray(pixels, self.dtype)
+
+
+@lru_cache(maxsize=16)
+def _reopen(source: Source) -> Any:
+    return source.read_levels(source.path, source.scene)[source.level].array

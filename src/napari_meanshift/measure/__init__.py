@@ -1,0 +1,1 @@
+"""From labels to numbers: tables, mean colours and classes."""

@@ -1,0 +1,110 @@
+"""The table of measurements, with columns named as in scikit-image's `regionprops_table`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from napari_meanshift.core.units import UNITS, convert
+from napari_meanshift.measure.moments import PAIRS, Parts
+from napari_meanshift.objects.scale import ball_diameter
+
+MEAN = "intensity_mean"
+_LENGTHS = ("equivalent_diameter_area", "axis_major_length", "axis_minor_length", "centroid-")
+
+
+def region_table(
+    regions: Parts,
+    shape: Sequence[int],
+    pixel_size: Mapping[str, float],
+    suffixes: Sequence[str],
+    corner: Sequence[int],
+) -> pd.DataFrame:
+    """The table for regions of a (Z, Y, X) `shape`.
+
+    `pixel_size` holds the labels' spatial axes in their order; `suffixes` end the names of each
+    channel's columns. An axis of length 1 is no dimension: a single slice has areas.
+    `corner` is the (T, Z, Y, X) index that the first pixel has in the table.
+    """
+    axes = ["ZYX".index(letter) for letter in pixel_size]
+    sizes = np.array([pixel_size.get(letter, 1.0) for letter in "ZYX"])
+    long = [axis for axis in axes if shape[axis] > 1] or axes
+    count = regions["count"]
+    area = count * sizes[long].prod()
+    centroid = (regions["position"] / count[:, None] + corner[1:]) * sizes
+    at_border = (regions["start"] == 0) | (regions["stop"] == shape)
+    corners = np.hstack([(regions[side] + corner[1:])[:, axes] for side in ("start", "stop")])
+    table = pd.DataFrame(
+        {
+            "label": regions["label"],
+            "frame": regions["frame"] + corner[0],
+            "area": area,
+            "num_pixels": count,
+            "equivalent_diameter_area": ball_diameter(area, len(long)),
+            **_ellipse_columns(regions, sizes, long),
+            **{f"centroid-{i}": centroid[:, axis] for i, axis in enumerate(axes)},
+            **{f"bbox-{i}": side for i, side in enumerate(corners.T)},
+            "touches_border": at_border[:, long].any(axis=1),
+            **_intensity_columns(regions, suffixes),
+        }
+    )
+    table.attrs = {"first_frame": corner[0], "n_dimensions": len(long)}
+    return table
+
+
+def in_one_unit(tables: Sequence[pd.DataFrame]) -> list[pd.DataFrame]:
+    """Each table with a `unit` column. Where units of length differ, all become micrometres."""
+    units = [table.attrs.get("unit", "unknown") for table in tables]
+    differ = len(UNITS.keys() & units) > 1
+    return [
+        _in_micrometres(table, unit) if differ and unit in UNITS else table.assign(unit=unit)
+        for table, unit in zip(tables, units, strict=True)
+    ]
+
+
+def channel_means(regions: Parts) -> NDArray[np.float64]:
+    """NaN where a region has no finite value."""
+    return regions["sum"] / np.where(regions["finite"], regions["finite"], np.nan)
+
+
+def _in_micrometres(table: pd.DataFrame, unit: str) -> pd.DataFrame:
+    powers = {name: 1 for name in table if str(name).startswith(_LENGTHS)}
+    powers["area"] = table.attrs["n_dimensions"]
+    factor = convert(1, unit, "micrometer")
+    scaled = {name: table[name] * factor ** powers[name] for name in table if name in powers}
+    return table.assign(**scaled, unit="micrometer")
+
+
+def _ellipse_columns(regions: Parts, sizes: NDArray[Any], long: list[int]) -> dict[str, Any]:
+    covariance = np.zeros((len(regions["count"]), 3, 3))
+    covariance[:, *PAIRS] = covariance[:, *PAIRS[::-1]] = regions["scatter"]
+    covariance *= np.outer(sizes, sizes) / regions["count"][:, None, None]
+    variances = np.linalg.eigvalsh(covariance[:, long][:, :, long]).clip(0)
+    lengths = 2 * np.sqrt((len(long) + 2) * variances)
+    # A line is still one pixel thick, which keeps its elongation finite.
+    thick = variances.clip(sizes[long].min() ** 2 / 12)
+    return {
+        "axis_major_length": lengths[:, -1],
+        "axis_minor_length": lengths[:, 0],
+        "elongation": np.sqrt(thick[:, -1] / thick[:, 0]),
+    }
+
+
+def _intensity_columns(regions: Parts, suffixes: Sequence[str]) -> dict[str, Any]:
+    finite = np.where(regions["finite"], regions["finite"], np.nan)
+    statistics = {
+        MEAN: channel_means(regions),
+        "intensity_sum": regions["sum"],
+        "intensity_std": np.sqrt(regions["squares"] / finite),
+        "intensity_min": regions["min"],
+        "intensity_max": regions["max"],
+    }
+    return {
+        name + suffix: values[:, channel]
+        for name, values in statistics.items()
+        for channel, suffix in enumerate(suffixes)
+    }

@@ -1,1 +1,0 @@
-"""The mode search on plain arrays: feature space, window, vector primitives, the climb."""

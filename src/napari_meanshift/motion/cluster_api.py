@@ -1,0 +1,172 @@
+"""Grouping tracks by their motion."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias, overload
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike, NDArray
+
+from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.progress import Progress, silent
+from napari_meanshift.core.record import RECORD_KEY, make_record
+from napari_meanshift.io.tracks_table import checked_tracks, position_columns
+from napari_meanshift.motion.cluster_parameters import ClusterParameters
+from napari_meanshift.motion.group_summary import summarize
+from napari_meanshift.motion.grouping import group_tracks
+
+Tracks: TypeAlias = pd.DataFrame | ArrayLike
+
+
+@dataclass(frozen=True)
+class ClusterEvidence:
+    """Why `cluster_tracks` formed its groups, and what they are like."""
+
+    n_clusters: int
+    reason: str
+    """One sentence on how that number came about."""
+    scores: pd.DataFrame
+    """By number of groups: the mixture's `score` (penalised log-likelihood, relative to one
+    group), the kind of `motion` that reached it, and the RSSC graph's `eigengap`."""
+    summary: pd.DataFrame
+    """By cluster: `count`, `velocity_*`, `speed`, `coherence` and `confidence`."""
+    affinity: pd.DataFrame
+    """The RSSC graph of the tracks, or of a sample of them, by id and sorted by cluster."""
+
+
+@overload
+def cluster_tracks(
+    tracks: Tracks, n_clusters: int | None = ..., *, return_evidence: Literal[True], **options: Any
+) -> tuple[pd.DataFrame, ClusterEvidence]: ...
+@overload
+def cluster_tracks(
+    tracks: Tracks,
+    n_clusters: int | None = ...,
+    *,
+    return_evidence: Literal[False] = ...,
+    **options: Any,
+) -> pd.DataFrame: ...
+def cluster_tracks(  # type: ignore[misc]
+    tracks: Tracks,
+    n_clusters: int | None = None,
+    *,
+    method: str = "mixture",
+    max_clusters: int = 8,
+    min_length: int = 3,
+    spacing: Sequence[float] | None = None,
+    random_state: int = 0,
+    return_evidence: bool = False,
+    progress: Progress | None = None,
+) -> pd.DataFrame | tuple[pd.DataFrame, ClusterEvidence]:
+    """Find the groups of tracks that move together.
+
+    Tracks may start and end anywhere, and have gaps and jitter. Their units, their order and a
+    drift that they all share do not matter.
+
+    Parameters
+    ----------
+    tracks : DataFrame or (n, 4 or 5) array
+        The columns `track_id`, `t` (whole frames), (`z`), `y`, `x`. A missing row or a NaN
+        position is a gap. Each branch of a lineage needs its own id, as `read_tracks` gives it.
+    n_clusters : int, optional
+        The number of groups. Unset, it is chosen, and may be 1.
+    method : {"mixture", "rssc"}
+        "rssc" stops at the groups of the RSSC graph. That needs precise tracks, at most 5,000 of
+        them, and cannot choose a single group.
+    max_clusters : int
+        The most groups to consider when their number is chosen.
+    min_length : int
+        Tracks with fewer positions are left unassigned.
+    spacing : sequence of float, optional
+        The size of a unit along (z), y and x, for positions that are indices of uneven voxels.
+    random_state : int
+        Seeds the search.
+    return_evidence : bool
+        Also return a `ClusterEvidence`.
+    progress : callable, optional
+        Called as `progress(stage, done, total)`. An exception raised in it cancels.
+
+    Returns
+    -------
+    clusters : DataFrame
+        Indexed by `track_id`. `cluster` counts from 0 by falling size, and is −1 for a track too
+        short to judge. `confidence`, from 0 to 1, is that cluster's probability under the model.
+    evidence : ClusterEvidence
+        If asked for: the scores for each number of groups, and a summary of each group.
+    """
+    parameters = ClusterParameters.checked(
+        n_clusters=n_clusters,
+        method=method,
+        max_clusters=max_clusters,
+        min_length=min_length,
+        random_state=random_state,
+    )
+    table = checked_tracks(tracks)
+    axes = position_columns(table)
+    positions = table[axes].to_numpy() * _checked_spacing(spacing, axes)
+    track, ids = pd.factorize(table["track_id"])
+    ids = ids.rename("track_id")
+    usable = np.isfinite(positions).all(axis=1)
+    judged = np.bincount(track, usable) >= parameters.min_length
+    _check_counts(judged, parameters)
+    usable &= judged[track]
+    numbers = (np.cumsum(judged) - 1)[track[usable]]
+    observations = numbers, table["t"].to_numpy()[usable], positions[usable]
+    found = group_tracks(*observations, parameters, progress or silent)
+
+    clusters = pd.DataFrame({"cluster": -1, "confidence": 0.0}, index=ids)
+    clusters.loc[judged, "cluster"] = found.labels
+    clusters.loc[judged, "confidence"] = found.confidence
+    count = int(found.labels.max()) + 1
+    clusters.attrs[RECORD_KEY] = make_record(
+        "cluster_tracks",
+        parameters.replace(n_clusters=parameters.n_clusters or found.n_clusters),
+        spacing=None if spacing is None else [float(size) for size in spacing],
+        n_clusters_chosen=n_clusters is None,
+    )
+    if not return_evidence:
+        return clusters
+    order = np.argsort(found.labels[found.linked], kind="stable")
+    linked_ids = ids[judged][found.linked[order]]
+    return clusters, ClusterEvidence(
+        count,
+        found.reason,
+        found.scores,
+        summarize(*observations, found.labels, found.confidence, axes),
+        pd.DataFrame(found.affinity[np.ix_(order, order)], linked_ids, linked_ids),
+    )
+
+
+def cluster_table(tracks: pd.DataFrame, clusters: pd.DataFrame) -> pd.DataFrame:
+    """What the fronts save: a row a track, with the lineage if there is one."""
+    table = clusters.reset_index()
+    if "parent_track_id" in tracks and tracks["parent_track_id"].notna().any():
+        lineage = tracks.filter(["track_id", "lineage_id", "parent_track_id"])
+        table = table.merge(lineage.drop_duplicates("track_id"), on="track_id", how="left")
+    return table
+
+
+def _checked_spacing(spacing: Sequence[float] | None, axes: list[str]) -> NDArray[np.float64]:
+    sizes = np.ones(len(axes)) if spacing is None else np.atleast_1d(spacing)
+    is_numeric = sizes.shape == (len(axes),) and sizes.dtype.kind in "iuf"
+    if not (is_numeric and np.all((sizes > 0) & np.isfinite(sizes))):
+        raise InputError(
+            f"spacing must be a positive number for each of {', '.join(axes)}, not {spacing!r}."
+        )
+    return sizes.astype(float)
+
+
+def _check_counts(judged: NDArray[np.bool_], parameters: ClusterParameters) -> None:
+    count, length = int(judged.sum()), parameters.min_length
+    if (parameters.n_clusters or 0) > len(judged):
+        raise InputError(
+            f"There are more clusters ({parameters.n_clusters}) than tracks ({len(judged)})."
+        )
+    if not count:
+        raise InputError(f"All tracks are too short to judge: none has {length} positions.")
+    if (parameters.n_clusters or 0) > count:
+        raise InputError(
+            f"There are more clusters ({parameters.n_clusters}) than tracks long enough to judge "
+            f"({count} with at least {length} positions)."
+        )

@@ -1,0 +1,177 @@
+"""The passes of `segment_objects`: reduce the image, find objects in blocks, and join those."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from math import prod
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from napari_meanshift.core.boxes import Box, Grid, Index, grow, within
+from napari_meanshift.core.calls import Call, Read, evaluate
+from napari_meanshift.core.image import Patch, Stack
+from napari_meanshift.core.progress import Progress
+from napari_meanshift.core.result import TiledResult
+from napari_meanshift.measure.measure_passes import snapped
+from napari_meanshift.objects.candidates import REACH, find_candidates
+from napari_meanshift.objects.object_parameters import ObjectParameters
+from napari_meanshift.objects.resampling import brightness, enlarge, reduce
+from napari_meanshift.objects.scale import Scale
+from napari_meanshift.tiling.chunks import search_grid
+from napari_meanshift.tiling.components import Ids, connected_components, group_pairs
+from napari_meanshift.tiling.numbering import Pieces, put_pieces, raster_ranks, raster_strides
+from napari_meanshift.tiling.workspace import Note, Notes, Tiles, Workspace
+
+
+def scale_of(stack: Stack, diameter: float) -> Scale:
+    return Scale.of(diameter, stack.shape[1:], stack.spacing)
+
+
+def read_brightness(stack: Stack, box: Box, dark: bool, factors: Sequence[int]) -> Call:
+    """A call that gives `box` as one reduced (Z, Y, X) brightness, NaN where it is unusable."""
+    return Call(_reduced_brightness, stack.read(box), stack.is_colour, dark, factors)
+
+
+def widened(block: Sequence[int], stack: Stack) -> tuple[int, ...]:
+    """A (Z, Y, X) block that gains in width the voxels that a thin stack denies it in depth."""
+    gain = max(block[0] / stack.shape[1], 1) ** 0.5
+    return (block[0], *(round(side * gain) for side in block[1:]))
+
+
+def reading_grid(stack: Stack, chunks: Any) -> Grid:
+    return search_grid(stack, chunks, (0, 0, 0), 1)
+
+
+def label_objects(
+    stack: Stack, parameters: ObjectParameters, grid: Grid, workspace: Workspace, progress: Progress
+) -> TiledResult:
+    """The objects of an image that is read in the tiles of `grid`. Nothing may be unset."""
+    assert parameters.diameter is not None
+    scale = scale_of(stack, parameters.diameter)
+    reduced = _reduce_image(stack, scale, parameters.dark, grid, workspace, progress)
+    lattice = _lattice(stack, scale)
+    tiles = workspace.tiles("objects", lattice, np.uint32)
+    strides = raster_strides(stack)
+    may_have_gaps = stack.mask is not None or stack.dtype.kind == "f"
+
+    def block_call(index: Index) -> Call:
+        box = lattice.box(index)
+        rimmed = grow(box, (0, 1, 1, 1), stack.shape)
+        seen = grow(_in_bins(rimmed, scale), (0, *scale.reach(REACH)), reduced.shape)
+        usable = Call(Patch.usable, stack.read(rimmed)) if may_have_gaps else True
+        inner = within(rimmed, _in_pixels(seen, scale))[1:]
+        labels = Call(_block_labels, Read(reduced, seen), usable, inner, scale, parameters)
+        return Call(_keep_pieces, labels, within(box, rimmed)[1:], tiles, index, strides)
+
+    notes = workspace.run("finding objects", map(block_call, lattice.indices()), progress)
+    blocks = list(notes.only("first", "sizes"))
+    counts = [len(block["first"]) for block in blocks]
+    first, sizes = (np.concatenate([b[name] for b in blocks]) for name in ("first", "sizes"))
+    pairs = np.hstack([np.empty((2, 0), int), *_joins(notes, lattice, np.cumsum([0, *counts]))])
+    objects, count = group_pairs(len(first), *pairs)
+
+    is_kept = np.bincount(objects, sizes, count) >= (parameters.min_size or 0)
+    # Dropped objects are ranked last, so that they leave no gaps.
+    ranks = raster_ranks(np.where(is_kept[objects], first, prod(stack.shape)), objects, count)
+    return Pieces(tiles, counts, stack.label_axes).painted(((ranks + 1) * is_kept)[objects])
+
+
+def _lattice(stack: Stack, scale: Scale) -> Grid:
+    """Blocks that follow from the shape and the diameter alone, so that chunks never show."""
+    reduced_side, side = (96, 160) if stack.is_volume else (1024, 2048)
+    block = [min(reduced_side * factor, side) for factor in scale.factors]
+    return Grid.even(stack.shape, (1, *(widened(block, stack) if stack.is_volume else block)))
+
+
+def _reduce_image(
+    stack: Stack, scale: Scale, dark: bool, grid: Grid, workspace: Workspace, progress: Progress
+) -> Tiles:
+    factors = (1, *scale.factors)
+    grid = snapped(grid, factors)
+    edges = (
+        tuple(-(-cut // f) for cut in cuts) for cuts, f in zip(grid.edges, factors, strict=True)
+    )
+    tiles = workspace.tiles("reduced", Grid(tuple(edges)), np.result_type(stack.dtype, np.float32))
+    calls = (
+        Call(_keep, tiles, index, read_brightness(stack, grid.box(index), dark, scale.factors))
+        for index in grid.indices()
+    )
+    workspace.run("reducing", calls, progress)
+    return tiles
+
+
+def _in_bins(box: Box, scale: Scale) -> Box:
+    pairs = zip(box, (1, *scale.factors), strict=True)
+    return tuple(slice(side.start // factor, -(-side.stop // factor)) for side, factor in pairs)
+
+
+def _in_pixels(bins: Box, scale: Scale) -> Box:
+    pairs = zip(bins, (1, *scale.factors), strict=True)
+    return tuple(slice(side.start * factor, side.stop * factor) for side, factor in pairs)
+
+
+def _reduced_brightness(
+    patch: Patch, is_colour: bool, dark: bool, factors: Sequence[int]
+) -> NDArray[Any]:
+    return reduce(brightness(patch.values, is_colour, dark), patch.usable(), factors)
+
+
+def _keep(tiles: Tiles, index: Index, tile: NDArray[Any]) -> None:
+    tiles.put(index, tile[None])
+
+
+def _block_labels(
+    reduced: NDArray[Any], usable: Any, inner: Box, scale: Scale, parameters: ObjectParameters
+) -> Ids:
+    level = max(parameters.threshold or 0, parameters.noise_floor or 0)
+    found = find_candidates(reduced[0], scale, bool(parameters.spots), level, parameters.split)
+    labels = found.labels * (found.contrasts > level)[found.labels]
+    return enlarge(labels, found.margin, scale.factors, inner) * usable
+
+
+def _keep_pieces(
+    labels: Ids, core: Box, tiles: Tiles, index: Index, strides: NDArray[np.int64]
+) -> Note:
+    """Keep the connected pieces in `core`. For each face that has a pixel beyond it, note where
+    pieces touch it, which they are, and whether this block saw them go on."""
+    pieces, count = connected_components(labels[core] - 1)
+    note = {
+        "first": put_pieces(tiles, index, pieces, count, strides),
+        "sizes": np.bincount(pieces[pieces >= 0], minlength=count),
+    }
+    for axis, side in enumerate(core):
+        sheets = np.moveaxis(labels[(*core[:axis], slice(None), *core[axis + 1 :])], axis, 0)
+        for end, edge, beyond in ((0, side.start, side.start - 1), (-1, side.stop - 1, side.stop)):
+            if 0 <= beyond < len(sheets):
+                face = np.moveaxis(pieces, axis, 0)[end].ravel()
+                at = np.flatnonzero(face >= 0)
+                goes_on = (sheets[edge] == sheets[beyond]).ravel()[at]
+                note[_face_name(axis, end)] = np.array([at, face[at], goes_on], np.int32)
+    return note
+
+
+def _face_name(axis: int, end: int) -> str:
+    return f"{'zyx'[axis]}_{'stop' if end else 'start'}"
+
+
+def _joins(notes: Notes, lattice: Grid, offsets: NDArray[Any]) -> Iterator[NDArray[Any]]:
+    """The pairs of pieces that both their blocks saw as one, over most of their contact."""
+    for number, index in enumerate(lattice.indices()):
+        for axis in range(3):
+            if index[axis + 1] + 1 == lattice.counts[axis + 1]:
+                continue
+            neighbour = number + prod(lattice.counts[axis + 2 :])
+            here, there = (
+                evaluate(notes.later(block, name))[name]
+                for block, name in (
+                    (number, _face_name(axis, -1)),
+                    (neighbour, _face_name(axis, 0)),
+                )
+            )
+            _, i, j = np.intersect1d(here[0], there[0], assume_unique=True, return_indices=True)
+            width = offsets[neighbour + 1] - offsets[neighbour]
+            pairs, pair_of = np.unique(here[1, i] * width + there[1, j], return_inverse=True)
+            votes = np.bincount(pair_of, (here[2, i] & there[2, j]) - 0.5)
+            yield np.array(np.divmod(pairs[votes > 0], width)) + offsets[[number, neighbour], None]

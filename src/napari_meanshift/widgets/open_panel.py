@@ -1,0 +1,151 @@
+"""Opening a file lazily and at its true scale: napari's reader, and the Open Image panel."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from magicgui.widgets import ComboBox, FileEdit
+from napari.viewer import Viewer
+
+from napari_meanshift.core.axes import SPACE
+from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.record import RECORD_KEY
+from napari_meanshift.io.opening import OpenedImage, is_image, list_scenes, open_levels
+from napari_meanshift.widgets.parts.layout import Note, labelled, row
+from napari_meanshift.widgets.parts.panel import Panel
+from napari_meanshift.widgets.sample_layers import LayerData
+
+ORIGIN_KEY = "napari_meanshift_file"
+"""In the metadata of an opened layer: its `Origin`."""
+
+_COLOURS = ("magenta", "green", "cyan", "yellow", "red", "blue")
+_CONTRAST_SAMPLE = 1024
+
+
+class Origin(NamedTuple):
+    """Where a layer's pixels came from."""
+
+    path: Path
+    scene: str | None
+    channel: int | None
+
+
+def get_reader(path: str | list[str]) -> Callable[[Any], LayerData] | None:
+    return read_layers if isinstance(path, str) and is_image(Path(path)) else None
+
+
+def read_layers(path: str | Path, scene: str | None = None) -> LayerData:
+    """A lazy layer for each channel of one scene, with all its pyramid levels."""
+    levels = open_levels(path, scene)
+    image = levels[0]
+    if "C" not in image.axes:
+        return [_layer(levels, None)]
+    count = image.reader.shape[image.axes.index("C")]
+    layers = [_layer(levels, channel) for channel in range(count)]
+    if count > 1 and "S" not in image.axes and layers[0][2] == "image":
+        for channel, (_, keywords, _) in enumerate(layers):
+            keywords["colormap"] = _COLOURS[channel % len(_COLOURS)]
+            keywords["blending"] = "additive" if channel else "translucent_no_depth"
+    return layers
+
+
+class OpenImageWidget(Panel):
+    """Opens any supported file. napari's own File ▸ Open is left to read plain TIFF and PNG."""
+
+    def __init__(self, napari_viewer: Viewer) -> None:
+        super().__init__(napari_viewer)
+        self.file: Any = FileEdit(
+            nullable=True,
+            label="File",
+            tooltip="A TIFF, slide, CZI, ND2, LIF, PNG or JPEG file, or an OME-Zarr folder.",
+        )
+        self.file.choose_btn.text = "…"
+        self.scene = ComboBox(label="Scene", tooltip="Which of the file's images, or which well.")
+        self._scene_row = labelled(self.scene)
+        self.folder_button = self.button(
+            "Pick OME-Zarr…", "Choose a store, which is a folder.", self._pick_folder
+        )
+        self.open_button = self.button("Open", "Add a lazy layer for each channel.", self.open)
+        about = Note("Reads only what is on show, and keeps the file's axes and voxel size.")
+        buttons = row(self.folder_button, self.open_button)
+        self.body.extend([about, labelled(self.file), self._scene_row, buttons])
+        self._scenes: list[str] = []
+        self.scene.choices = lambda _: self._scenes
+        self._offer([])
+        self.file.changed.connect(lambda: self._offer([]))
+
+    def open(self) -> None:
+        path, scene = self.file.value, self.scene.value
+        if path is None:
+            raise InputError("Choose a file first.")
+
+        def work(_: Any) -> tuple[list[str], LayerData]:
+            scenes = list_scenes(path)
+            must_ask = len(scenes) > 1 and scene is None
+            return scenes, [] if must_ask else read_layers(path, scene)
+
+        self.run(work, lambda found: self._add(*found))
+
+    def _add(self, scenes: list[str], layers: LayerData) -> None:
+        if not layers:
+            self._offer(scenes)
+            self.status.say(f"The file holds {len(scenes)} scenes: pick one, and press Open.")
+        for data, keywords, kind in layers:
+            getattr(self.viewer, f"add_{kind}")(data, **keywords)
+
+    def _offer(self, scenes: list[str]) -> None:
+        self._scenes = scenes
+        self.scene.reset_choices()
+        self._scene_row.native.setVisible(bool(scenes))
+
+    def _pick_folder(self) -> None:
+        if path := self.ask_path("d", "Choose an OME-Zarr store"):
+            self.file.value = path
+
+
+def _layer(levels: list[OpenedImage], channel: int | None) -> tuple[Any, dict[str, Any], str]:
+    image = levels[0]
+    index = tuple(channel if letter == "C" else slice(None) for letter in image.axes)
+    axes = image.axes.replace("C", "")
+    arrays = [level.data[index] for level in levels]
+    if "S" in axes:
+        arrays = [np.moveaxis(array, axes.index("S"), -1) for array in arrays]
+    shown = axes.replace("S", "")
+    names = [image.path.name.split(".")[0], image.scene]
+    if channel is not None:
+        names.append(image.channel_names[channel] if image.channel_names else str(channel))
+    keywords: dict[str, Any] = {
+        "name": " ".join(filter(None, names)),
+        "multiscale": len(arrays) > 1,
+        "axis_labels": tuple(shown.lower()),
+        "scale": [image.pixel_size(a) if a in SPACE else 1.0 for a in shown],
+        "translate": [image.first_frame if a == "T" else image.position(a) for a in shown],
+        "units": [image.units if a in SPACE else None for a in shown],
+        "metadata": {ORIGIN_KEY: Origin(image.path.absolute(), image.scene, channel)},
+    }
+    if image.record:
+        keywords["metadata"][RECORD_KEY] = image.record
+    if not image.is_labels:
+        keywords |= {"rgb": "S" in axes, "contrast_limits": _contrast(arrays[-1], shown)}
+    return (
+        arrays if len(arrays) > 1 else arrays[0],
+        keywords,
+        "labels" if image.is_labels else "image",
+    )
+
+
+def _contrast(array: Any, axes: str) -> tuple[float, float] | None:
+    """From the middle of the middle slice; napari would read three whole slices."""
+    if array.dtype == np.uint8 and array.ndim > len(axes):
+        return None
+    reach = _CONTRAST_SAMPLE // 2
+    middle = tuple(
+        slice(max(n // 2 - reach, 0), n // 2 + reach) if letter in "YX" else n // 2
+        for n, letter in zip(array.shape, axes, strict=False)
+    )
+    sample = np.asarray(array[middle], float)
+    sample = sample[np.isfinite(sample)]
+    return (sample.min(), sample.max()) if sample.size and np.ptp(sample) > 0 else None

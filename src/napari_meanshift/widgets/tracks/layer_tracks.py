@@ -1,0 +1,55 @@
+"""A Tracks layer, or a Points layer with an id feature, as a track table."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from napari.layers import Points, Tracks
+
+from napari_meanshift.core.errors import InputError
+from napari_meanshift.io.tracks_lineage import with_parents
+from napari_meanshift.io.tracks_table import frames_of, whole_if_possible
+from napari_meanshift.widgets.parts.placing import spacing_of
+from napari_meanshift.widgets.tracks.layers import LAYER_AXES, ORIGINAL_ID
+
+
+class LayerTracks(NamedTuple):
+    table: pd.DataFrame
+    """In the layer's data coordinates, with its features and the ids that the user knows."""
+    axes: str
+    """The layer's axes."""
+    spacing: tuple[float, ...]
+
+    def in_frames(self) -> pd.DataFrame:
+        """The table with `t` in frames: a layer may hold times instead."""
+        times = self.table["t"].to_numpy()
+        return self.table if (times % 1 == 0).all() else self.table.assign(t=frames_of(times)[0])
+
+
+def tracks_of(layer: Tracks | Points, id_feature: str | None) -> LayerTracks:
+    if layer.ndim not in (3, 4):
+        raise InputError(
+            f"Tracks need the axes t, (z), y, x, and {layer.name!r} has {layer.ndim} axes."
+        )
+    if not len(layer.data):
+        raise InputError(f"The layer {layer.name!r} is empty.")
+    axes = layer.metadata.get(LAYER_AXES, "TZYX" if layer.ndim == 4 else "TYX")
+    features = layer.features.reset_index(drop=True)
+    if isinstance(layer, Tracks):
+        ids = features.get(ORIGINAL_ID, pd.Series(layer.data[:, 0]))
+    elif id_feature in features:
+        ids = features[id_feature]
+    else:
+        raise InputError(
+            f"The points of {layer.name!r} have no track ids: choose the feature that holds them, "
+            "or link the points into tracks first."
+        )
+    coordinates = dict(zip(axes.lower(), np.array(layer.data)[:, -layer.ndim :].T, strict=True))
+    coordinates.pop("c", None)
+    table = pd.DataFrame({"track_id": whole_if_possible(ids), **coordinates})
+    table = table.join(features.drop(columns=["track_id", *"tzyx", ORIGINAL_ID], errors="ignore"))
+    if isinstance(layer, Tracks) and layer.graph and "parent_track_id" not in table:
+        pairs = [(parent, child) for child, parents in layer.graph.items() for parent in parents]
+        table = with_parents(table, np.searchsorted(layer.data[:, 0], np.reshape(pairs, (-1, 2)).T))
+    spacing = dict(zip([a for a in axes if a in "ZYX"], spacing_of(layer, axes), strict=True))
+    return LayerTracks(table, axes, tuple(spacing[axis] for axis in "ZYX" if axis in spacing))
