@@ -21,8 +21,8 @@ from skimage.segmentation import watershed
 import napari_meanshift as ms
 from benchmarks.common import best_time, data_folder, print_table
 from benchmarks.score import foreground_dice, instance_f1, labelled_cases
+from napari_meanshift.core.balls import ball_diameter, ball_size
 from napari_meanshift.objects import candidates
-from napari_meanshift.objects.scale import ball_diameter, ball_size
 
 SETS = {
     "dsb2018": {},

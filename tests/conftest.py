@@ -1,15 +1,11 @@
 import os
-import tempfile
 from pathlib import Path
 
-# numba's cache does not see edits to a kernel's helpers, so each run compiles afresh.
-_numba_cache = tempfile.TemporaryDirectory(prefix="numba-")
-os.environ.setdefault("NUMBA_CACHE_DIR", _numba_cache.name)
 # The one threading layer that aborts on nested parallelism, where the others hide it.
 os.environ.setdefault("NUMBA_THREADING_LAYER", "workqueue")
 
-import pytest  # noqa: E402
-from hypothesis import settings  # noqa: E402
+import pytest
+from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")

@@ -11,7 +11,7 @@ from typing import Any
 import typer
 
 from napari_meanshift.core.errors import InputError
-from napari_meanshift.core.progress import COMPILING, Progress, reporting_compilation
+from napari_meanshift.core.progress import COMPILING, Progress
 from napari_meanshift.io.outputs import NO_ROOM
 
 EXPECTED_ERRORS = (InputError, OSError, MemoryError)
@@ -57,8 +57,10 @@ def reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
 @contextmanager
 def progress_display() -> Iterator[Progress]:
     """A progress callback that draws a bar in a terminal, and writes plain lines elsewhere."""
+    from napari_meanshift.core.compiler import watching_compilation  # numba is slow to load.
+
     display = _progress_bars() if sys.stderr.isatty() else nullcontext(_ProgressLines())
-    with display as progress, reporting_compilation(progress):
+    with display as progress, watching_compilation(progress):
         yield progress
 
 

@@ -7,8 +7,9 @@ from functools import cache
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from napari_meanshift.core.kernels import kernel
 
 _TO_XYZ = np.array(
     [
@@ -52,18 +53,18 @@ def _light_table(white: float) -> NDArray[np.float64]:
     return table
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _remove_gamma(values: NDArray[np.float64]) -> None:
     for i, value in enumerate(values):
         values[i] = ((value + 0.055) / 1.055) ** 2.4 if value > _GAMMA_KNEE else value / 12.92
 
 
-@njit(inline="always")
+@kernel(inline="always")
 def _transform(matrix: NDArray[np.float64], row: int, a: float, b: float, c: float) -> float:
     return matrix[row, 0] * a + matrix[row, 1] * b + matrix[row, 2] * c
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _light_to_luv(pixels: NDArray[np.float64]) -> None:
     for i in range(pixels.shape[1]):
         red, green, blue = pixels[0, i], pixels[1, i], pixels[2, i]
@@ -76,7 +77,7 @@ def _light_to_luv(pixels: NDArray[np.float64]) -> None:
         pixels[2, i] = 13 * lightness * (9 * y / total - _WHITE_V) if total else 0.0
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _luv_to_srgb(pixels: NDArray[np.float64]) -> None:
     for i in range(pixels.shape[1]):
         lightness = pixels[0, i]

@@ -59,7 +59,7 @@ def draw_neighbourhoods(
     return Neighbourhoods(drawn, is_usable, extremes)
 
 
-class Sample:
+class PixelStatistics:
     """Pooled neighbourhoods, as `origin + scale × values`, so that no estimate can overflow."""
 
     def __init__(self, parts: Sequence[Neighbourhoods], is_colour: bool) -> None:

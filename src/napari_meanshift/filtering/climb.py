@@ -10,8 +10,8 @@ A batch of paths steps in rounds, and those that arrive drop out.
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from napari_meanshift.core.kernels import kernel
 from napari_meanshift.filtering import vectors as v
 from napari_meanshift.filtering.field import Addresses, Field, Floats
 from napari_meanshift.filtering.sums import Rules, sum_apart, sum_side_by_side
@@ -34,7 +34,7 @@ def climb(field: Field, rules: Rules, starts: Addresses, modes: Floats, in_rows:
 
 
 # Reference counting is off, as it would cost more than a small window does.
-@njit(nogil=True, cache=True, error_model="numpy", _nrt=False)
+@kernel(error_model="numpy", _nrt=False)
 def _climb(
     field: Field,
     rules: Rules,
@@ -88,7 +88,7 @@ def _climb(
     return taken
 
 
-@njit(inline="always")
+@kernel(inline="always")
 def _step(
     field: Field, rules: Rules, paths: Floats, first: int, moments: Any, differences: Any
 ) -> None:

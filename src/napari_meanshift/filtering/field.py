@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from napari_meanshift.core.kernels import kernel
 from napari_meanshift.filtering.vectors import LANES
 from napari_meanshift.filtering.window import Window
 
@@ -64,7 +64,7 @@ def addresses(shape: tuple[int, ...], box: tuple[slice, ...]) -> Addresses:
     return (z * shape[1] + y) * shape[2] + x
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _interleave(plain: Floats, width: int, banded: NDArray[Any]) -> None:
     channels, size, band = banded.shape
     for channel in range(channels):

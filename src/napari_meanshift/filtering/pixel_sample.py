@@ -15,7 +15,11 @@ from napari_meanshift.core.calls import Call
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.image import Patch, Stack
 from napari_meanshift.core.progress import Progress
-from napari_meanshift.filtering.bandwidth import Neighbourhoods, Sample, draw_neighbourhoods
+from napari_meanshift.filtering.bandwidth import (
+    Neighbourhoods,
+    PixelStatistics,
+    draw_neighbourhoods,
+)
 from napari_meanshift.tiling.running import run
 from napari_meanshift.tiling.sampling import SAMPLE_PIXELS, sample_size, spread_boxes
 
@@ -49,10 +53,10 @@ class Survey:
         return self._drawn[1]
 
     @cached_property
-    def sample(self) -> Sample | None:
+    def sample(self) -> PixelStatistics | None:
         """None if no usable pixel was found."""
         parts = [part for _, _, part in self._drawn[0]]
-        return Sample(parts, self.stacks[0].is_colour) if parts else None
+        return PixelStatistics(parts, self.stacks[0].is_colour) if parts else None
 
     @cached_property
     def _drawn(self) -> tuple[list[tuple[Stack, Box, Neighbourhoods]], bool]:

@@ -13,9 +13,9 @@ from functools import lru_cache
 from itertools import product
 
 import numpy as np
-from numba import njit
 
 from napari_meanshift.core.boxes import Box, grow
+from napari_meanshift.core.kernels import kernel
 from napari_meanshift.filtering import vectors as v
 from napari_meanshift.filtering.climb import climb
 from napari_meanshift.filtering.field import Addresses, Field, Floats, addresses
@@ -94,7 +94,7 @@ def _scouts_around(
     return offsets, np.array([weights, *offsets.T[-dimensions:]], np.float32)
 
 
-@njit(nogil=True, cache=True, _nrt=False)
+@kernel(_nrt=False)
 def _join(
     field: Field,
     row_starts: Addresses,

@@ -7,9 +7,9 @@ centre (together, the *moments*), and their differences from the path's value.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.polynomial import Chebyshev, Polynomial
 
+from napari_meanshift.core.kernels import kernel
 from napari_meanshift.filtering import vectors as v
 from napari_meanshift.filtering.field import Addresses, Field, Floats
 from napari_meanshift.filtering.vectors import LANES, ONE_ROW
@@ -43,7 +43,7 @@ class Rules(NamedTuple):
     tolerance: np.float32
 
 
-@njit(inline="always")
+@kernel(inline="always")
 def sum_side_by_side(field: Field, rules: Rules, home: int, value: Any) -> Sums:
     """The sums of 16 pixels in a row, one in each lane. Only a first step is so orderly."""
     moment_rows = ONE_ROW + rules.field_widths
@@ -55,7 +55,7 @@ def sum_side_by_side(field: Field, rules: Rules, home: int, value: Any) -> Sums:
     return totals
 
 
-@njit(inline="always")
+@kernel(inline="always")
 def sum_apart(
     field: Field, rules: Rules, paths: Floats, homes: Addresses, first: int, last: int, sums: Floats
 ) -> Sums:
@@ -82,7 +82,7 @@ def sum_apart(
     return v.load_sums(sums, 0, moment_rows), v.load_sums(sums, len(moment_rows), channels)
 
 
-@njit(inline="always")
+@kernel(inline="always")
 def _window_of(field: Field, paths: Floats, homes: Addresses, path: int) -> tuple[int, Any]:
     """The banded address of the pixel nearest to a path, and the path's value in every lane."""
     centre = homes[np.uint64(path)]
@@ -92,14 +92,14 @@ def _window_of(field: Field, paths: Floats, homes: Addresses, path: int) -> tupl
     return centre * field.band, v.load_column(paths, path, field.channels)
 
 
-@njit(inline="always")
+@kernel(inline="always")
 def _keep(field: Field, sums: Floats, lane: int, totals: Sums) -> None:
     """Set aside one path's sums, still spread over the lanes, for `load_sums` to finish."""
     v.store(sums, 0, lane * LANES, totals[0])
     v.store(sums, 1 + len(field.strides), lane * LANES, totals[1])
 
 
-@njit(inline="always")
+@kernel(inline="always")
 def _sum_window(field: Field, rules: Rules, window: tuple[int, Any]) -> Sums:
     (centre, value), moment_rows = window, ONE_ROW + rules.field_widths
     totals = v.zeros(moment_rows), v.zeros(field.channels)
@@ -111,7 +111,7 @@ def _sum_window(field: Field, rules: Rules, window: tuple[int, Any]) -> Sums:
     return totals
 
 
-@njit(inline="always")
+@kernel(inline="always")
 def _add_packed_run(
     field: Field, rules: Rules, window: tuple[int, Any], run: int, totals: Sums
 ) -> Sums:
@@ -127,7 +127,7 @@ def _add_packed_run(
     )
 
 
-@njit(inline="always")
+@kernel(inline="always")
 def _add_in_range(rules: Rules, totals: Sums, moment: Any, difference: Any, limit: Any) -> Sums:
     distance = v.sum_of_squares(difference)
     if len(rules.profile) > 1:

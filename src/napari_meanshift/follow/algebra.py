@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from napari_meanshift.follow.compiling import kernel
+from napari_meanshift.follow.compiling import helper
 from napari_meanshift.follow.lattice import Floats
 
 TINY = 1e-12
 
 
-@kernel
+@helper
 def dot(first: Floats, second: Floats) -> float:
     total = np.float32(0)
     for i in range(len(first)):
@@ -18,13 +18,13 @@ def dot(first: Floats, second: Floats) -> float:
     return np.float64(total)
 
 
-@kernel
+@helper
 def multiply(first: Floats, second: Floats, product: Floats) -> None:
     for i in range(len(product)):
         product[i] = first[i] * second[i]
 
 
-@kernel
+@helper
 def mean(values: Floats, weights: Floats, mask: Floats) -> float:
     """The mean under the product of two weights; 0 if they leave nothing."""
     total = mass = np.float32(0)
@@ -34,7 +34,7 @@ def mean(values: Floats, weights: Floats, mask: Floats) -> float:
     return np.float64(total) / (mass + TINY)
 
 
-@kernel
+@helper
 def deviation(values: Floats, weights: Floats, mask: Floats) -> float:
     """The standard deviation under the product of two weights."""
     centre = np.float32(mean(values, weights, mask))
@@ -45,14 +45,14 @@ def deviation(values: Floats, weights: Floats, mask: Floats) -> float:
     return np.sqrt(total / (mass + TINY))
 
 
-@kernel
+@helper
 def copy_matrix(source: Any, result: Any) -> None:
     for row in range(source.shape[0]):
         for column in range(source.shape[1]):
             result[row, column] = source[row, column]
 
 
-@kernel
+@helper
 def solve(system: Any, solution: Any) -> None:
     """Solve a positive definite system, given as its upper triangle and its right-hand side."""
     size = len(solution)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from napari_meanshift.follow.algebra import TINY, deviation, mean, multiply
-from napari_meanshift.follow.compiling import kernel
+from napari_meanshift.follow.compiling import helper
 from napari_meanshift.follow.fitting import agreement
 from napari_meanshift.follow.lattice import Floats, Lattice
 from napari_meanshift.follow.patches import sample_window
@@ -16,7 +16,7 @@ _SLOWEST_LEARNING = 0.1
 """A frame's least share in the template. More follows faster changes of shape, and drifts more."""
 
 
-@kernel
+@helper
 def learn(values: Floats, patch: Any, target: Target, lattice: Lattice, scratch: Scratch) -> None:
     """Take the first template, with each channel in units of its own noise."""
     track, channels, valid = target.track, target.channels, scratch.valid
@@ -52,7 +52,7 @@ def learn(values: Floats, patch: Any, target: Target, lattice: Lattice, scratch:
     describe(target, lattice, scratch)
 
 
-@kernel
+@helper
 def _largest(cells: Floats, patch: Any) -> float:
     largest = np.float32(1e-37)
     for i in range(patch.size):
@@ -61,7 +61,7 @@ def _largest(cells: Floats, patch: Any) -> float:
     return np.float64(largest)
 
 
-@kernel
+@helper
 def _noise(cells: Floats, patch: Any) -> float:
     """The deviation of a smoothed patch's noise, from its second differences, less the edges."""
     stride = 2 * patch.shape[2]
@@ -76,7 +76,7 @@ def _noise(cells: Floats, patch: Any) -> float:
     return np.float64(limit) / 5
 
 
-@kernel
+@helper
 def _chance_similarity(patch: Any, pose: Any, first_axis: int, visible: float) -> float:
     """A correlation that noise rarely reaches: the fewer pixels a window has, the higher."""
     independent = visible + TINY
@@ -86,7 +86,7 @@ def _chance_similarity(patch: Any, pose: Any, first_axis: int, visible: float) -
     return np.tanh(5 / np.sqrt(independent))
 
 
-@kernel
+@helper
 def _median(samples: Floats, mask: Floats, scratch: Scratch) -> float:
     """Weiszfeld's iteration, to within the noise."""
     centre = np.float32(mean(samples, mask, scratch.valid))
@@ -97,7 +97,7 @@ def _median(samples: Floats, mask: Floats, scratch: Scratch) -> float:
     return np.float64(centre)
 
 
-@kernel
+@helper
 def describe(target: Target, lattice: Lattice, scratch: Scratch) -> None:
     """Find the template's background, contrast, support and histograms."""
     track, heights, floor = target.track, scratch.heights, scratch.spare
@@ -117,7 +117,7 @@ def describe(target: Target, lattice: Lattice, scratch: Scratch) -> None:
     model_histograms(target, lattice, scratch)
 
 
-@kernel
+@helper
 def update(target: Target, lattice: Lattice, scratch: Scratch) -> None:
     """Take the fitted brightness as the new normal, and blend the window into the template."""
     track, valid, seen, residual = target.track, scratch.valid, target.seen, scratch.spare

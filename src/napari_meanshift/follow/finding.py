@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from napari_meanshift.follow.algebra import TINY, copy_matrix, mean, multiply
-from napari_meanshift.follow.compiling import inlined, kernel
+from napari_meanshift.follow.compiling import helper, inlined
 from napari_meanshift.follow.fitting import agreement, fit_template, prepare_fit
 from napari_meanshift.follow.lattice import REACH, Floats, Lattice
 from napari_meanshift.follow.patches import sample_window
@@ -61,7 +61,7 @@ def search(values: Floats, patch: Any, target: Target, lattice: Lattice, scratch
     return 0.0
 
 
-@kernel
+@helper
 def distance(track: Any, pose: Any, heading: float) -> float:
     """How far `pose` lies from the last position plus `heading` × velocity, in target radii."""
     total = 0.0
@@ -72,7 +72,7 @@ def distance(track: Any, pose: Any, heading: float) -> float:
     return np.sqrt(total) * REACH
 
 
-@kernel
+@helper
 def _place(track: Any, start: int, pose: Any) -> None:
     """At the prediction (0 and 1), the last position (2), or half a radius aside (3 and up)."""
     heading = 1.0 if start < 2 else 0.0 if start == 2 else 0.5
@@ -83,7 +83,7 @@ def _place(track: Any, start: int, pose: Any) -> None:
             pose[a, 3] += pose[a, 2 - (start - 3) // 2] * (start % 2 - 0.5) / REACH
 
 
-@kernel
+@helper
 def _expect_strain(target: Target, lattice: Lattice, scratch: Scratch) -> None:
     """Pull the window towards the target's moments (CamShift), or back to its first shape.
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from napari_meanshift.follow.algebra import TINY, dot, multiply, solve
-from napari_meanshift.follow.compiling import kernel
+from napari_meanshift.follow.compiling import helper
 from napari_meanshift.follow.lattice import STEPS, Floats, Lattice
 from napari_meanshift.follow.patches import sample_window
 from napari_meanshift.follow.state import Scratch, Target
@@ -25,7 +25,7 @@ _USUAL_SHIFT = 0.3
 _USUAL_STRAIN = 0.03
 
 
-@kernel
+@helper
 def prepare_fit(target: Target, lattice: Lattice, scratch: Scratch) -> None:
     """Fill in the terms of the fit, from the template's gradients."""
     basis, seen, slope = scratch.basis, target.seen, scratch.spare
@@ -47,12 +47,12 @@ def prepare_fit(target: Target, lattice: Lattice, scratch: Scratch) -> None:
             basis[-2, c, i] = template[i]
 
 
-@kernel
+@helper
 def _term(row: int, column: int, first_axis: int) -> int:
     return (row - first_axis) * (4 - first_axis) + column - first_axis
 
 
-@kernel
+@helper
 def fit_template(
     values: Floats, patch: Any, target: Target, lattice: Lattice, scratch: Scratch, is_robust: bool
 ) -> float:
@@ -82,7 +82,7 @@ def fit_template(
     return similarity
 
 
-@kernel
+@helper
 def _weigh(target: Target, lattice: Lattice, scratch: Scratch, is_robust: bool) -> None:
     weights = scratch.weights
     for i in range(len(weights)):
@@ -92,7 +92,7 @@ def _weigh(target: Target, lattice: Lattice, scratch: Scratch, is_robust: bool) 
         multiply(weights, scratch.spare, weights)
 
 
-@kernel
+@helper
 def agreement(target: Target, scratch: Scratch) -> None:
     """Put a Geman-McClure weight for each sample's residual in `scratch.spare`.
 
@@ -113,7 +113,7 @@ def agreement(target: Target, scratch: Scratch) -> None:
         errors[i] = (limit / (limit + errors[i])) ** 2
 
 
-@kernel
+@helper
 def _multiply_terms(scratch: Scratch, first_column: int) -> None:
     """The weighted products of the terms and the samples, in the upper triangle of the `gram`."""
     basis, gram, weighted = scratch.basis, scratch.gram, scratch.spare
@@ -124,7 +124,7 @@ def _multiply_terms(scratch: Scratch, first_column: int) -> None:
                 gram[row, column] = dot(basis[row, c], weighted) + (gram[row, column] if c else 0)
 
 
-@kernel
+@helper
 def _solve_step(first_axis: int, is_adaptive: bool, scratch: Scratch) -> tuple[float, float]:
     """Fill in `scratch.solution`; returns the correlation, and the ratio of the contrasts."""
     gram, system, terms = scratch.gram, scratch.system, len(scratch.solution)
@@ -160,7 +160,7 @@ def _solve_step(first_axis: int, is_adaptive: bool, scratch: Scratch) -> tuple[f
     return correlation, gain
 
 
-@kernel
+@helper
 def _move(first_axis: int, scratch: Scratch, gain: float) -> float:
     """Undo the fitted change in `scratch.pose`; returns about how far that was, in pixels."""
     pose, solution = scratch.pose, scratch.solution

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_meanshift.follow.compiling import entry, kernel
+from napari_meanshift.follow.compiling import entry, helper
 from napari_meanshift.follow.lattice import REACH, STEPS, Floats, Lattice
 from napari_meanshift.follow.state import Scratch
 
@@ -73,7 +73,7 @@ def cut_patches(
                 _smooth(spare, cells, 0, patch.size)
 
 
-@kernel
+@helper
 def _copy_cells(pixels: NDArray[Any], corner: Any, zero: float, patch: Any, cells: Floats) -> None:
     """Each cell is one pixel. The frame's edge repeats in the margin beyond it."""
     depth, height, width = pixels.shape
@@ -90,7 +90,7 @@ def _copy_cells(pixels: NDArray[Any], corner: Any, zero: float, patch: Any, cell
             cells[row], cells[row + length - 1] = line[start] - zero, line[stop - 1] - zero
 
 
-@kernel
+@helper
 def _average_cells(
     pixels: NDArray[Any], corner: Any, zero: float, patch: Any, cells: Floats
 ) -> None:
@@ -114,7 +114,7 @@ def _average_cells(
             cells[n * patch.shape[2] + i] = total / count
 
 
-@kernel
+@helper
 def _smooth(source: Floats, result: Floats, stride: int, size: int) -> None:
     """Weights of 1, 2, 1 along one axis of a flat patch. Only its margin comes out wrong."""
     middle, after, inner = source[stride:], source[2 * stride :], result[stride:]
@@ -125,7 +125,7 @@ def _smooth(source: Floats, result: Floats, stride: int, size: int) -> None:
         result[size - 1 - i] = source[size - 1 - i]
 
 
-@kernel
+@helper
 def sample_window(
     values: Floats, patch: Any, pose: Any, levels: Any, lattice: Lattice, scratch: Scratch
 ) -> None:
@@ -172,7 +172,7 @@ def sample_window(
             samples[i] = value if valid[i] > 0 else np.float32(0)
 
 
-@kernel
+@helper
 def _interpolate(plane: Floats, width: int, scratch: Scratch, samples: Floats) -> None:
     right, below, below_right = plane[1:], plane[width:], plane[width + 1 :]
     cells, down, across = scratch.cells, scratch.fractions[1], scratch.fractions[2]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from napari_meanshift.follow.algebra import TINY, deviation, dot, mean, multiply
-from napari_meanshift.follow.compiling import kernel
+from napari_meanshift.follow.compiling import helper
 from napari_meanshift.follow.lattice import Floats, Lattice
 from napari_meanshift.follow.patches import sample_window
 from napari_meanshift.follow.state import BINS, Scratch, Target
@@ -18,7 +18,7 @@ _SHORTEST_STEP = 0.08
 """In window radii. The template takes over from here."""
 
 
-@kernel
+@helper
 def model_histograms(target: Target, lattice: Lattice, scratch: Scratch) -> None:
     """Take the template's kernel-weighted histograms, less what its surroundings share."""
     for c in range(len(target.channels)):
@@ -38,7 +38,7 @@ def model_histograms(target: Target, lattice: Lattice, scratch: Scratch) -> None
         target.track.resting_shift[a] = scratch.shift[a]
 
 
-@kernel
+@helper
 def mean_shift(
     values: Floats, patch: Any, target: Target, lattice: Lattice, scratch: Scratch
 ) -> None:
@@ -59,7 +59,7 @@ def mean_shift(
                 pose[a, 3] += pose[a, b] * scratch.shift[b]
 
 
-@kernel
+@helper
 def _count(samples: Floats, channel: Any, weights: Floats, valid: Floats, scratch: Scratch) -> None:
     """Put each sample's bin in `scratch.bins`, and the weighted counts in `scratch.histogram`."""
     bins, histogram = scratch.bins, scratch.histogram
@@ -75,7 +75,7 @@ def _count(samples: Floats, channel: Any, weights: Floats, valid: Floats, scratc
         histogram[b] = total
 
 
-@kernel
+@helper
 def _shift(
     samples: Floats, valid: Floats, target: Target, lattice: Lattice, scratch: Scratch
 ) -> None:
@@ -95,7 +95,7 @@ def _shift(
         scratch.shift[a] = mean(lattice.points[a], weights, valid)
 
 
-@kernel
+@helper
 def project(samples: Floats, target: Target, heights: Floats) -> None:
     """Reduce the channels to the one direction in which the target stands out."""
     for i in range(len(heights)):
@@ -106,7 +106,7 @@ def project(samples: Floats, target: Target, heights: Floats) -> None:
             heights[i] += direction * samples[c, i]
 
 
-@kernel
+@helper
 def measure_spread(target: Target, lattice: Lattice, scratch: Scratch) -> None:
     """The covariance of the target's back-projection in the window last sampled.
 

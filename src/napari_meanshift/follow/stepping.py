@@ -6,7 +6,7 @@ import numpy as np
 
 from napari_meanshift.follow.algebra import copy_matrix, deviation, dot, mean
 from napari_meanshift.follow.appearance import learn, update
-from napari_meanshift.follow.compiling import entry, inlined, kernel
+from napari_meanshift.follow.compiling import entry, helper, inlined
 from napari_meanshift.follow.finding import distance, search
 from napari_meanshift.follow.lattice import REACH, Floats, Lattice
 from napari_meanshift.follow.patches import sample_window
@@ -87,7 +87,7 @@ def _target(targets: Targets, row: int) -> Target:
     return Target(tracks[row], channels[row], templates[row], seen[row], support[row])
 
 
-@kernel
+@helper
 def _reshape_window(track: Any, first_axis: int) -> None:
     """A step of CamShift: stretch the window along the axes on which its target is too long."""
     pose, spread, usual = track.pose, track.spread, 1 / (REACH**2 * (5 - first_axis))
@@ -100,7 +100,7 @@ def _reshape_window(track: Any, first_axis: int) -> None:
                 pose[row, b] += old[a] * min(max(spread[a, b] / (2 * usual), -limit), limit)
 
 
-@kernel
+@helper
 def _is_noise(target: Target, lattice: Lattice, scratch: Scratch) -> bool:
     """Whether the window varies little more than noise, and matches no better than noise can."""
     track = target.track
@@ -114,7 +114,7 @@ def _is_noise(target: Target, lattice: Lattice, scratch: Scratch) -> bool:
     return excess < 0
 
 
-@kernel
+@helper
 def _is_present(target: Target, lattice: Lattice, scratch: Scratch) -> bool:
     """Whether the core still stands out: in a crowd, the neighbours alone can match well."""
     heights, valid, weights = scratch.heights, scratch.valid, scratch.weights
@@ -129,7 +129,7 @@ def _is_present(target: Target, lattice: Lattice, scratch: Scratch) -> bool:
     return before - now < max((1 - _LEAST_CONTRAST) * before, 0.3 * target.track.contrast, 1.0)
 
 
-@kernel
+@helper
 def _accept(track: Any, pose: Any) -> None:
     """Move to `pose`, and bring the running means up to date."""
     rate = max(1 / track.age, 0.2)

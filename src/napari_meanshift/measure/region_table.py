@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from napari_meanshift.core.balls import ball_diameter
 from napari_meanshift.core.units import UNITS, convert
 from napari_meanshift.measure.moments import PAIRS, Parts
-from napari_meanshift.objects.scale import ball_diameter
 
 MEAN = "intensity_mean"
 _LENGTHS = ("equivalent_diameter_area", "axis_major_length", "axis_minor_length", "centroid-")

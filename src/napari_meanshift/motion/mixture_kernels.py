@@ -8,9 +8,9 @@ fixed lengths and compile once.
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from napari_meanshift.core.kernels import kernel
 from napari_meanshift.motion.trajectories import Floats, Indices, Trajectories
 
 SPACE = 3
@@ -59,7 +59,7 @@ def noise_model(correlation: Floats) -> Floats:
     return np.column_stack([jitter, 1 - wander - 2 * jitter, wander, memory])
 
 
-@njit(nogil=True, cache=True, error_model="numpy", fastmath={"contract"})
+@kernel(error_model="numpy", fastmath={"contract"})
 def residual_products(steps: Steps, fields: Floats, noise: Floats) -> Floats:
     """eᵀe, L₁ᵀe, L₂ᵀe, L₁ᵀL₁, L₁ᵀL₂, L₂ᵀL₂ and log det R, each as groups × tracks.
 
@@ -111,7 +111,7 @@ def residual_products(steps: Steps, fields: Floats, noise: Floats) -> Floats:
     return products
 
 
-@njit(nogil=True, cache=True, error_model="numpy", fastmath={"contract"})
+@kernel(error_model="numpy", fastmath={"contract"})
 def regression_sums(
     steps: Steps, fields: Floats, weight: Floats, latent: Floats, spread: Floats
 ) -> tuple[Floats, Floats]:

@@ -9,8 +9,9 @@ the sparse C alone. That leaves one thin matrix product and one pass over C for 
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from napari_meanshift.core.kernels import kernel
 
 Floats = NDArray[np.float64]
 
@@ -96,7 +97,7 @@ def _coherence(samples: Floats) -> float:
     return float(largest[largest > 0].min()) if largest.any() else 1.0
 
 
-@njit(nogil=True, cache=True, error_model="numpy", fastmath={"contract", "nnan", "nsz"})
+@kernel(error_model="numpy", fastmath={"contract", "nnan", "nsz"})
 def _shrink(
     correction: Floats,
     first: int,

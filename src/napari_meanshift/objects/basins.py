@@ -6,9 +6,9 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from napari_meanshift.core.kernels import kernel
 from napari_meanshift.objects.filters import Field
 from napari_meanshift.objects.scale import Scale
 from napari_meanshift.tiling.components import find
@@ -37,7 +37,7 @@ def basins(density: Field, scale: Scale, split: float) -> Labels:
     return _prune(first, second, heights, peaks, sizes, float(split))[labels]
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _climb(
     density: Field, offsets: NDArray[np.int64], closeness: NDArray[np.float64]
 ) -> tuple[Labels, Field]:
@@ -79,7 +79,7 @@ def _saddles(labels: Labels, density: Field) -> tuple[NDArray[Any], ...]:
     return first[order], second[order], heights[order]
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _prune(
     first: Labels,
     second: Labels,

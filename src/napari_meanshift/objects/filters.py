@@ -10,8 +10,9 @@ from math import prod
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from napari_meanshift.core.kernels import kernel
 
 Field = NDArray[np.float32]
 
@@ -84,7 +85,7 @@ def _along(field: Field, axis: int, taps: NDArray[Any], is_sum: bool, edge: Any)
     return result
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _sweep(padded: Field, taps: Field, stride: int, is_sum: bool, result: Field) -> None:
     """The sum of value × tap, or else the least of value + tap, over taps `stride` apart."""
     for line in range(len(result)):

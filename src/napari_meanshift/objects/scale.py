@@ -4,23 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import ceil, gamma, pi, prod
-from typing import Any
+from math import ceil, prod
 
 import numpy as np
 from numpy.typing import NDArray
 
+from napari_meanshift.core.balls import ball_size
+
 _WORKING_WIDTH = {1: 18, 2: 18, 3: 12}
 """About how many reduced pixels an object is wide. More gained nothing on real nuclei."""
-
-
-def ball_size(diameter: Any, dimensions: int) -> Any:
-    """The length, area or volume of a ball."""
-    return pi ** (dimensions / 2) / gamma(dimensions / 2 + 1) * (diameter / 2) ** dimensions
-
-
-def ball_diameter(size: Any, dimensions: int) -> Any:
-    return (size / ball_size(1, dimensions)) ** (1 / dimensions)
 
 
 @dataclass(frozen=True)

@@ -1,9 +1,9 @@
 """From pixels to fragments, and the absorbing of regions that are too small."""
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from napari_meanshift.core.kernels import kernel
 from napari_meanshift.regions.graph import (
     Floats,
     Graph,
@@ -77,7 +77,7 @@ def _own_regions(values: Floats) -> Ids:
     return regions
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _join_most_alike_neighbours(pixels: Floats, shape: tuple[int, ...], parents: Ids) -> None:
     depth, height, width = shape
     offsets = (-1, -width, -height * width, 1, width, height * width)
@@ -97,7 +97,7 @@ def _join_most_alike_neighbours(pixels: Floats, shape: tuple[int, ...], parents:
                 unite(parents, pixel, choice)
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@kernel(error_model="numpy")
 def _choose_cheapest(
     totals: NDArray[np.float64],
     ends: Ids,

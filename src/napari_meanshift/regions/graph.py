@@ -7,9 +7,9 @@ and reshaped outside the kernels, where that costs nothing to compile.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from napari_meanshift.core.kernels import kernel
 from napari_meanshift.tiling.components import Ids
 
 Floats = NDArray[np.float32]
@@ -60,7 +60,7 @@ def energy(totals: NDArray[np.float64]) -> float:
     return float((np.square(totals[:, 2:]).sum(axis=1) / np.maximum(totals[:, 0], 1)).sum())
 
 
-@njit(inline="always")
+@kernel(inline="always")
 def squared_step(values: Floats, first: Any, second: Any) -> float:
     """Between two rows of (pixels, channels)."""
     total = 0.0
@@ -69,7 +69,7 @@ def squared_step(values: Floats, first: Any, second: Any) -> float:
     return total
 
 
-@njit(inline="always")
+@kernel(inline="always")
 def contrast(totals: NDArray[np.float64], first: Any, second: Any) -> tuple[float, float]:
     """h = n₁n₂ / (n₁ + n₂) for two regions' sizes, and the squared distance between their means."""
     size, other = totals[first, 0], totals[second, 0]
@@ -79,7 +79,7 @@ def contrast(totals: NDArray[np.float64], first: Any, second: Any) -> tuple[floa
     return size * other / (size + other), squared / (size * other) ** 2
 
 
-@njit(inline="always")
+@kernel(inline="always")
 def variance(totals: NDArray[np.float64], region: Any) -> float:
     """Of a region's values, summed over the channels."""
     spread = totals[region, 1] / totals[region, 0]
@@ -88,7 +88,7 @@ def variance(totals: NDArray[np.float64], region: Any) -> float:
     return max(spread, 0.0)
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _add_pixels(pixels: Floats, regions: Ids, totals: NDArray[np.float64]) -> None:
     for pixel in range(len(regions)):
         region = regions[pixel]
@@ -99,7 +99,7 @@ def _add_pixels(pixels: Floats, regions: Ids, totals: NDArray[np.float64]) -> No
                 totals[region, 2 + channel] += pixels[pixel, channel]
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _list_faces(
     pixels: Floats, regions: Ids, shape: tuple[int, ...], ends: Ids, borders: Floats
 ) -> int:
@@ -129,7 +129,7 @@ def _gather_borders(ends: Ids, borders: Floats, count: int) -> tuple[Ids, Floats
     return new_ends[:kept], summed[:kept]
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _sort_by_lower_region(
     ends: Ids, borders: Floats, stops: NDArray[np.int64], new_ends: Ids, new_borders: Floats
 ) -> None:
@@ -153,7 +153,7 @@ def _sort_by_lower_region(
         new_borders[place, 0], new_borders[place, 1] = borders[border, 0], borders[border, 1]
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _add_twins(
     stops: NDArray[np.int64], ends: Ids, borders: Floats, latest: NDArray[np.int64]
 ) -> int:

@@ -12,9 +12,9 @@ moved, or reaches the top of the heap.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
 
+from napari_meanshift.core.kernels import kernel
 from napari_meanshift.regions.graph import Floats, Graph, contrast, variance
 from napari_meanshift.tiling.components import Ids
 
@@ -63,7 +63,7 @@ def merge_regions(graph: Graph, until: float = np.inf) -> Merges:
     )
 
 
-@njit(nogil=True, cache=True, error_model="numpy", _nrt=False)
+@kernel(error_model="numpy", _nrt=False)
 def _merge(
     totals: NDArray[np.float64],
     ends: Ids,
@@ -141,7 +141,7 @@ def _merge(
     return made
 
 
-@njit(error_model="numpy", _nrt=False)
+@kernel(is_entry=False, error_model="numpy", _nrt=False)
 def _cost(totals: NDArray[np.float64], ends: Ids, borders: Floats, border: Any) -> np.float32:
     first, second = ends[border, 0], ends[border, 1]
     weight, squared = contrast(totals, first, second)
@@ -150,7 +150,7 @@ def _cost(totals: NDArray[np.float64], ends: Ids, borders: Floats, border: Any) 
     return np.float32(np.sqrt(weight * np.sqrt(squared) * steps / texture) / faces)
 
 
-@njit(_nrt=False)
+@kernel(is_entry=False, _nrt=False)
 def _settle(heap: _Heap, size: Any, place: Any, border: Any, cost: Any) -> None:
     """Put `border` in the heap at `place`, or as far up or down from there as its cost asks."""
     while True:
@@ -169,23 +169,23 @@ def _settle(heap: _Heap, size: Any, place: Any, border: Any, cost: Any) -> None:
     heap.costs[place], heap.borders[place], heap.places[border] = cost, border, place
 
 
-@njit(inline="always")
+@kernel(inline="always")
 def _joins(ends: Ids, border: Any, first: Any, second: Any) -> bool:
     one, other = ends[border, 0], ends[border, 1]
     return (one == first and other == second) or (one == second and other == first)
 
 
-@njit(inline="always")
+@kernel(inline="always")
 def _bucket(table: _Lists, first: Any, second: Any) -> Any:
     return (min(first, second) * 2_654_435_761 + max(first, second)) % len(table.heads)
 
 
-@njit(inline="always")
+@kernel(inline="always")
 def _push(lists: _Lists, which: Any, item: Any) -> None:
     lists.following[item], lists.heads[which] = lists.heads[which], item
 
 
-@njit(inline="always")
+@kernel(inline="always")
 def _remove(lists: _Lists, which: Any, item: Any) -> None:
     before = lists.heads[which]
     if before == item:

@@ -3,13 +3,14 @@
 from typing import Any
 
 import numpy as np
-from numba import njit
 from numpy.typing import NDArray
+
+from napari_meanshift.core.kernels import kernel
 
 Ids = NDArray[np.int32]
 
 
-@njit(inline="always")
+@kernel(inline="always")
 def find(parents: Ids, item: Any) -> Any:
     while parents[item] != item:
         parents[item] = parents[parents[item]]
@@ -17,14 +18,14 @@ def find(parents: Ids, item: Any) -> Any:
     return item
 
 
-@njit(inline="always")
+@kernel(inline="always")
 def unite(parents: Ids, first: Any, second: Any) -> None:
     """The lower root stays one, so a parent never comes after its child."""
     first, second = find(parents, first), find(parents, second)
     parents[max(first, second)] = min(first, second)
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def number_sets(parents: Ids) -> int:
     """Replace each parent by its set's number, in order of first members, and count the sets."""
     count = 0
@@ -36,7 +37,7 @@ def number_sets(parents: Ids) -> int:
     return count
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def unite_pairs(parents: Ids, first: Ids, second: Ids) -> None:
     for pair in range(len(first)):
         unite(parents, first[pair], second[pair])
@@ -56,7 +57,7 @@ def connected_components(regions: NDArray[np.integer[Any]]) -> tuple[Ids, int]:
     return parts, number_sets(parts.reshape(-1))
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _link_equal_neighbours(flat: Ids, shape: tuple[int, ...], parents: Ids) -> None:
     depth, height, width = shape
     for z in range(depth):
@@ -89,7 +90,7 @@ def first_pixels(regions: Ids, count: int, strides: NDArray[np.int64]) -> NDArra
     return first
 
 
-@njit(nogil=True, cache=True)
+@kernel
 def _lower_to_first(regions: Ids, strides: NDArray[np.int64], first: NDArray[np.int64]) -> None:
     depth, height, width = regions.shape
     for z in range(depth):

@@ -12,7 +12,8 @@ from typing import Any
 
 from qtpy.QtCore import QObject, Signal
 
-from napari_meanshift.core.progress import COMPILING, Progress, reporting_compilation
+from napari_meanshift.core.compiler import watching_compilation
+from napari_meanshift.core.progress import COMPILING, Progress
 
 Work = Callable[[Progress], Any]
 """Runs in a thread, so it must touch no layer or control."""
@@ -92,7 +93,7 @@ class Runner(QObject):
 
         result, failure = None, None
         try:
-            with _interface_first(), reporting_compilation(progress):
+            with _interface_first(), watching_compilation(progress, apart=True):
                 result = job.work(progress)
         except _Cancelled:
             pass
