@@ -24,9 +24,11 @@ import zarr
 
 import napari_meanshift as ms
 from benchmarks.common import data_folder, print_table
-from napari_meanshift.core.image import Stack
+from napari_meanshift.core.boxes import grow
+from napari_meanshift.core.image import Image
+from napari_meanshift.core.operation import Context
 from napari_meanshift.filtering.filter_parameters import FilterParameters
-from napari_meanshift.filtering.filter_passes import grid_of, search_of, with_halo
+from napari_meanshift.filtering.filter_passes import grid_of, search_of
 from napari_meanshift.io.outputs import remove
 
 WORKERS = 2
@@ -92,15 +94,15 @@ def command_for(line: str, source: Path, name: str = "out") -> tuple[list[str], 
 
 def kernel_seconds(source: Path, radius: float) -> float:
     """The search alone, on pixels already in memory, with its results thrown away."""
-    stack = Stack.of(ms.open_image(source).data.compute())
+    stack = Image.of(ms.open_image(source).data.compute())
     search = search_of(stack, FilterParameters(spatial_radius=radius, range_radius=RANGE_RADIUS))
 
     def search_tile(box: tuple[slice, ...]) -> None:
-        given = with_halo(stack, search, box)[1:]
-        values = stack.source[np.newaxis, *given]
+        given = grow(box, (0, *search.halo), stack.grid_shape)[1:]
+        values = stack.pixels[np.newaxis, *given]
         search.shifts(values, np.ones(values.shape[1:], bool), given, box[1:])
 
-    boxes = list(grid_of(stack, search, None).boxes())
+    boxes = list(grid_of(stack, search, Context()).boxes())
     search_tile(boxes[0])
     start = time.perf_counter()
     with ThreadPoolExecutor(WORKERS) as pool:

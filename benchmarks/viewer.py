@@ -101,11 +101,11 @@ def preview() -> Iterator[Row]:
     ]:
         panel = previewing(kind, image, {"spatial_radius": 8, "range_radius": radius})
         seconds = time_to_show(
-            panel, "range_radius", [radius * s for s in steps], panel.preview.shown
+            panel, "range_radius", [radius * s for s in steps], panel.picture_shown
         )
         yield f"Control to preview, 512² at radius 8: {name}", f"{seconds:.2f} s"
     panel = previewing(ObjectsWidget, nuclei_2d().image, {"diameter": 28})
-    seconds = time_to_show(panel, "diameter", [28 * s for s in steps], panel.preview.shown)
+    seconds = time_to_show(panel, "diameter", [28 * s for s in steps], panel.picture_shown)
     yield "Control to preview, 512²: Objects", f"{seconds:.2f} s"
 
     block, times = np.resize(cells3d(), (256, 256, 256)), []
@@ -114,7 +114,7 @@ def preview() -> Iterator[Row]:
         radii = {"spatial_radius": 4, "range_radius": 2000}
         panel = previewing(FilterWidget, stack, radii, contrast_limits=(0, 30_000))
         values = [2000 * s for s in steps]
-        times.append(time_to_show(panel, "range_radius", values, panel.preview.shown))
+        times.append(time_to_show(panel, "range_radius", values, panel.picture_shown))
     yield "The same view in 10¹² lazy voxels, against a small stack", f"{times[1] / times[0]:.2f}×"
 
 
@@ -147,7 +147,7 @@ def stall() -> Iterator[Row]:
     for kind in (FilterWidget, SegmentWidget, ObjectsWidget):
         panel = opened(kind, cells3d())
         panel.start()
-        yield f"Longest stall in a first run: {kind.command}", f"{rest(panel):.2f} s"
+        yield f"Longest stall in a first run: {kind.operation.command}", f"{rest(panel):.2f} s"
 
 
 def cancel() -> Iterator[Row]:
@@ -164,7 +164,7 @@ def cancel() -> Iterator[Row]:
             panel.status.cancel()
             rest(panel, 0)
             times.append(time.perf_counter() - end)
-        yield f"Cancel to idle, longest of three: {kind.command}", f"{max(times):.2f} s"
+        yield f"Cancel to idle, longest of three: {kind.operation.command}", f"{max(times):.2f} s"
 
 
 def main(names: tuple[str, ...] = ()) -> None:

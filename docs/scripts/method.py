@@ -9,9 +9,9 @@ from skimage import data
 from skimage.segmentation import mark_boundaries
 
 import napari_meanshift as ms
-from napari_meanshift.core.image import Stack
+from napari_meanshift.core.image import Image
 from napari_meanshift.filtering.filter_parameters import FilterParameters
-from napari_meanshift.filtering.paths import trace_path
+from napari_meanshift.filtering.inspecting import trace_path
 
 IMAGES = Path(__file__).parents[1] / "images"
 SEARCH = FilterParameters(spatial_radius=8, range_radius=35)
@@ -19,7 +19,7 @@ SEARCH = FilterParameters(spatial_radius=8, range_radius=35)
 
 def draw_paths(axes, image: np.ndarray, pixels, place) -> None:
     for pixel in pixels:
-        x, y = place(*trace_path(Stack.of(image), SEARCH, (0, 0, *pixel)))
+        x, y = place(*trace_path(Image.of(image), SEARCH, (0, 0, *pixel)))
         axes.plot(x, y, color="#ff9f1c", linewidth=1.2)
         axes.plot(x[0], y[0], ".", color="white", markersize=4)
         axes.plot(x[-1], y[-1], "o", color="#e71d36", markersize=4)

@@ -1,10 +1,13 @@
+from .batch.batch_api import run_batch as run_batch
 from .core.errors import InputError as InputError
+from .core.image import Image as Image
 from .filtering.filter_api import filter_image as filter_image
 from .filtering.filter_api import find_modes as find_modes
 from .follow.follow_api import follow_points as follow_points
 from .follow.seeds import label_centres as label_centres
 from .io.opening import open_image as open_image
 from .io.track_files import read_tracks as read_tracks
+from .io.writing import write_image as write_image
 from .measure.class_api import classify_regions as classify_regions
 from .measure.class_api import fit_classes as fit_classes
 from .measure.class_api import paint_classes as paint_classes
@@ -19,7 +22,7 @@ from .motion.rssc import RSSC as RSSC
 from .objects.object_api import diameter_at as diameter_at
 from .objects.object_api import estimate_object_parameters as estimate_object_parameters
 from .objects.object_api import segment_objects as segment_objects
-from .regions.estimating import estimate_parameters as estimate_parameters
+from .regions.segment_api import estimate_parameters as estimate_parameters
 from .regions.segment_api import segment as segment
 from .regions.segment_api import segment_tree as segment_tree
 from .regions.tree import RegionTree as RegionTree

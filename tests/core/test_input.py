@@ -163,7 +163,7 @@ def test_bad_input_is_refused_before_any_work(function, image, options, cause):
 
 
 def test_a_graph_that_cannot_fit_is_refused_before_the_search(monkeypatch):
-    monkeypatch.setattr("napari_meanshift.regions.segment_api.usable_memory", lambda: 1000)
+    monkeypatch.setattr("napari_meanshift.regions.growing.usable_memory", lambda: 1000)
     stages = set()
     with pytest.raises(ms.InputError, match="raise min_size"):
         ms.segment(IMAGE, min_size=1, merge=0, progress=lambda stage, *_: stages.add(stage))

@@ -14,9 +14,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import napari_meanshift as ms
+from napari_meanshift.core.operation import Context
 from napari_meanshift.core.record import RECORD_KEY, recorded_values
-from napari_meanshift.filtering.filter_parameters import SegmentParameters
-from napari_meanshift.tiling.workspace import Workspace
+from napari_meanshift.regions.segment_operation import SEGMENT
+from napari_meanshift.regions.segment_parameters import SegmentParameters
+from napari_meanshift.tiling.gathering import to_dask
 
 
 @st.composite
@@ -183,13 +185,14 @@ def test_cancelling_leaves_nothing_behind(stage, tmp_path):
 
 def test_a_run_on_a_workspace_resumes(tmp_path):
     image, reports = blobs((40, 600)), []
+
+    def run(progress):
+        context = Context(progress, chunks=50, resume_in=tmp_path)
+        return to_dask(SEGMENT.apply(ms.Image.of(image), SegmentParameters(), context))
+
     with dask.config.set(scheduler="sync"), pytest.raises(Cancelled):
-        ms.segment(
-            image, chunks=50, scratch=Workspace(tmp_path), progress=cancel_in("searching", 5)
-        )
-    labels = ms.segment(
-        image, chunks=50, scratch=Workspace(tmp_path), progress=lambda *r: reports.append(r)
-    )
+        run(cancel_in("searching", 5))
+    labels = run(lambda *report: reports.append(report))
     assert [r[1:] for r in reports if r[0] == "searching"] == [(done, 12) for done in range(5, 13)]
     np.testing.assert_array_equal(labels, ms.segment(image))
 

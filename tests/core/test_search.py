@@ -11,9 +11,9 @@ from skimage import color, data
 
 import napari_meanshift as ms
 from napari_meanshift.core.colour import luv_to_srgb, srgb_to_luv
-from napari_meanshift.core.image import Stack
+from napari_meanshift.core.image import Image
 from napari_meanshift.filtering.filter_parameters import FilterParameters
-from napari_meanshift.filtering.paths import trace_path
+from napari_meanshift.filtering.inspecting import trace_path
 from napari_meanshift.filtering.window import make_window
 
 
@@ -124,7 +124,7 @@ def test_a_noise_model_searches_in_stabilised_values(dtype):
 def test_a_traced_path_runs_from_the_pixel_to_its_mode():
     image = blobs((30, 30))
     parameters = FilterParameters(spatial_radius=5, range_radius=20)
-    positions, values = trace_path(Stack.of(image), parameters, (0, 0, 3, 4))
+    positions, values = trace_path(Image.of(image), parameters, (0, 0, 3, 4))
     modes = ms.find_modes(image, 5, 20)
     np.testing.assert_allclose(values[[0, -1], 0], [image[3, 4], modes.values[3, 4]])
     np.testing.assert_allclose(positions[[0, -1], 1:], [(3, 4), modes.positions[3, 4]], atol=1e-5)

@@ -8,7 +8,7 @@ import tifffile
 from numpy.testing import assert_array_equal
 
 import napari_meanshift as ms
-from napari_meanshift.batch import engine as batch
+from napari_meanshift.batch import engine
 from napari_meanshift.batch.resuming import claimed
 
 
@@ -108,7 +108,9 @@ def test_runs_share_a_folder_and_wait_for_each_others_files(cli, discs, monkeypa
             assert is_waiting.wait(120)
             order.extend(path.name for path in sorted(Path("out").glob("?.tif")))
 
-    monkeypatch.setattr(batch, "say", lambda line: line.startswith("Waiting") and is_waiting.set())
+    monkeypatch.setattr(
+        engine.log, "info", lambda line: line.startswith("Waiting") and is_waiting.set()
+    )
     with ThreadPoolExecutor() as pool:
         other = pool.submit(other_run)
         is_held.wait()

@@ -12,8 +12,7 @@ from numpy.testing import assert_array_equal
 from PIL import Image
 
 import napari_meanshift as ms
-from napari_meanshift.batch import engine as batch
-from napari_meanshift.batch import forecast
+from napari_meanshift.batch import engine, forecast
 from napari_meanshift.core.units import in_pixels
 
 
@@ -69,7 +68,7 @@ def test_axes_and_spacing_override_the_file(cli, discs):
 
 @pytest.mark.parametrize("length", ["8um", "8 µm", "8μm", "8 microns", "8000nm", "16", "16px"])
 def test_lengths(length):
-    assert in_pixels(length, (2, 0.5), "micrometer") == 16
+    assert in_pixels(length, 0.5, "micrometer") == 16
 
 
 def test_params_come_from_any_result_and_options_win(cli, discs):
@@ -184,7 +183,7 @@ def test_bad_input_gets_one_sentence_and_harms_nothing(cli, discs, snapshot, lin
 
 def test_bad_chunks_are_refused_before_estimating(cli, discs, monkeypatch):
     discs("a.tif")
-    monkeypatch.delattr(batch, "Estimates")
+    monkeypatch.delattr(engine, "SharedEstimates")
     assert "chunks must be" in cli("objects a.tif -o o.tif --chunks 0", status=1)
 
 

@@ -43,7 +43,7 @@ def stored(request, tmp_path_factory):
     image, options = STORAGE[request.param]
     path = tmp_path_factory.mktemp("tiff") / "a.TIF"
     tifffile.imwrite(path, image, **options)
-    return path, tifffile.imread(path), pickle.loads(pickle.dumps(open_image(path).reader))
+    return path, tifffile.imread(path), pickle.loads(pickle.dumps(open_image(path).pixels))
 
 
 @given(st.data())
@@ -150,9 +150,9 @@ def test_an_ndpi_slide_is_read_by_its_restart_markers(tmp_path):
     header = b"II*\0" + struct.pack("<Q", at + len(extra))
     (tmp_path / "a.ndpi").write_bytes(header + jpeg + extra + directory + bytes(8 + 4 * len(tags)))
     image = open_image(tmp_path / "a.ndpi")
-    assert (image.axes, image.spacing, image.reader.chunks) == ("YXS", (0.25, 0.25), (8, 32, 3))
+    assert (image.axes, image.spacing, image.pixels.chunks) == ("YXS", (0.25, 0.25), (8, 32, 3))
     expected = np.asarray(Image.open(buffer))[5:50, 20:100]
-    np.testing.assert_allclose(image.reader[5:50, 20:100], expected, atol=2)
+    np.testing.assert_allclose(image.pixels[5:50, 20:100], expected, atol=2)
 
 
 def test_chunks_are_decoded_once_while_the_cache_has_room(monkeypatch):
@@ -205,7 +205,7 @@ def test_a_plain_zarr_array_and_its_corrupt_chunk(tmp_path):
     path = tmp_path / "a.zarr"
     zarr.create_array(path, data=STACK, chunks=(1, 40, 50), dimension_names=list("tyx"))
     image = open_image(path)
-    assert (image.axes, image.spacing, image.reader.chunks) == ("TYX", None, (1, 40, 50))
+    assert (image.axes, image.spacing, image.pixels.chunks) == ("TYX", None, (1, 40, 50))
     (path / "c/3/0/0").write_bytes(b"not a chunk")
     np.testing.assert_array_equal(image.data[:3], STACK[:3])
     with pytest.raises(InputError, match=r"a\.zarr is corrupt.*3:4"):
@@ -253,7 +253,7 @@ def test_real_files(data, name, axes, shape, spacing, first_channel):
     is_tiff = ".tif" in name
     whole = tifffile.imread(image.path) if is_tiff else image.data.compute()
     part = tuple(slice(length // 3, length // 2 + 1) for length in shape)
-    np.testing.assert_array_equal(image.reader[part], whole[part])
+    np.testing.assert_array_equal(image.pixels[part], whole[part])
 
 
 def test_a_real_plate_asks_for_a_well(data):

@@ -11,7 +11,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import napari_meanshift as ms
 from napari_meanshift.core.record import make_record
-from napari_meanshift.io.writing import write_image
 from napari_meanshift.objects.object_parameters import ObjectParameters
 
 PLACES = ["frame", "centroid-0", "centroid-1", "bbox-0", "bbox-1", "bbox-2", "bbox-3"]
@@ -74,7 +73,9 @@ def test_labels_saved_from_a_panel_are_measured_where_they_lie(cli, movie, box):
     labels = ms.segment_objects(part, 12)
     sides = [[side.start, side.stop] for side in box]
     record = make_record("objects", ObjectParameters(), layers=["movie"], crop=sides)
-    write_image("saved.tif", labels, replace(part.metadata, record=record, is_labels=True))
+    ms.write_image(
+        "saved.tif", replace(ms.Image.of(labels, "TYX"), record=record), like=part, is_labels=True
+    )
     cli("measure saved.tif movie.tif -o t.csv")
     columns = [*PLACES, "intensity_mean"]
     assert_allclose(pd.read_csv("t.csv")[columns], ms.measure_regions(labels, part)[columns])

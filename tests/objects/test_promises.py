@@ -15,8 +15,10 @@ from skimage.measure import label
 import napari_meanshift as ms
 from benchmarks.score import instance_f1
 from napari_meanshift.core.boxes import Grid
+from napari_meanshift.core.operation import Context
 from napari_meanshift.core.record import RECORD_KEY
-from napari_meanshift.tiling.workspace import Workspace
+from napari_meanshift.objects.object_operation import OBJECTS
+from napari_meanshift.tiling.gathering import to_dask
 
 IMAGE, TRUTH = nuclei((130, 170), 30)
 
@@ -28,8 +30,8 @@ def whole():
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    def lattice(stack, scale):
-        return Grid.regular(stack.shape, (1, 19, 37, 41))
+    def lattice(image, scale):
+        return Grid.regular(image.grid_shape, (1, 19, 37, 41))
 
     return lambda: monkeypatch.setattr("napari_meanshift.objects.object_passes._lattice", lattice)
 
@@ -125,18 +127,17 @@ def test_a_batch_shares_its_estimates():
     assert found == [0, TRUTH.max(), len(np.unique(TRUTH[:, :100])) - 1]
 
 
-def test_a_cancelled_run_leaves_no_output_and_resumes(tmp_path, small_blocks):
+def test_a_cancelled_run_resumes(tmp_path, small_blocks):
     def cancel(stage, done, total):
         if stage == "finding objects" and done == 5:
             raise KeyboardInterrupt
 
     small_blocks()
-    options = {"scratch": Workspace(tmp_path / "scratch"), "out": tmp_path / "a.zarr"}
+    image, given, reports = ms.Image.of(IMAGE), OBJECTS.parameters(diameter=30), []
     with dask.config.set(scheduler="synchronous"), pytest.raises(KeyboardInterrupt):
-        ms.segment_objects(IMAGE, 30, progress=cancel, **options)
-    assert not (tmp_path / "a.zarr").exists()
-    reports = []
-    labels = ms.segment_objects(IMAGE, 30, progress=lambda *r: reports.append(r), **options)
+        OBJECTS.apply(image, given, Context(cancel, resume_in=tmp_path))
+    context = Context(lambda *report: reports.append(report), resume_in=tmp_path)
+    labels = to_dask(OBJECTS.apply(image, given, context))
     assert min(done for stage, done, _ in reports if stage == "finding objects") >= 5
     np.testing.assert_array_equal(labels, ms.segment_objects(IMAGE, 30))
 

@@ -8,9 +8,7 @@ from widgets.scene import RADII, blobs, box_under, click, settle, type_into
 
 import napari_meanshift as ms
 from napari_meanshift.core.record import RECORD_KEY
-from napari_meanshift.widgets.images import duration as forecast
-from napari_meanshift.widgets.images import image_panel as base
-from napari_meanshift.widgets.images import inputs, store
+from napari_meanshift.widgets.images import image_panel, inputs, store
 from napari_meanshift.widgets.images.filter_panel import FilterWidget
 from napari_meanshift.widgets.images.segment_panel import SegmentWidget
 
@@ -113,11 +111,13 @@ def test_a_multiscale_layer_runs_at_full_size_into_a_store(viewer, dock, press, 
     panel.inputs.scratch.value = tmp_path
     press(panel, panel.run_button)
 
-    finest, coarser = viewer.layers[-1].data
+    finest, coarser, _ = viewer.layers[-1].data
     assert isinstance(finest, zarr.Array)
     assert finest.store.root.parent == tmp_path
     np.testing.assert_array_equal(finest, ms.filter_image(plane, **RADII))
-    np.testing.assert_allclose(coarser, finest[:].reshape(300, 2, 64).mean(axis=1), atol=0.5)
+    np.testing.assert_allclose(
+        coarser, finest[:].reshape(300, 2, 32, 2).mean(axis=(1, 3)), atol=0.75
+    )
 
 
 def test_the_brush_corrects_a_stored_result_and_nothing_undoes_that(viewer, dock, press, qtbot):
@@ -126,7 +126,6 @@ def test_the_brush_corrects_a_stored_result_and_nothing_undoes_that(viewer, dock
     panel.form.set(RADII)
     press(panel, panel.run_button)
     corrected = viewer.layers[-1]
-    qtbot.waitUntil(lambda: corrected._overlays["polygon"].visible)
     corrected.mode, corrected.selected_label, corrected.brush_size = "paint", 999, 3
     click(qtbot, viewer, image, (1, 20, 30))
     painted = np.array(corrected.data)
@@ -161,12 +160,13 @@ def test_the_brush_corrects_a_pyramid_through_a_window(viewer, dock, press, qtbo
 
     assert list(viewer.layers) == [image, pyramid]
     assert pyramid.data[0][450, 30] == 999
-    np.testing.assert_array_equal(pyramid.data[1], pyramid.data[0][::2])
+    np.testing.assert_array_equal(pyramid.data[1], pyramid.data[0][::2, ::2])
+    np.testing.assert_array_equal(pyramid.data[2], pyramid.data[0][::4, ::4])
 
 
 def test_a_long_run_says_how_long_and_waits(viewer, dock, press, monkeypatch):
-    monkeypatch.setattr(forecast, "ALWAYS_SHORT", 0)
-    monkeypatch.setattr(base, "ASK_BEFORE_SECONDS", 0)
+    monkeypatch.setattr(image_panel, "ALWAYS_SHORT", 0)
+    monkeypatch.setattr(image_panel, "ASK_BEFORE_SECONDS", 0)
     viewer.add_image(blobs((40, 50)))
     panel = dock(SegmentWidget)
     press(panel, panel.run_button)

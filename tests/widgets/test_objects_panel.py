@@ -82,9 +82,9 @@ def test_a_file_names_the_axes_that_napari_drops(viewer, dock, tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", pixels, metadata={"axes": "CZYX"})
     (layer,) = viewer.open(tmp_path / "a.tif", plugin="napari")
     panel = dock(ObjectsWidget)
-    assert panel.inputs.source().axes == "CZYX"
+    assert panel.inputs.source().image.axes == "CZYX"
     layer.data = pixels[:, :4]
-    assert panel.inputs.source().axes == "TZYX"
+    assert panel.inputs.source().image.axes == "TZYX"
 
 
 def test_lengths_in_slices_ignore_the_step_between_them(viewer, dock):
@@ -115,10 +115,11 @@ def test_any_labels_are_measured_painted_and_classified(viewer, dock, press, qtb
     pixels[:, 10:20], pixels[:, 30:] = 200, 204
     labels = np.repeat([7, 3, 9, 20], 10) * np.ones((12, 1), np.uint8)
     image = viewer.add_image(wrap(pixels), name="DAPI")
-    viewer.add_image(wrap(255 - pixels), name="=GFP")
+    other = viewer.add_image(wrap(255 - pixels), name="=GFP")
     drawn = viewer.add_labels(labels, translate=(5, 0))
     panel = dock(ObjectsWidget)
     measuring = panel.measuring
+    measuring.others.value = [other]
 
     press(panel, measuring.measure_button)
     features = drawn.features.set_index("index")
@@ -131,7 +132,7 @@ def test_any_labels_are_measured_painted_and_classified(viewer, dock, press, qtb
     assert list(pd.read_csv(tmp_path / "table.csv")["label"]) == [3, 7, 9, 20]
 
     press(panel, measuring.means_button)
-    means = viewer.layers[-1]
+    means = viewer.layers[-2]
     np.testing.assert_array_equal(means.data, pixels[box_under(means, image)])
 
     measuring.form.set({"n_classes": 2})

@@ -1,13 +1,12 @@
 """Writing a run's images, and knowing those that an earlier run finished."""
 
+import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from napari_meanshift import __version__
-from napari_meanshift.batch.execution import Execution, Workers
 from napari_meanshift.batch.resuming import (
     claimed,
     fingerprint,
@@ -15,28 +14,30 @@ from napari_meanshift.batch.resuming import (
     scratch_folder,
     work_folder,
 )
-from napari_meanshift.cli.console import say
+from napari_meanshift.batch.workers import Workers
 from napari_meanshift.core.errors import InputError
-from napari_meanshift.core.progress import Progress
-from napari_meanshift.io.calibration import Metadata
+from napari_meanshift.core.operation import Context
+from napari_meanshift.core.record import Record, with_source
+from napari_meanshift.core.result import Result
+from napari_meanshift.io.formats import writer_for
 from napari_meanshift.io.opening import open_image
-from napari_meanshift.io.outputs import check_output, image_format, publish
-from napari_meanshift.io.writing import write_draft
+from napari_meanshift.io.outputs import check_output, publish
+from napari_meanshift.tiling.gathering import to_image
 from napari_meanshift.tiling.workspace import Workspace
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Products:
+class OutputWriter:
     """A `request` is a fingerprint of an input and of the options that decide its result."""
 
-    execution: Execution
     workers: Workers
-    progress: Progress
     overwrite: bool
     continues: bool
     """Whether results of the same request count as done: in a batch, and after a kill."""
 
-    def finished(self, path: Path, request: str) -> dict[str, Any] | None:
+    def finished(self, path: Path, request: str) -> Record | None:
         """The record of the image at `path`, if that needs no more work."""
         if self.continues:
             with suppress(InputError, KeyError):
@@ -50,16 +51,16 @@ class Products:
         path: Path,
         request: str,
         stage: str,
-        compute: Callable[[Workspace], tuple[Any, Metadata]],
-        parameters: Any = None,
+        compute: Callable[[Context], Result],
+        parameters: object = None,
         wait: bool = True,
     ) -> bool:
-        """Write the lazy array that `compute` gives, resuming if possible; False if it was there.
+        """Write what `compute` gives, resuming if possible; False if it was there.
 
         `parameters` are those that `request` leaves open, such as a batch's estimates.
         """
-        key = fingerprint(request, parameters, self.execution.tile, __version__)
-        kind, scratch = image_format(path), self.execution.scratch
+        context, scratch = self.workers.context, self.workers.execution.scratch
+        key, write = fingerprint(request, parameters, context.chunks, __version__), writer_for(path)
         with claimed(path, scratch, wait):
             if self.finished(path, request):
                 return False
@@ -67,14 +68,13 @@ class Products:
             draft = folder_for(key, work_folder(path)) / "draft"
             folder = folder_for(key, scratch_folder(path, scratch))
             self.workers.check_shared(draft.parent, folder)
-            data, metadata = compute(Workspace(folder))
-            record = metadata.record or {}
-            metadata = replace(metadata, record=with_source(record, request=request))
+            result = compute(replace(context, resume_in=folder))
+            result = replace(result, record=with_source(result.record, request=request))
             # The notes of which chunks a store has lie with it, and so cannot outlive it.
-            workspace = Workspace(draft.parent if kind == "zarr" else folder)
-            write_draft(draft, kind, data, metadata, workspace, self.progress, stage)
+            workspace = Workspace(draft.parent if path.suffix.lower() == ".zarr" else folder)
+            write(draft, to_image(result), workspace, stage, context.progress)
             publish(draft, path, self.overwrite)
-        say(f"Wrote {path}")
+        log.info(f"Wrote {path}")
         return True
 
 
@@ -84,7 +84,3 @@ def check_distinct(outputs: Sequence[Path]) -> None:
     for number, place in enumerate(places):
         if any(place.is_relative_to(other) for other in places[:number] + places[number + 1 :]):
             raise InputError(f"{outputs[number]} is, or lies in, another output of this command.")
-
-
-def with_source(record: dict[str, Any], **facts: str) -> dict[str, Any]:
-    return {**record, "source": {**record["source"], **facts}}

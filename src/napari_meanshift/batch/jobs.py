@@ -7,20 +7,47 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from napari_meanshift.core.errors import InputError
-from napari_meanshift.io.opening import is_image, list_scenes
-from napari_meanshift.io.outputs import IMAGE_FORMATS, image_format, is_zarr
+from napari_meanshift.core.image import Image
+from napari_meanshift.core.parameters import Parameters, Values
+from napari_meanshift.io.formats import FORMATS, WRITTEN, is_image, writer_for
+from napari_meanshift.io.opening import list_scenes
+from napari_meanshift.io.outputs import is_zarr
 
-_SUFFIXES = {"tiff": ".tif", "zarr": ".zarr"}
 
-
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Job:
+    """One scene of one file, and what has become of it."""
+
     input: Path
     scene: str | None
     output: Path
+    status: str = "planned"
+    """Or "done", "skipped" (finished earlier) or "failed"."""
+    error: str = ""
+    seconds: float = 0.0
+    image: Image | None = None
+    identity: str = ""
+    """Of the `image`."""
+    parameters: Parameters | None = None
 
     def __str__(self) -> str:
         return str(self.input) if self.scene is None else f"{self.input}, scene {self.scene}"
+
+    def own_file_in(self, path: Path) -> Path:
+        """Of a folder of masks or labels, the one that is named like this job's result or input."""
+        if not path.is_dir() or is_zarr(path):
+            return path
+        return path / (self.output.name if (path / self.output.name).exists() else self.input.name)
+
+    def row(self) -> Values:
+        """For the summary."""
+        values = self.parameters.model_dump(mode="json") if self.parameters else {}
+        names = {"file": str(self.input), "scene": self.scene or "", "output": self.output.name}
+        return (
+            names
+            | {"status": self.status, "error": self.error, "seconds": round(self.seconds, 1)}
+            | values
+        )
 
 
 def find_inputs(arguments: Sequence[Path]) -> list[Path]:
@@ -35,12 +62,12 @@ def find_inputs(arguments: Sequence[Path]) -> list[Path]:
 def is_batch(arguments: Sequence[Path], inputs: Sequence[Path], output: Path) -> bool:
     """Whether OUTPUT is a folder of results, rather than the result."""
     names_one_file = len(inputs) == 1 and inputs[0] in arguments
-    if output.suffix.lower() in IMAGE_FORMATS:
+    if output.suffix.lower() in WRITTEN:
         if len(inputs) > 1:
             raise InputError(f"For {len(inputs)} inputs the output must be a folder, not {output}.")
         return False
     if names_one_file and output.suffix and not output.is_dir():
-        image_format(output)  # Refuses out.png, which is no more likely to mean a folder.
+        writer_for(output)  # Refuses out.png, which is no more likely to mean a folder.
     if is_zarr(output):
         raise InputError(f"The output folder {output} is a zarr store: choose another.")
     return True
@@ -88,6 +115,6 @@ def _output_name(path: Path, scene: str | None, kind: str | None) -> str:
     path = path.resolve() if path.name in ("", "..") else path
     kind = kind or ("zarr" if path.is_dir() else "tiff")
     stem = re.sub(r"(?i)\.ome$", "", path.stem)
-    is_same_format = IMAGE_FORMATS.get(path.suffix.lower()) == kind
-    suffix = path.name[len(stem) :] if is_same_format else _SUFFIXES[kind]
+    is_same_format = WRITTEN.get(path.suffix.lower()) == kind
+    suffix = path.name[len(stem) :] if is_same_format else FORMATS[kind].written_suffixes[0]
     return stem + ("" if scene is None else "_" + re.sub(r"[^\w-]+", "-", scene)) + suffix

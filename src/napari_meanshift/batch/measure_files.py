@@ -1,84 +1,78 @@
 """The `measure` command's work."""
 
-import math
-from dataclasses import replace
+import logging
 from pathlib import Path
 
-from napari_meanshift.batch.execution import Execution
-from napari_meanshift.batch.image_files import Products, check_distinct
+from napari_meanshift.batch.batch_options import Execution, Measures, Replacing, Selection
+from napari_meanshift.batch.image_files import OutputWriter, check_distinct
 from napari_meanshift.batch.measurements import Measurements
-from napari_meanshift.batch.selection import Selection
-from napari_meanshift.batch.subject import Subject
-from napari_meanshift.cli.console import progress_display, say
-from napari_meanshift.cli.image_commands import Derived
-from napari_meanshift.cli.options import shown
+from napari_meanshift.batch.selection import identity_of, open_beside, open_selected, open_whole
+from napari_meanshift.batch.settings import shown
+from napari_meanshift.batch.workers import started
 from napari_meanshift.core.errors import InputError
-from napari_meanshift.io.opening import OpenedImage, open_image
-from napari_meanshift.io.outputs import check_output, image_format
+from napari_meanshift.core.image import Image
+from napari_meanshift.core.parameters import Values
+from napari_meanshift.core.progress import Progress
+from napari_meanshift.io.formats import writer_for
+from napari_meanshift.io.opening import open_image
+from napari_meanshift.io.outputs import check_output
+
+log = logging.getLogger(__name__)
 
 
 def measure_file(
-    labels_path: Path,
-    image_path: Path | None,
-    output: Path,
-    overwrite: bool,
-    selection: Selection,
-    execution: Execution,
-    derived: Derived,
+    labels_path: Path, image_path: Path | None, options: Values, progress: Progress
 ) -> None:
-    """`selection` is of the image; of the labels only if there is none."""
-    if image_path is None and (derived.means or derived.classifies):
+    """The options that select are of the image; of the labels only if there is none."""
+    selection, measures = Selection.take(options), Measures.take(options)
+    if image_path is None and (measures.means or measures.classifies):
         raise InputError("Mean colours and classes need the IMAGE as well as the LABELS.")
     if image_path and selection == Selection(channels=selection.channels):
         selection = _as_recorded(selection, open_image(labels_path), image_path)
-    subject = Subject.open(image_path or labels_path, selection)
-    labels = selection.open_beside(labels_path, image_path) if image_path else subject.image
-    if subject.image.is_labels and not labels.is_labels:
+    image = open_selected(image_path or labels_path, selection)
+    labels = open_beside(labels_path, image) if image_path else image
+    if image.is_labels and not labels.is_labels:
         raise InputError(f"{image_path} holds labels: give the LABELS first, and then the IMAGE.")
-    inputs = [labels_path, *filter(None, [image_path, derived.apply_classes])]
-    images = list(filter(None, [derived.means, derived.classes]))
-    for path in images:
-        image_format(check_output(path, overwrite, inputs))
-    with execution.started() as workers, progress_display() as progress:
-        products = Products(execution, workers, progress, overwrite, continues=False)
-        measurements = Measurements(output, derived, products, subject.identity)
-        outputs = measurements.check(inputs) + images
+    inputs = [labels_path, *filter(None, [image_path, measures.apply_classes])]
+    overwrite, identity = Replacing.take(options).overwrite, identity_of(image, selection)
+    for path in measures.images:
+        writer_for(check_output(path, overwrite, inputs))
+    with started(Execution.take(options), progress) as workers:
+        measurements = Measurements(
+            measures, OutputWriter(workers, overwrite, continues=False), identity, []
+        )
+        outputs = measurements.check(inputs) + measures.images
         check_distinct(outputs)
-        measurements.check_classes(subject, subject.keywords["channels"])
+        measurements.check_classes(image)
         workers.check_shared(*inputs[:2])
-        if execution.dry_run:
-            say(f"Would write {', '.join(map(str, outputs))}")
+        if workers.execution.dry_run:
+            log.info(f"Would write {', '.join(map(str, outputs))}")
             return
-        table = measurements.add(subject, labels, channels=subject.keywords["channels"])
-        say(f"{len(table):,} regions")
+        table = measurements.add(labels, image if image_path else None, identity)
+        log.info(f"{len(table):,} regions")
         measurements.finish()
 
 
-def _as_recorded(selection: Selection, labels: OpenedImage, image_path: Path) -> Selection:
+def _as_recorded(selection: Selection, labels: Image, image_path: Path) -> Selection:
     """Labels that a command or a panel made from this image know which part of it they cover."""
     source = (labels.record or {}).get("source", {})
-    if "layers" in source:
-        return replace(selection, crop=_crop_under(labels, selection.open(image_path)))
-    if "crop" not in source or Path(source.get("file", "")).name != image_path.name:
+    is_calibrated = labels.units or set(labels.geometry.sizes) != {1}
+    if "layers" in source:  # Its crop is in the axes of a layer, so the labels' position counts.
+        image = open_whole(image_path, selection)
+        if labels.units and labels.geometry.spatial_axes == image.geometry.spatial_axes:
+            selection = selection.replace(spacing=shown(labels.spacing, exact=True) + labels.units)
+        corner = labels.corner_on(open_whole(image_path, selection)) or {}
+        ranges = [
+            f"{a}={at}:{at + labels.length(a)}"
+            for a, at in corner.items()
+            if labels.length(a) < image.length(a)
+        ]
+        return selection.replace(crop=ranges or None)
+    if "crop" not in source or Path(source.get("file") or "").name != image_path.name:
         return selection
-    spacing = source["spacing"] and shown(source["spacing"], exact=True) + (source["units"] or "")
-    part = {name: source[name] for name in ("scene", "level", "crop", "axes")}
-    return replace(selection, spacing=spacing, **part)
-
-
-def _crop_under(labels: OpenedImage, image: OpenedImage) -> str | None:
-    """From the labels' position, since a panel records its crop in the axes of a layer."""
-    starts = {
-        letter: round((labels.position(letter) - image.position(letter)) / image.pixel_size(letter))
-        for letter in labels.spatial_axes
-        if math.isclose(labels.pixel_size(letter), image.pixel_size(letter), rel_tol=1e-4)
-    }
-    if "T" in labels.axes:
-        starts["T"] = labels.first_frame - image.first_frame
-    own, whole = (dict(zip(x.axes, x.shape, strict=True)) for x in (labels, image))
-    ranges = [
-        f"{letter}={start}:{start + own[letter]}"
-        for letter, start in starts.items()
-        if own[letter] < whole.get(letter, 0) and start >= 0
-    ]
-    return ",".join(ranges) or None
+    spacing = (
+        shown(source["spacing"], exact=True) + (source["units"] or "px") if is_calibrated else None
+    )
+    return selection.replace(
+        spacing=spacing, **{name: source[name] for name in ("scene", "level", "crop", "axes")}
+    )

@@ -13,19 +13,18 @@ import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock, Timeout
 
-from napari_meanshift.core.errors import InputError
-from napari_meanshift.io.outputs import NO_ROOM, remove
+from napari_meanshift.core.errors import NO_ROOM, InputError
+from napari_meanshift.io.outputs import remove
 
 
 class Busy(InputError):
     """Another run is writing the same output."""
 
 
-def fingerprint(*facts: Any) -> str:
+def fingerprint(*facts: object) -> str:
     text = json.dumps(facts, sort_keys=True, default=str)
     return hashlib.sha256(text.encode()).hexdigest()[:24]
 

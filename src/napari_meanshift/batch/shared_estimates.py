@@ -1,57 +1,68 @@
 """The parameters of each image of a run: what the user set, and estimates of the rest."""
 
-from collections.abc import Sequence
+import math
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
-from typing import Any
 
+from napari_meanshift.batch.jobs import Job
 from napari_meanshift.batch.request import Request
-from napari_meanshift.batch.subject import Subject
-from napari_meanshift.cli.console import EXPECTED_ERRORS
+from napari_meanshift.core.errors import EXPECTED_ERRORS
+from napari_meanshift.core.image import Image
+from napari_meanshift.core.operation import Context
 from napari_meanshift.core.parameters import Parameters
-from napari_meanshift.core.progress import Progress
+from napari_meanshift.core.units import convert
 
 SAMPLED_FILES = 8
+_ALIKE_SIZES = 1.1
+"""Pixel sizes are compared in steps of this ratio, as calibrations of one lens differ a little."""
 
 
-class Estimates:
-    """One estimate for each kind of image among `subjects`, unless each file gets its own."""
+def kind_of(image: Image) -> Hashable:
+    """Images of one kind can share their parameters, some of which count pixels."""
+    micrometres = convert(1, image.units, "micrometer") if image.units else 1
+    sizes = [image.geometry.pixel_size(letter) for letter in "XYZ" if image.length(letter) > 1]
+    scale = tuple(round(math.log(size * micrometres, _ALIKE_SIZES)) for size in sizes)
+    return image.is_volume, image.is_colour, len(image.channels), image.dtype, scale
 
-    def __init__(self, request: Request, subjects: Sequence[Subject], progress: Progress) -> None:
-        self._request, self._subjects, self._progress = request, subjects, progress
-        self._shared: dict[Any, dict[str, Any]] = {}
 
-    def adopt(self, subject: Subject, parameters: Parameters) -> None:
-        """Keep to a finished result's estimate, so that files added to a batch compare with it."""
-        self._shared.setdefault(subject.kind, dict(parameters))
+class SharedEstimates:
+    """One estimate for each kind of image, unless each file gets its own.
 
-    def of(self, subject: Subject) -> Parameters:
-        request = self._request
-        alike = [other for other in self._subjects if other.kind == subject.kind]
-        if request.files.per_file or (len(alike) == 1 and subject.kind not in self._shared):
-            values = self._estimate([subject])
-        else:
-            if subject.kind not in self._shared:
-                self._shared[subject.kind] = self._pooled(alike, subject)
-            values = self._shared[subject.kind]
-        # A length with a unit is another number of pixels in each image.
-        lengths = {
-            k: v for k, v in request.given(subject).items() if v != request.settings.given[k]
-        }
-        return request.settings.model.checked(**{**values, **lengths})
+    A finished result's estimate is kept, so that files added to a batch compare with it.
+    """
 
-    def _pooled(self, alike: Sequence[Subject], asking: Subject) -> dict[str, Any]:
+    def __init__(
+        self, request: Request, opened: Sequence[tuple[Job, Image]], context: Context
+    ) -> None:
+        self._request, self._context = request, context
+        self._alike: dict[Hashable, list[Image]] = defaultdict(list)
+        self._shared: dict[Hashable, Parameters] = {}
+        for job, image in opened:
+            self._alike[kind_of(image)].append(image)
+            if job.parameters is not None:
+                self._shared.setdefault(kind_of(image), job.parameters)
+
+    def of(self, image: Image) -> Parameters:
+        kind = kind_of(image)
+        if self._request.batching.per_file or len(self._alike[kind]) == 1:
+            return self._estimate([image])
+        if kind not in self._shared:
+            self._shared[kind] = self._pooled(self._alike[kind], image)
+        return self._request.settings.on(image, self._shared[kind])
+
+    def _pooled(self, alike: Sequence[Image], asking: Image) -> Parameters:
         count = min(len(alike), SAMPLED_FILES)
         sample = [alike[(2 * i + 1) * len(alike) // (2 * count)] for i in range(count)]
         with suppress(*EXPECTED_ERRORS):
             return self._estimate(sample)
         readable = []  # A bad file is reported in its own turn.
-        for subject in sample:
+        for image in sample:
             with suppress(*EXPECTED_ERRORS):
-                self._estimate([subject])
-                readable.append(subject)
+                self._estimate([image])
+                readable.append(image)
         return self._estimate(readable or [asking])
 
-    def _estimate(self, sample: Sequence[Subject]) -> dict[str, Any]:
+    def _estimate(self, sample: Sequence[Image]) -> Parameters:
         request = self._request
-        given = request.settings.model.checked(**request.given(sample[0]))
-        return dict(request.operation.estimate(sample, given, self._progress))
+        return request.operation.estimate(sample, request.settings.on(sample[0]), self._context)

@@ -5,23 +5,17 @@ from typing import Annotated
 import typer
 
 from napari_meanshift import __version__
+from napari_meanshift.batch.catalogue import OPERATIONS
 from napari_meanshift.cli.cluster_command import cluster_tracks_command
 from napari_meanshift.cli.console import reporting_errors
 from napari_meanshift.cli.demo import demo_command
 from napari_meanshift.cli.follow_command import follow_command
-from napari_meanshift.cli.image_commands import (
-    filter_command,
-    measure_command,
-    objects_command,
-    segment_command,
-)
-from napari_meanshift.cli.options import Command
+from napari_meanshift.cli.image_commands import command_for, measure_command
+from napari_meanshift.cli.signatures import Command
 
 COMMANDS: dict[str, Command] = {
     "demo": demo_command,
-    "filter": filter_command,
-    "segment": segment_command,
-    "objects": objects_command,
+    **{operation.command: command_for(operation) for operation in OPERATIONS},
     "measure": measure_command,
     "follow": follow_command,
     "cluster-tracks": cluster_tracks_command,

@@ -6,14 +6,10 @@ from typing import Annotated
 
 import typer
 
+from napari_meanshift.batch.batch_options import Replacing
+from napari_meanshift.batch.settings import Settings, parse_value
 from napari_meanshift.cli.console import progress_display, say
-from napari_meanshift.cli.options import (
-    Output,
-    Overwrite,
-    Settings,
-    parameter_options,
-    parse_value,
-)
+from napari_meanshift.cli.signatures import Output, with_options
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.record import RECORD_KEY
 from napari_meanshift.io.outputs import check_output, staged
@@ -24,13 +20,12 @@ def _option(metavar: str, text: str) -> typer.models.OptionInfo:
     return typer.Option(metavar=metavar, help=text)
 
 
-@parameter_options(ClusterParameters)
+@with_options(Replacing, ClusterParameters)
 def cluster_tracks_command(
     tracks: Annotated[
         Path, typer.Argument(help="A TrackMate XML file, or any tracker's table of positions.")
     ],
     output: Output,
-    settings: Settings,
     picture: Annotated[
         Path | None, _option("FILE", "Also draw the groups and the evidence, as PNG, SVG or PDF.")
     ] = None,
@@ -47,7 +42,7 @@ def cluster_tracks_command(
     spacing: Annotated[
         str | None, _option("(Z),Y,X", "Voxel sizes, for positions that are voxel indices.")
     ] = None,
-    overwrite: Overwrite = False,
+    **options: object,
 ) -> None:
     """Group tracks by their motion, and write each track's cluster and confidence as a CSV."""
     from napari_meanshift.io.tables import write_table
@@ -55,6 +50,10 @@ def cluster_tracks_command(
     from napari_meanshift.io.tracks_columns import parse_columns
     from napari_meanshift.motion.cluster_api import cluster_table, cluster_tracks
 
+    settings, overwrite = (
+        Settings.take(ClusterParameters, options),
+        Replacing.take(options).overwrite,
+    )
     _check_outputs(output, summary, picture, overwrite, [tracks, *filter(None, [edges])])
     table = read_tracks(tracks, columns=parse_columns(columns or ""), edges=edges)
     say(f"Read {table['track_id'].nunique():,} tracks with {len(table):,} positions.")
@@ -66,7 +65,7 @@ def cluster_tracks_command(
             spacing=None if spacing is None else parse_value(spacing),
             return_evidence=True,
             progress=progress,
-            **settings.values(),
+            **settings.given,
         )
     say(f"{evidence.reason}\n{evidence.summary.reset_index().round(3).to_string(index=False)}")
     if unassigned := (clusters["cluster"] < 0).sum():

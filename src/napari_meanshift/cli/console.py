@@ -1,21 +1,17 @@
 """What the commands say: messages, progress and errors, all on stderr and all as plain text."""
 
-import re
+import logging
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import wraps
-from typing import Any
 
 import typer
 
-from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.errors import EXPECTED_ERRORS, explain
 from napari_meanshift.core.progress import COMPILING, Progress
-from napari_meanshift.io.outputs import NO_ROOM
 
-EXPECTED_ERRORS = (InputError, OSError, MemoryError)
-"""Failures that are no fault of the program, and so get a sentence and no traceback."""
 SECONDS_BETWEEN_LINES = 10
 
 
@@ -25,31 +21,29 @@ def say(message: str) -> None:
     print(shown, file=sys.stderr, flush=True)
 
 
-def explain(error: BaseException) -> str:
-    """One sentence that names the cause."""
-    if isinstance(error, MemoryError):
-        return "The memory ran out: use fewer --workers or smaller --chunks."
-    if isinstance(error, OSError) and error.errno in NO_ROOM:
-        return f"The disk is full, or a quota is reached ({error.strerror}): make room."
-    if isinstance(error, OSError) and error.strerror:
-        return f"{error.strerror}: {error.filename}." if error.filename else f"{error.strerror}."
-    text = re.sub(r" in (axes|channels)\.$", r" in --\1.", " ".join(str(error).split()))
-    return text if isinstance(error, EXPECTED_ERRORS) else f"{type(error).__name__}: {text}"
+class _Saying(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
 
 
 def reporting_errors(command: Callable[..., None]) -> Callable[..., None]:
-    """End a command that meets an expected error with its sentence and exit status 1."""
+    """Print a command's log, and end it after an expected error with a sentence and status 1."""
 
     @wraps(command)
-    def reporting(**options: Any) -> None:
+    def reporting(**options: object) -> None:
+        log, handler = logging.getLogger("napari_meanshift"), _Saying()
+        log.setLevel(logging.INFO)
+        log.addHandler(handler)
         try:
             command(**options)
         except EXPECTED_ERRORS as error:
             say(f"Error: {explain(error)}")
             raise typer.Exit(1) from None
         except KeyboardInterrupt:
-            say("Interrupted. Run again, filter, segment and objects go on where they stopped.")
+            say("Interrupted. Run again, the work on images goes on where it stopped.")
             raise typer.Exit(130) from None
+        finally:
+            log.removeHandler(handler)
 
     return reporting
 

@@ -42,6 +42,10 @@ class Sliceable(Protocol):
     def __getitem__(self, box: Any, /) -> Any: ...
 
 
+class Writable(Sliceable, Protocol):
+    def __setitem__(self, box: Any, values: Pixels, /) -> None: ...
+
+
 def arrange(array: ArrayT, have: str, want: str) -> ArrayT:
     """Reorder named axes. Those that only one side names have length 1."""
     kept = [letter for letter in have if letter in want]

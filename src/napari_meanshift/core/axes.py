@@ -1,31 +1,52 @@
-"""Checking what a user says about an image's axes, spacing and channels."""
-
-from __future__ import annotations
+"""The letters that name axes, and checking what a user says about axes and channels."""
 
 from collections.abc import Sequence
 from numbers import Integral
-from typing import Any
 
 import numpy as np
 
 from napari_meanshift.core.errors import InputError
 
 SPACE = "ZYX"
+GRID_AXES = "TZYX"
+"""The axes of every tile and grid, whatever the image's own. A tile is one frame thick."""
+CHANNEL_AXES = "CS"
+"""Channels, and the samples of a colour."""
+
+Channels = int | str | Sequence[int | str]
+"""Picked by index or by name."""
 
 
-def checked_axes(axes: str | None, shape: Sequence[int]) -> str:
-    """The axis letters in upper case; guessed for 2D and 3D arrays when not given."""
-    if axes is None:
-        if len(shape) == 2:
-            return "YX"
-        if len(shape) == 3:
-            return "YXS" if shape[-1] in (3, 4) else "ZYX"
-        raise InputError(
-            f"An image of shape {tuple(shape)} needs axes: one of T, C, Z, Y, X or S for each."
-        )
-    if not isinstance(axes, str) or not set(axes.upper()) <= set("TCZYXS"):
+def without_channels(axes: str) -> str:
+    return "".join(letter for letter in axes if letter not in CHANNEL_AXES)
+
+
+def guess_axes(
+    shape: Sequence[int], is_colour: bool | None = None, is_movie: bool = False, most: int = 3
+) -> str:
+    """For an array that names no axes. Q stands for one that the user has to name.
+
+    At `most` that many axes are guessed, not counting colour, nor time in a movie.
+    """
+    if is_colour is None:
+        is_colour = len(shape) in (3, 3 + is_movie) and shape[-1] in (3, 4)
+    count = len(shape) - is_colour
+    usual = {2: "YX", 3: "TYX" if is_movie else "ZYX", 4: "TZYX", 5: "TCZYX"}
+    if count in usual and count <= most + is_movie:
+        return usual[count] + "S" * is_colour
+    return "Q" * (count - 2) + "YX" + "S" * is_colour if count > 2 else "Q" * len(shape)
+
+
+def checked_axes(axes: object, shape: Sequence[int]) -> str:
+    """The axis letters in upper case."""
+    if not isinstance(axes, str) or not set(axes.upper()) <= set("TCZYXSQ"):
         raise InputError(f"axes must be made of the letters T, C, Z, Y, X and S, not {axes!r}.")
     axes = axes.upper()
+    if "Q" in axes:
+        raise InputError(
+            f"An image of shape {tuple(shape)} needs axes, and {axes} leaves some unnamed: "
+            "give one of T, C, Z, Y, X or S for each in axes."
+        )
     if len(axes) != len(shape):
         raise InputError(f"axes {axes!r} names {len(axes)} axes, but the shape is {tuple(shape)}.")
     if len(set(axes)) != len(axes):
@@ -42,28 +63,11 @@ def checked_axes(axes: str | None, shape: Sequence[int]) -> str:
     return axes
 
 
-def checked_spacing(spacing: Any, axes: str) -> dict[str, float]:
-    """The pixel size along each spatial axis."""
-    letters = [letter for letter in axes if letter in SPACE]
-    if spacing is None:
-        return dict.fromkeys(letters, 1.0)
-    try:
-        sizes = np.asarray(spacing, dtype=float)
-    except (TypeError, ValueError):
-        sizes = np.empty(0)
-    if sizes.shape != (len(letters),) or not np.all(np.isfinite(sizes) & (sizes > 0)):
-        raise InputError(
-            f"spacing must be {len(letters)} positive numbers, for the axes "
-            f"{', '.join(letters)}, not {spacing!r}."
-        )
-    return dict(zip(letters, sizes.tolist(), strict=True))
-
-
-def checked_channels(channels: Any, count: int, names: Sequence[str]) -> tuple[int, ...]:
-    """The indices of the channels picked by index or by name."""
+def checked_channels(channels: Channels, count: int, names: Sequence[str]) -> tuple[int, ...]:
+    """The indices of the channels picked."""
     is_several = isinstance(channels, Sequence | np.ndarray) and not isinstance(channels, str)
     picked = []
-    for channel in channels if is_several else [channels]:
+    for channel in np.array(channels if is_several else [channels], object).tolist():
         if isinstance(channel, str) and channel in names:
             if names.count(channel) > 1:
                 raise InputError(f"Several channels are called {channel!r}: pick one by index.")

@@ -85,6 +85,13 @@ class Grid:
     def chunks(self) -> tuple[tuple[int, ...], ...]:
         return tuple(tuple(b - a for a, b in pairwise(cuts)) for cuts in self.edges)
 
+    def snapped(self, steps: Sequence[int]) -> Grid:
+        """With each cut moved back to a multiple of its axis's step."""
+        pairs = zip(self.edges, steps, strict=True)
+        return Grid(
+            tuple((*sorted({c // n * n for c in cuts[:-1]}), cuts[-1]) for cuts, n in pairs)
+        )
+
     def indices(self) -> Iterator[Index]:
         """Every tile's index, in raster order."""
         return product(*map(range, self.counts))

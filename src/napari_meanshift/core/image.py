@@ -1,34 +1,51 @@
-"""Any image that a user hands over, seen as channels over (T, Z, Y, X)."""
+"""Any image that a user hands over, whether an array, a file or a layer, and reading its tiles."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from math import prod
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 import dask.array as da
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
-from napari_meanshift.core.axes import SPACE, checked_axes, checked_channels, checked_spacing
-from napari_meanshift.core.boxes import Box
+from napari_meanshift.core.arrays import (
+    Array,
+    DType,
+    Mask,
+    Pixels,
+    Sliceable,
+    arrange,
+    checked_array,
+)
+from napari_meanshift.core.axes import (
+    GRID_AXES,
+    SPACE,
+    Channels,
+    checked_axes,
+    checked_channels,
+    guess_axes,
+    without_channels,
+)
+from napari_meanshift.core.boxes import Box, corner_of, moved, shape_of, whole
 from napari_meanshift.core.calls import Call, Read
 from napari_meanshift.core.errors import InputError
-
-GRID_AXES = "TZYX"
-"""The axes of every box and grid over a stack. A box is one frame thick."""
+from napari_meanshift.core.geometry import Geometry, Spacing
+from napari_meanshift.core.record import Record
 
 
 class Patch(NamedTuple):
     """A box of one frame: `values` is (channels, Z, Y, X) in the image's dtype; read-only."""
 
-    values: NDArray[Any]
-    mask: NDArray[np.bool_] | None
+    values: Pixels
+    mask: Mask | None
     box: Box
 
-    def usable(self) -> NDArray[np.bool_]:
+    def usable(self) -> Mask:
         """Where the mask allows work and every channel is finite."""
         usable = np.ones(self.values.shape[1:], bool) if self.mask is None else self.mask
         if self.values.dtype.kind == "f":
@@ -36,162 +53,309 @@ class Patch(NamedTuple):
         return usable
 
 
-def arrange(array: Any, have: str, want: str) -> Any:
-    """Reorder named axes. Those that only one side names have length 1."""
-    array = array[tuple(slice(None) if letter in want else 0 for letter in have)]
-    kept = [letter for letter in have if letter in want]
-    array = array.transpose([kept.index(letter) for letter in want if letter in kept])
-    return array[tuple(slice(None) if letter in kept else None for letter in want)]
-
-
 @dataclass(frozen=True, eq=False)
-class Stack:
-    """A checked image, with its mask and the channels picked. Build one with `Stack.of`."""
+class Image:
+    """A box of an array, with its geometry and where it came from. No pixel is read to make one.
 
-    source: Any
-    """The array, in its own axis order."""
-    axes: str
-    """The source's axes, with C for its channel axis even if that is colour."""
-    is_colour: bool
-    """Whether the picked channels are sRGB."""
-    channels: tuple[int, ...]
-    channel_names: tuple[str, ...]
-    """Of all the source's channels; empty if they have none."""
-    pixel_size: dict[str, float]
-    """Along each of the source's spatial axes, in the user's unit."""
-    units: str | None
-    """Of `pixel_size`, if that came from a file."""
-    mask: Any
-    lazy: bool
-    """Whether results are dask arrays."""
+    `open_image` returns one, and every public function takes it in place of an array.
+
+    Attributes
+    ----------
+    data : dask array
+        The pixels, read lazily.
+    axes, spacing, units, origin, first_frame, time_step, channel_names
+        Those of its geometry, as `open_image` describes them.
+    record : dict or None
+        How the image was made, if it is a result of napari-meanshift.
+    path, scene, level, n_levels
+        Its file, its name among several scenes, its level in a pyramid, and their number.
+
+    Examples
+    --------
+    >>> import numpy as np, napari_meanshift as ms
+    >>> ms.write_image("field.tif", np.zeros((60, 80), "uint16"), spacing="0.5,0.5um")
+    >>> part = ms.open_image("field.tif").crop(np.s_[10:30, 40:])
+    >>> part.shape, part.origin, part.units
+    ((20, 40), (5.0, 20.0), 'micrometer')
+    """
+
+    pixels: Sliceable = field(repr=False)
+    """The whole array, of which `box` counts."""
+    box: Box
+    geometry: Geometry
+    picked: tuple[int, ...] | None = None
+    """The channels that the user chose, if any."""
+    beside: Mapping[str, Image] = field(default_factory=dict, repr=False)
+    """The mask and any further inputs, by name. Their axes of length 1 are broadcast."""
+    is_labels: bool = False
+    record: Record | None = field(default=None, repr=False)
+    path: Path | None = None
+    files: tuple[Path, ...] = field(default=(), repr=False)
+    """The files or folders that hold the pixels."""
+    scene: str | None = None
+    level: int = 0
+    n_levels: int = 1
+
+    axes = property(lambda self: self.geometry.axes)
+    spacing = property(lambda self: self.geometry.spacing)
+    units = property(lambda self: self.geometry.units)
+    origin = property(lambda self: self.geometry.origin)
+    first_frame = property(lambda self: self.geometry.first_frame)
+    time_step = property(lambda self: self.geometry.time_step)
+    channel_names = property(lambda self: self.geometry.channel_names)
 
     @classmethod
     def of(
         cls,
-        image: Any,
+        given: ImageLike,
         axes: str | None = None,
-        spacing: Any = None,
-        channels: Any = None,
-        mask: Any = None,
-    ) -> Stack:
-        """Check a NumPy, dask or zarr array, or an opened image, without reading it."""
-        is_opened = hasattr(image, "reader") and hasattr(image, "axes")
-        source = _checked_array(image.reader if is_opened else image, "image")
-        axes = checked_axes(image.axes if is_opened and axes is None else axes, source.shape)
-        units = None
-        if is_opened and spacing is None:
-            spacing, units = _spacing_from_file(image, axes), image.units
-        is_colour = "S" in axes and channels is None
-        axes = axes.replace("S", "C")
-        count = source.shape[axes.index("C")] if "C" in axes else 1
-        names = tuple(image.channel_names or ()) if is_opened else ()
-        names = names if len(names) == count else ()
-        if channels is None:
-            channels = range(3 if is_colour else count)
-        label_shape = tuple(n for n, a in zip(source.shape, axes, strict=True) if a != "C")
-        return cls(
-            source,
-            axes,
-            is_colour,
-            checked_channels(channels, count, names),
-            names,
-            checked_spacing(spacing, axes),
-            units,
-            None if mask is None else _checked_mask(mask, label_shape),
-            lazy=not isinstance(source, np.ndarray),
-        )
+        spacing: Spacing | None = None,
+        channels: Channels | None = None,
+        **beside: ImageLike | None,
+    ) -> Image:
+        """Check what a user gave. Whatever is set here overrides what an `Image` knows."""
+        image = cls.unchecked(given, "image")
+        named = checked_axes(image.axes if axes is None else axes, image.shape)
+        if axes is not None:
+            image = image.renamed(named)
+        if spacing is not None:
+            image = replace(image, geometry=image.geometry.respaced(spacing))
+        if channels is not None:
+            picked = checked_channels(channels, image.length("C"), image.channel_names or ())
+            image = replace(image, picked=picked)
+        others = {name: image._fitted(x, name) for name, x in beside.items() if x is not None}
+        return replace(image, beside={**image.beside, **others}) if others else image
 
     @classmethod
-    def of_each(cls, images: Any, *description: Any) -> list[Stack]:
-        """`of` for each of a list of images, or for the one image."""
-        is_list = isinstance(images, list | tuple) and len(images) > 0
-        is_batch = is_list and all(
-            hasattr(i, "reader") or len(getattr(i, "shape", ())) > 1 for i in images
-        )
-        return [cls.of(image, *description) for image in (images if is_batch else [images])]
+    def unchecked(cls, given: ImageLike, name: str) -> Image:
+        """With guessed axes, which may be unnamed. `name` is what an error calls it."""
+        if isinstance(given, Image):
+            checked_array(given.pixels, name)
+            return given
+        pixels = checked_array(given, name)
+        return cls.whole(pixels, Geometry(guess_axes(pixels.shape)))
+
+    @classmethod
+    def whole(cls, pixels: Sliceable, geometry: Geometry) -> Self:
+        return cls(pixels, whole(pixels.shape), geometry)
 
     @cached_property
+    def data(self) -> da.Array:
+        return as_dask(self.pixels, self.axes)[self.box]
+
+    @property
+    def array(self) -> Array:
+        """A view of an image in memory, and `data` of any other."""
+        return self.data if self.is_lazy else self.pixels[self.box]
+
+    @property
+    def tile(self) -> tuple[int, ...]:
+        """The largest chunk of `data`."""
+        return tuple(map(int, self.data.chunksize))
+
+    @property
     def shape(self) -> tuple[int, ...]:
+        return shape_of(self.box)
+
+    @property
+    def dtype(self) -> DType:
+        return np.dtype(self.pixels.dtype)
+
+    @cached_property
+    def grid_shape(self) -> tuple[int, ...]:
         """The lengths of T, Z, Y and X."""
         return tuple(map(self.length, GRID_AXES))
 
     @property
-    def dtype(self) -> np.dtype[Any]:
-        return np.dtype(self.source.dtype)
+    def n_pixels(self) -> int:
+        return prod(self.grid_shape)
 
     @property
     def label_axes(self) -> str:
-        return self.axes.replace("C", "")
+        return without_channels(self.axes)
+
+    @property
+    def corner(self) -> dict[str, int]:
+        """The index that the first pixel has in the whole array, by axis."""
+        return dict(zip(self.axes, corner_of(self.box), strict=True))
+
+    @property
+    def is_cropped(self) -> bool:
+        return self.shape != tuple(self.pixels.shape)
+
+    @property
+    def is_colour(self) -> bool:
+        """Whether the channels to work on are sRGB."""
+        return "S" in self.axes and self.picked is None
+
+    @property
+    def channels(self) -> tuple[int, ...]:
+        """Those to work on."""
+        return self.picked or tuple(range(3 if self.is_colour else self.length("C")))
 
     @property
     def is_volume(self) -> bool:
-        return min(self.shape[1:]) > 1
+        return min(self.grid_shape[1:]) > 1
+
+    @property
+    def is_lazy(self) -> bool:
+        return not isinstance(self.pixels, np.ndarray)
+
+    @property
+    def finest_size(self) -> float:
+        """Of a pixel along the finest axis that has any length. Lengths count such pixels."""
+        long = [letter for letter in SPACE if self.length(letter) > 1]
+        return min(map(self.geometry.pixel_size, long or self.geometry.spatial_axes))
 
     @cached_property
-    def spacing(self) -> tuple[float, ...]:
-        """The pixel size along Z, Y and X, in pixels of the finest axis that has any length."""
-        sizes = {a: size for a, size in self.pixel_size.items() if self.length(a) > 1}
-        finest = min(sizes.values(), default=1.0)
-        return tuple(sizes.get(letter, finest) / finest for letter in SPACE)
+    def steps(self) -> tuple[float, ...]:
+        """The pixel size along Z, Y and X, in pixels of the finest axis."""
+        size, finest = self.geometry.pixel_size, self.finest_size
+        return tuple(size(a) / finest if self.length(a) > 1 else 1.0 for a in SPACE)
 
     def length(self, letter: str) -> int:
-        return int(self.source.shape[self.axes.index(letter)]) if letter in self.axes else 1
+        """1 for an axis that the image lacks. C also stands for S."""
+        return dict(zip(self.axes.replace("S", "C"), self.shape, strict=True)).get(letter, 1)
+
+    def crop(self, box: Sequence[slice]) -> Self:
+        """A part, with a slice for each axis, that keeps its position and its frame numbers."""
+        spans = [range(n)[side] for n, side in zip(self.shape, box, strict=False)]
+        if len(box) != len(self.shape) or not all(span and span.step == 1 for span in spans):
+            raise InputError(
+                f"The crop is empty, has a step, or lacks an axis: the shape is {self.shape}."
+            )
+        inner = tuple(slice(span.start, span.stop) for span in spans)
+        sides = dict(zip(self.axes, inner, strict=True))
+        geometry = self.geometry.moved({letter: side.start for letter, side in sides.items()})
+        if self.channel_names and "C" in sides:
+            geometry = replace(geometry, channel_names=self.channel_names[sides["C"]])
+        beside = {
+            name: other.part({a: side for a, side in sides.items() if other.length(a) > 1})
+            for name, other in self.beside.items()
+        }
+        return replace(
+            self, box=moved(inner, corner_of(self.box)), geometry=geometry, beside=beside
+        )
+
+    def part(self, sides: Mapping[str, slice]) -> Self:
+        """`crop`, with the slices by axis."""
+        return self.crop([sides.get(letter, slice(None)) for letter in self.axes])
+
+    def within(self, box: Box) -> Self:
+        """`crop`, to a (T, Z, Y, X) box."""
+        return self.part(dict(zip(GRID_AXES, box, strict=True)))
+
+    def arranged(self, axes: str) -> Self:
+        """With its axes in another order; those that are added or dropped have length 1."""
+        pixels = arrange(self.array, self.axes, axes)
+        return replace(
+            self, pixels=pixels, box=whole(pixels.shape), geometry=self.geometry.with_axes(axes)
+        )
+
+    def renamed(self, axes: str) -> Self:
+        """With other letters for the same axes. One that becomes time counts its frames."""
+        new = dict(zip(self.axes, axes, strict=True))
+        geometry = self.geometry.renamed(axes)
+        if "T" in axes and new.get("T") != "T":
+            geometry = replace(geometry, first_frame=self.box[axes.index("T")].start)
+        beside = {
+            name: x.renamed("".join(map(new.__getitem__, x.axes)))
+            for name, x in self.beside.items()
+        }
+        return replace(self, geometry=geometry, beside=beside)
+
+    def loaded(self) -> Self:
+        """The same image, read into memory."""
+        beside = {name: other.loaded() for name, other in self.beside.items()}
+        pixels = np.asarray(self.pixels[self.box])
+        return replace(self, pixels=pixels, box=whole(pixels.shape), beside=beside)
+
+    def corner_on(self, other: Image) -> dict[str, int] | None:
+        """The index of `other` at which this image starts; None if it is no part of that."""
+        knows_place = self.is_labels or self.origin is not None
+        own, theirs = self.geometry.first_indices(), other.geometry.first_indices()
+        corner = {"T": self.first_frame - other.first_frame if knows_place else 0}
+        for letter in other.geometry.spatial_axes:
+            room = other.length(letter) - self.length(letter)
+            start = own.get(letter, 0) - theirs[letter] if room else 0
+            corner[letter] = round(start)
+            sizes = self.geometry.pixel_size(letter), other.geometry.pixel_size(letter)
+            is_aligned = abs(start - round(start)) < 0.01
+            is_aligned &= self.units != other.units or bool(np.isclose(*sizes))
+            if room and not (knows_place and is_aligned and 0 <= corner[letter] <= room):
+                return None
+        return corner
 
     def read(self, box: Box, channels: Sequence[int] | None = None) -> Call:
-        """A call that gives the `Patch` in `box`, of the picked channels or of those given."""
+        """A call that gives the `Patch` in a (T, Z, Y, X) box, of the `channels` to work on."""
         channels = self.channels if channels is None else channels
-        first = min(channels)
+        first, axes = min(channels), self.axes.replace("S", "C")
         sides = dict(zip(GRID_AXES, box, strict=True), C=slice(first, max(channels) + 1))
-        values = Read(self.source, tuple(sides[letter] for letter in self.axes))
-        mask = None
-        if self.mask is not None:
-            mask = Read(self.mask, tuple(sides[letter] for letter in self.label_axes))
-        return Call(_patch, values, mask, self.axes, [c - first for c in channels], box)
+        values = Read(self.pixels, moved(tuple(sides[a] for a in axes), corner_of(self.box)))
+        mask = self.read_beside("mask", box) if "mask" in self.beside else None
+        return Call(_patch, values, mask, axes, [channel - first for channel in channels], box)
+
+    def read_beside(self, name: str, box: Box) -> Call:
+        """A call that gives the (Z, Y, X) values of a further input in `box`."""
+        other = self.beside[name]
+        sides = zip(box, other.grid_shape, strict=True)
+        return Call(_spread, other.read(tuple(s if n > 1 else slice(0, 1) for s, n in sides)), box)
+
+    def _fitted(self, given: ImageLike, name: str) -> Image:
+        """A further input, with the last of the labels' axes, as NumPy would broadcast it."""
+        other = self.unchecked(np.ravel(given) if np.isscalar(given) else given, name)
+        shape = tuple(map(self.length, self.label_axes))
+        pairs = zip(other.shape[::-1], shape[::-1], strict=False)
+        if not 0 < len(other.shape) <= len(shape) or any(n not in (1, own) for n, own in pairs):
+            raise InputError(
+                f"The shape {other.shape} of the {name} does not broadcast to the image's {shape}."
+            )
+        return replace(other, geometry=Geometry(self.label_axes[-len(other.shape) :]), picked=None)
 
 
-def _patch(values: Any, mask: Any, axes: str, channels: list[int], box: Box) -> Patch:
+ImageLike = Image | Sliceable | ArrayLike
+
+
+def images_of(given: Any) -> list[ImageLike]:
+    """The images in a list of them, or else the one image."""
+    is_list = isinstance(given, list | tuple) and len(given) > 0
+    is_batch = is_list and all(len(getattr(each, "shape", ())) > 1 for each in given)
+    return list(given) if is_batch else [given]
+
+
+def as_dask(array: Sliceable, axes: str) -> da.Array:
+    """Any array, in whole storage chunks, without reading or hashing it."""
+    if isinstance(array, da.Array):
+        return array
+    chunks = list(getattr(array, "chunks", None) or ["auto"] * len(axes))
+    if all(isinstance(side, int) for side in chunks) and prod(chunks) < 2**20:
+        # Strips and small tiles would make too many tasks.
+        chunks = [
+            n * max(1024 // n, 1) if a in "YXS" else n for n, a in zip(chunks, axes, strict=True)
+        ]
+    opaque = _Opaque(array)
+    meta = np.empty((0,) * len(axes), opaque.dtype)
+    return da.from_array(opaque, tuple(chunks), name=False, fancy=False, meta=meta)
+
+
+class _Opaque:
+    """Hides an array from dask, which would copy a NumPy one, memory maps included."""
+
+    def __init__(self, array: Sliceable) -> None:
+        self._array, self.shape, self.ndim = array, tuple(array.shape), len(array.shape)
+        self.dtype = np.dtype(getattr(array.dtype, "numpy_dtype", array.dtype))
+
+    def __getitem__(self, box: Box) -> Pixels:
+        return np.asarray(self._array[box])
+
+
+def _patch(values: Pixels, mask: Pixels | None, axes: str, channels: list[int], box: Box) -> Patch:
     values = arrange(values, axes, "CZYX")
     if channels != list(range(len(values))):
         values = values[channels]
-    if mask is not None:
-        mask = arrange(mask, axes.replace("C", ""), SPACE).astype(bool, copy=False)
-    return Patch(values, mask, box)
+    return Patch(values, None if mask is None else mask.astype(bool, copy=False), box)
 
 
-def _checked_array(array: Any, name: str) -> Any:
-    if isinstance(array, str | os.PathLike):
-        raise InputError(f"The {name} must be an array, not a path: open it with open_image.")
-    if isinstance(array, np.ma.MaskedArray):
-        raise InputError(f"The {name} is a masked array: pass its data, and `mask` separately.")
-    if isinstance(array, np.ndarray | np.generic) or not hasattr(array, "dtype"):
-        array = np.asarray(array)
-    if np.dtype(array.dtype).kind not in "biuf":
-        raise InputError(f"The {name} must hold real numbers, not {array.dtype}.")
-    if np.isnan(array.shape).any():
-        raise InputError(f"The {name}'s shape is unknown: call its compute_chunk_sizes() first.")
-    if 0 in array.shape:
-        raise InputError(f"The {name} is empty: its shape is {tuple(array.shape)}.")
-    return array
-
-
-def _checked_mask(mask: Any, shape: tuple[int, ...]) -> Any:
-    mask = _checked_array(getattr(mask, "reader", mask), "mask")
-    if tuple(mask.shape) == shape:
-        return mask
-    try:
-        if isinstance(mask, np.ndarray):
-            return np.broadcast_to(mask, shape)
-        return da.broadcast_to(da.asarray(mask), shape)
-    except ValueError:
-        raise InputError(
-            f"The mask's shape {tuple(mask.shape)} does not broadcast to the image's {shape}."
-        ) from None
-
-
-def _spacing_from_file(image: Any, axes: str) -> list[float] | None:
-    """The file's pixel sizes for the axes that the user calls spatial."""
-    if image.spacing is None:
-        return None
-    positions = [i for i, letter in enumerate(image.axes) if letter in SPACE]
-    sizes = dict(zip(positions, image.spacing, strict=True))
-    return [sizes.get(i, min(image.spacing)) for i, letter in enumerate(axes) if letter in SPACE]
+def _spread(patch: Patch, box: Box) -> Pixels:
+    values, shape = patch.values[0], shape_of(box)[1:]
+    return values if values.shape == shape else np.broadcast_to(values, shape)

@@ -1,28 +1,46 @@
-"""What all parameter models share: validation in plain words, and marks for the fronts."""
+"""Parameters, each declared once with all that the fronts need to offer it."""
 
-from enum import Enum, auto
-from typing import Annotated, Any, Self
+from dataclasses import asdict, dataclass
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
 from napari_meanshift.core.errors import InputError
 
 Positive = Annotated[float, Field(gt=0)]
+NotNegative = Annotated[float, Field(ge=0)]
+
+Values = dict[str, Any]
+"""Parameters by name, as a user typed them or as JSON has them."""
 
 
-class Mark(Enum):
-    """Put in a field's `Annotated` to tell the fronts how to offer it."""
+@dataclass(frozen=True)
+class Setting:
+    """What the fronts know about a field of `Parameters`."""
 
-    LENGTH = auto()
-    """In pixels of the finest spatial axis; the fronts also take a unit, as in `8um`."""
-    ADVANCED = auto()
-    """Folded away in a widget."""
+    must_be: str
+    """Completes the sentence that refuses a bad value."""
+    help: str
+    label: str = ""
+    """In a panel, if not the field's name; on the command line, what stands for the value."""
+    quantity: Literal["length", "pixels", "contrast"] | None = None
+    """A length counts pixels of the finest axis, and the fronts also take a unit, as in `8um`."""
+    span: tuple[float, float] | None = None
+    """What its slider covers; for a contrast, in shares of the image's."""
+    span_in_3d: tuple[float, float] | None = None
+    estimated_from: tuple[str, ...] | None = None
+    """Set if it can be estimated: the other parameters on which the estimate's meaning depends."""
+    is_scale: bool = False
+    """Whether even a preview estimates it from the whole image."""
+    is_advanced: bool = False
 
 
-def parameter(default: Any, *, must_be: str, help: str) -> Any:
-    """Declare a field; `must_be` completes the sentence that refuses a bad value."""
-    return Field(default, description=help, json_schema_extra={"must_be": must_be})
+def parameter(default: object, *, must_be: str, help: str, **about: Any) -> Any:
+    """Declare a field; the keywords are those of `Setting`."""
+    return Field(
+        default, description=help, json_schema_extra=asdict(Setting(must_be, help, **about))
+    )
 
 
 class Parameters(BaseModel):
@@ -31,7 +49,12 @@ class Parameters(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     @classmethod
-    def checked(cls, **values: Any) -> Self:
+    def settings(cls) -> dict[str, Setting]:
+        extras: Values = {name: field.json_schema_extra for name, field in cls.model_fields.items()}
+        return {name: Setting(**extra) for name, extra in extras.items()}
+
+    @classmethod
+    def checked(cls, **values: object) -> Self:
         """Build the model, or raise an `InputError` that names the first bad value."""
         try:
             return cls(**values)
@@ -39,20 +62,25 @@ class Parameters(BaseModel):
             name = str(error.errors()[0]["loc"][0])
             if name not in cls.model_fields:
                 raise InputError(f"There is no parameter called {name!r}.") from None
-            extra: Any = cls.model_fields[name].json_schema_extra
             given = repr(values[name]) if name in values else "missing"
-            raise InputError(f"{name} must be {extra['must_be']}, not {given}.") from None
+            raise InputError(
+                f"{name} must be {cls.settings()[name].must_be}, not {given}."
+            ) from None
 
-    def replace(self, **changes: Any) -> Self:
+    def replace(self, **changes: object) -> Self:
         """A checked copy with some values changed."""
         return self.checked(**{**dict(self), **changes})
 
+    def filled(self, **estimates: object) -> Self:
+        """A checked copy with those of the `estimates` whose parameters are unset."""
+        return self.replace(**{k: v for k, v in estimates.items() if getattr(self, k) is None})
+
     @field_validator("*", mode="before")
     @classmethod
-    def _plain_value(cls, value: Any, info: Any) -> Any:
+    def _plain_value(cls, value: object, info: ValidationInfo) -> object:
         if isinstance(value, np.generic | np.ndarray):
             value = value.tolist()
-        is_switch = cls.model_fields[info.field_name].annotation in (bool, bool | None)
+        is_switch = cls.model_fields[str(info.field_name)].annotation in (bool, bool | None)
         if isinstance(value, bool) and not is_switch:
             raise ValueError("a switch where a number belongs")
         return value

@@ -5,25 +5,35 @@ from typing import Any
 
 from napari_meanshift import __version__
 from napari_meanshift.core.errors import InputError
-from napari_meanshift.core.parameters import Parameters
+from napari_meanshift.core.parameters import Parameters, Values
 
 RECORD_KEY = "napari_meanshift"
 """Where a record sits in a layer's metadata or a store's attributes."""
 RECORD_FORMAT = 1
 
 
-def make_record(operation: str, parameters: Parameters, **source: Any) -> dict[str, Any]:
-    """A JSON-ready record. `source` describes the input (axes, spacing) and is never reused."""
+Record = dict[str, Any]
+"""Ready for JSON. Its `source` describes the input, and is never applied to another image."""
+
+
+def make_record(operation: str, parameters: Parameters | Values, **source: object) -> Record:
+    if isinstance(parameters, Parameters):
+        parameters = parameters.model_dump(mode="json")
     return {
         "format": RECORD_FORMAT,
         "version": __version__,
         "operation": operation,
-        "parameters": parameters.model_dump(mode="json"),
+        "parameters": parameters,
         "source": source,
     }
 
 
-def recorded_values(record: object, model: type[Parameters]) -> dict[str, Any]:
+def with_source(record: Record, **facts: object) -> Record:
+    """The record, with further facts about its input."""
+    return record | {"source": record["source"] | facts}
+
+
+def recorded_values(record: object, model: type[Parameters]) -> Values:
     """The checked values that `record` holds for the fields of `model`."""
     if not isinstance(record, Mapping) or not isinstance(record.get("parameters"), Mapping):
         raise InputError("This is not a record of napari-meanshift parameters.")

@@ -1,86 +1,87 @@
-"""Turning a call for each tile into the array that a user gets back."""
+"""What an operation gives: tiles still to be computed, where they lie, and how they came about.
+
+`tiling.gathering` turns a result into a NumPy or dask array, and `io.writing` into a file.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable
-from pathlib import Path
-from typing import Any
-from uuid import uuid4
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
 
-import dask.array as da
-import numpy as np
-from numpy.typing import DTypeLike, NDArray
-
-from napari_meanshift.core.boxes import Box, Grid, Index
+from napari_meanshift.core.arrays import DType, arrange
+from napari_meanshift.core.axes import GRID_AXES
+from napari_meanshift.core.boxes import Box, Grid, Index, whole
 from napari_meanshift.core.calls import Call
-from napari_meanshift.core.image import GRID_AXES, arrange
-from napari_meanshift.core.progress import Progress, silent
-from napari_meanshift.io.zarr_arrays import store
-from napari_meanshift.tiling.lazy import lazy_array
-from napari_meanshift.tiling.running import run, shares_memory
+from napari_meanshift.core.geometry import Geometry
+from napari_meanshift.core.parameters import Parameters, Values
+from napari_meanshift.core.record import Record, make_record
 
-Array = NDArray[Any] | da.Array
+if TYPE_CHECKING:
+    from napari_meanshift.core.image import Image
 
 
-class TiledResult:
-    """An array given by `tile_call(box)` for each box of a (T, Z, Y, X) grid.
+class Tiles(NamedTuple):
+    """`call(box)` gives a box of the (T, Z, Y, X) `grid`.
 
-    Each call gives (Z, Y, X), or (channels, Z, Y, X) if `channels` is a count. The array comes
-    out with the axes `axes`.
+    A tile of labels is (Z, Y, X), and that of an image (channels, Z, Y, X).
     """
 
-    def __init__(
-        self,
-        grid: Grid,
-        tile_call: Callable[[Box], Call],
-        axes: str,
-        dtype: DTypeLike,
-        channels: int | None = None,
-    ) -> None:
-        self._grid, self._tile_call, self.axes, self.dtype = grid, tile_call, axes, np.dtype(dtype)
-        self._channels = channels
-        self._tile_axes = "ZYX" if channels is None else "CZYX"
-        edges = dict(zip(GRID_AXES, grid.edges, strict=True), C=(0, channels or 1))
-        self.grid = Grid(tuple(edges[letter] for letter in axes))
+    grid: Grid
+    call: Callable[[Box], Call]
+    dtype: DType
+    channels: int | None = None
+    """None for labels."""
 
-    def deliver(
-        self,
-        stage: str,
-        lazy: bool,
-        progress: Progress = silent,
-        out: str | Path | None = None,
-        record: dict[str, Any] | None = None,
-    ) -> Array:
-        """The array, as dask if `lazy`; stored with its record in the zarr `out`, if given."""
-        if out is None:
-            return self.as_dask(stage) if lazy else self.as_numpy(stage, progress)
-        stored = store(self, Path(out), stage, record, progress)
-        return da.from_zarr(stored, name=f"{stage}-{uuid4().hex}") if lazy else stored[...]
 
-    def retiled(self, sides: dict[str, int]) -> TiledResult:
-        """In regular tiles with these sides, for a `tile_call` that takes any box."""
-        grid = Grid.regular(self._grid.shape, [sides.get(letter, 1) for letter in GRID_AXES])
-        return TiledResult(grid, self._tile_call, self.axes, self.dtype, self._channels)
+@dataclass(frozen=True)
+class Result:
+    tiles: Tiles
+    geometry: Geometry
+    record: Record
+
+    @classmethod
+    def on(
+        cls, image: Image, operation: str, parameters: Parameters | Values, tiles: Tiles
+    ) -> Result:
+        """Labels or an image that lie on the pixels of `image`."""
+        geometry = image.geometry.of_labels() if tiles.channels is None else image.geometry
+        return cls(tiles, geometry, make_record(operation, parameters, **source_of(image)))
+
+    @property
+    def is_labels(self) -> bool:
+        return self.tiles.channels is None
+
+    @property
+    def grid(self) -> Grid:
+        """The tiles along the result's own axes."""
+        edges = dict(zip(GRID_AXES, self.tiles.grid.edges, strict=True))
+        return Grid(tuple(edges.get(a, (0, self.tiles.channels or 1)) for a in self.geometry.axes))
 
     def call_at(self, index: Index) -> Call:
-        """The call for a tile of `self.grid`, which has the result's own axes."""
-        position = dict(zip(self.axes, index, strict=True))
-        box = self._grid.box(tuple(position.get(letter, 0) for letter in GRID_AXES))
-        return Call(arrange, self._tile_call(box), self._tile_axes, self.axes)
+        """The call for a tile of `grid`."""
+        axes = self.geometry.axes.replace("S", "C")
+        position = dict(zip(axes, index, strict=True))
+        box = self.tiles.grid.box(tuple(position.get(letter, 0) for letter in GRID_AXES))
+        return Call(arrange, self.tiles.call(box), "ZYX" if self.is_labels else "CZYX", axes)
 
-    def calls(self) -> list[tuple[Box, Call]]:
-        return [(self.grid.box(index), self.call_at(index)) for index in self.grid.indices()]
 
-    def as_dask(self, stage: str) -> da.Array:
-        return lazy_array(stage, self.grid, self.call_at, self.dtype)
-
-    def as_numpy(self, stage: str, progress: Progress = silent) -> NDArray[Any]:
-        result = np.empty(self.grid.shape, self.dtype)
-        calls = self.calls()
-        if shares_memory():
-            run(stage, (Call(result.__setitem__, box, call) for box, call in calls), progress)
-            return result
-        tiles = run(stage, (call for _, call in calls), progress)
-        for (box, _), tile in zip(calls, tiles, strict=True):
-            result[box] = tile
-        return result
+def source_of(image: Image) -> Record:
+    """What a record says about its input."""
+    names, sides = (
+        image.channel_names or (),
+        zip(image.axes, image.box, whole(image.pixels.shape), strict=True),
+    )
+    crop = [f"{a.lower()}={side.start}:{side.stop}" for a, side, full in sides if side != full]
+    return {
+        "file": image.path and str(image.path),
+        "scene": image.scene,
+        "level": image.level,
+        "crop": ",".join(crop) or None,
+        "channels": image.picked and [names[i] if names else i for i in image.picked],
+        "axes": image.axes,
+        "spacing": list(image.geometry.sizes),
+        "units": image.units,
+        "mask": None,
+        **{name: str(other.path or "an array") for name, other in image.beside.items()},
+    }

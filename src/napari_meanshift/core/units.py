@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from napari_meanshift.core.errors import InputError
@@ -59,15 +58,22 @@ def split_length(text: str) -> tuple[float, str | None]:
     return float(match[1]), unit_name(match[2])
 
 
-def in_pixels(length: str | float, spacing: Sequence[float] | None, units: object) -> float:
-    """A length in pixels of the finest axis, for an image with that `spacing` in those `units`."""
+def split_lengths(text: str, units: str | None) -> tuple[list[float], str | None]:
+    """The numbers of `2,0.5,0.5um` in its last unit; in `units` if it has none, not even `px`."""
+    lengths = [split_length(part) for part in text.split(",")]
+    units = None if text.strip().endswith("px") else units
+    units = next((unit for _, unit in reversed(lengths) if unit), units)
+    return [convert(n, unit, units) if unit and units else n for n, unit in lengths], units
+
+
+def in_pixels(length: str | float, pixel_size: float, units: str | None) -> float:
+    """A length in pixels, for pixels of that size in those `units`."""
     number, unit = split_length(length) if isinstance(length, str) else (length, None)
     if unit is None:
         return number
-    image_unit = unit_name(units)
-    if spacing is None or image_unit is None:
+    if units is None:
         raise InputError(
             f"The length {length} needs a pixel size with a unit, and this image has none: "
             "give the length in pixels."
         )
-    return float(f"{convert(number, unit, image_unit) / min(spacing):.12g}")
+    return float(f"{convert(number, unit, units) / pixel_size:.12g}")

@@ -1,50 +1,35 @@
 """Mean-shift filtering."""
 
-from __future__ import annotations
+from typing import NamedTuple
 
-from collections.abc import Sequence
-from pathlib import Path
-from typing import Any, NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
-
-from napari_meanshift.core.axes import SPACE
-from napari_meanshift.core.boxes import Box, within
-from napari_meanshift.core.calls import Call, evaluate
-from napari_meanshift.core.image import Patch, Stack
-from napari_meanshift.core.progress import Progress, silent
-from napari_meanshift.core.result import Array, TiledResult
-from napari_meanshift.filtering.filter_parameters import FilterParameters
-from napari_meanshift.filtering.filter_passes import (
-    grid_of,
-    record_of,
-    search_of,
-    with_halo,
-    with_radii,
-)
-from napari_meanshift.filtering.pixel_sample import Survey
-from napari_meanshift.filtering.search import Search
-from napari_meanshift.io.zarr_arrays import check_out
-from napari_meanshift.tiling.chunks import check_chunks
+from napari_meanshift.core.arrays import Array
+from napari_meanshift.core.axes import Channels
+from napari_meanshift.core.geometry import Spacing
+from napari_meanshift.core.image import ImageLike
+from napari_meanshift.core.operation import Chunks
+from napari_meanshift.core.progress import Progress
+from napari_meanshift.filtering.filter_operation import FILTER, MODE_POSITIONS
+from napari_meanshift.filtering.filter_parameters import RangeRadius
+from napari_meanshift.io.delivering import checked_call, deliver, run_operation
+from napari_meanshift.io.outputs import StrPath
 
 
 def filter_image(
-    image: Any,
+    image: ImageLike,
     spatial_radius: float | None = None,
-    range_radius: Any = None,
+    range_radius: RangeRadius | None = None,
     *,
     axes: str | None = None,
-    spacing: Sequence[float] | None = None,
-    channels: Any = None,
-    mask: Any = None,
+    spacing: Spacing | None = None,
+    channels: Channels | None = None,
+    mask: ImageLike | None = None,
     kernel: str = "uniform",
     window: str = "ball",
     max_iter: int = 20,
     tolerance: float = 0.05,
     fast: bool = False,
-    chunks: Any = None,
-    out: str | Path | None = None,
+    chunks: Chunks | None = None,
+    out: StrPath | None = None,
     progress: Progress | None = None,
 ) -> Array:
     """Replace each pixel by its mode, which flattens regions and keeps their edges.
@@ -94,29 +79,7 @@ def filter_image(
     NumPy array for a NumPy image, else a lazy dask array
         Of the image's shape and dtype; integers are rounded to nearest.
     """
-    stack = Stack.of(image, axes, spacing, channels, mask)
-    parameters = FilterParameters.checked(
-        spatial_radius=spatial_radius,
-        range_radius=range_radius,
-        kernel=kernel,
-        window=window,
-        max_iter=max_iter,
-        tolerance=tolerance,
-        fast=fast,
-    )
-    check_out(out)
-    check_chunks(stack, chunks)
-    progress = progress or silent
-    search = search_of(stack, with_radii(parameters, Survey([stack], progress)))
-    result = TiledResult(
-        grid_of(stack, search, chunks),
-        lambda box: _filter_call(stack, search, box),
-        stack.axes,
-        stack.dtype,
-        stack.length("C"),
-    )
-    record = record_of("filter", search.parameters, stack)
-    return result.deliver("filtering", stack.lazy, progress, out, record)
+    return run_operation(FILTER, locals())
 
 
 class Modes(NamedTuple):
@@ -127,78 +90,25 @@ class Modes(NamedTuple):
 
 
 def find_modes(
-    image: Any,
+    image: ImageLike,
     spatial_radius: float | None = None,
-    range_radius: Any = None,
+    range_radius: RangeRadius | None = None,
     *,
     axes: str | None = None,
-    spacing: Sequence[float] | None = None,
-    channels: Any = None,
-    mask: Any = None,
-    chunks: Any = None,
+    spacing: Spacing | None = None,
+    channels: Channels | None = None,
+    mask: ImageLike | None = None,
+    chunks: Chunks | None = None,
     progress: Progress | None = None,
-    **options: Any,
+    **settings: object,
 ) -> Modes:
     """The value and the position of each pixel's mode. The arguments are `filter_image`'s."""
-    stack = Stack.of(image, axes, spacing, channels, mask)
-    parameters = FilterParameters.checked(
-        spatial_radius=spatial_radius, range_radius=range_radius, **options
+    (checked,), given, context = checked_call(FILTER, locals(), [image])
+    parameters = FILTER.estimate([checked], given, context)
+    values, positions = (
+        deliver(
+            each.apply(checked, parameters, context), each.stage, checked.is_lazy, context.progress
+        )
+        for each in (FILTER, MODE_POSITIONS)
     )
-    progress = progress or silent
-    search = search_of(stack, with_radii(parameters, Survey([stack], progress)))
-    grid = grid_of(stack, search, chunks)
-    order = [SPACE.index(letter) for letter in stack.axes if letter in SPACE]
-
-    def positions_call(box: Box) -> Call:
-        return Call(_positions, stack.read(with_halo(stack, search, box)), search, box, order)
-
-    values = TiledResult(
-        grid,
-        lambda box: _filter_call(stack, search, box),
-        stack.axes,
-        stack.dtype,
-        stack.length("C"),
-    )
-    positions = TiledResult(grid, positions_call, stack.label_axes + "C", np.float32, len(order))
-    return Modes(
-        values.deliver("filtering", stack.lazy, progress),
-        positions.deliver("locating modes", stack.lazy, progress),
-    )
-
-
-def filter_box(stack: Stack, parameters: FilterParameters, box: Box) -> NDArray[Any]:
-    """(C, Z, Y, X) of the filtered image in `box`, from its halo alone. Both radii must be set."""
-    return evaluate(_filter_call(stack, search_of(stack, parameters), box))
-
-
-def _filter_call(stack: Stack, search: Search, box: Box) -> Call:
-    patch = stack.read(with_halo(stack, search, box))
-    every_channel = range(stack.length("C"))
-    if stack.channels == tuple(every_channel):
-        return Call(_filter, patch, search, box)
-    return Call(
-        _among, Call(_filter, patch, search, box), stack.channels, stack.read(box, every_channel)
-    )
-
-
-def _filter(patch: Patch, search: Search, box: Box) -> NDArray[Any]:
-    usable, own = patch.usable(), within(box, patch.box)[1:]
-    shifts = search.shifts(patch.values, usable, patch.box[1:], box[1:])
-    with np.errstate(all="ignore"):
-        filtered = search.space.shifted(patch.values[:, *own], shifts)
-    if not usable[own].all():
-        np.copyto(filtered, patch.values[:, *own], where=~usable[own])
-    return filtered
-
-
-def _among(filtered: NDArray[Any], channels: tuple[int, ...], untouched: Patch) -> NDArray[Any]:
-    result = untouched.values.copy()
-    result[list(channels)] = filtered
-    return result
-
-
-def _positions(patch: Patch, search: Search, box: Box, order: list[int]) -> NDArray[np.float32]:
-    usable = patch.usable()
-    shifts = search.shifts(patch.values, usable, patch.box[1:], box[1:], positions=True)
-    positions = (shifts[-3:] + np.mgrid[box[1:]])[order].astype(np.float32)
-    return np.where(usable[within(box, patch.box)[1:]], positions, np.nan)
+    return Modes(values, positions)

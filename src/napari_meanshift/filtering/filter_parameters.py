@@ -1,12 +1,14 @@
-"""The parameters of filtering and segmenting."""
+"""The parameters of the mode search."""
 
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from napari_meanshift.core.parameters import Mark, Parameters, Positive, parameter
+from napari_meanshift.core.parameters import NotNegative, Parameters, Positive, Values, parameter
 
-Level = Annotated[float, Field(ge=0)]
+RangeRadius = float | Sequence[float] | Values
+"""As a user gives it: one number, one for each channel, or an estimate's noise model."""
 
 
 class NoiseModel(BaseModel):
@@ -19,72 +21,60 @@ class NoiseModel(BaseModel):
 
     level: tuple[float, ...]
     radius: tuple[Positive, ...]
-    growth: tuple[Level, ...]
+    growth: tuple[NotNegative, ...]
 
 
 class FilterParameters(Parameters):
     """The mode search."""
 
-    spatial_radius: Annotated[Positive | None, Mark.LENGTH] = parameter(
+    spatial_radius: Positive | None = parameter(
         None,
         must_be="a positive number",
         help="How far the window reaches, in pixels. Larger flattens wider areas, and is slower.",
+        span=(1, 48),
+        span_in_3d=(1, 16),
+        estimated_from=(),
+        is_scale=True,
+        quantity="length",
     )
     range_radius: Positive | tuple[Positive, ...] | NoiseModel | None = parameter(
         None,
         must_be="a positive number, one for each channel, or an estimate's noise model",
         help="How far apart two values may be and still be averaged, in the image's units "
         "(L*u*v* for RGB). Larger removes more noise, and weaker edges with it.",
+        quantity="contrast",
+        span=(1 / 300, 2 / 3),
+        estimated_from=(),
+        is_scale=True,
     )
-    kernel: Annotated[Literal["uniform", "gaussian"], Mark.ADVANCED] = parameter(
+    kernel: Literal["uniform", "gaussian"] = parameter(
         "uniform",
         must_be="'uniform' or 'gaussian'",
         help="Weigh the window's pixels equally, or by their distance in position and value.",
+        is_advanced=True,
     )
-    window: Annotated[Literal["ball", "box"], Mark.ADVANCED] = parameter(
+    window: Literal["ball", "box"] = parameter(
         "ball",
         must_be="'ball' or 'box'",
         help="The window's shape: round, or square as in OpenCV.",
+        is_advanced=True,
     )
-    max_iter: Annotated[int, Field(ge=1, le=10_000), Mark.ADVANCED] = parameter(
+    max_iter: Annotated[int, Field(ge=1, le=10_000)] = parameter(
         20,
         must_be="a whole number from 1 to 10,000",
         help="The most steps that a pixel takes towards its mode.",
+        label="Most steps",
+        is_advanced=True,
     )
-    tolerance: Annotated[Level, Mark.ADVANCED] = parameter(
+    tolerance: NotNegative = parameter(
         0.05,
         must_be="a number that is not negative",
         help="A pixel stops once its step is shorter than this, in units of the radii.",
+        is_advanced=True,
     )
-    fast: Annotated[bool, Mark.ADVANCED] = parameter(
+    fast: bool = parameter(
         False,
         must_be="true or false",
         help="Climb from a lattice of scouts, and let alike pixels beside them adopt their modes.",
-    )
-
-
-class SegmentParameters(FilterParameters):
-    """The mode search, and the grouping of its modes into regions."""
-
-    merge: Level | None = parameter(
-        None,
-        must_be="a number that is not negative",
-        help="The level at which the tree of regions is cut. Larger gives fewer regions. "
-        "For the flood and modes groupings: how close two modes must be, in range radii.",
-    )
-    min_size: Annotated[Annotated[int, Field(ge=0, lt=2**62)] | None, Mark.ADVANCED] = parameter(
-        None,
-        must_be="a whole number that is not negative",
-        help="A region of fewer pixels than this joins a neighbour.",
-    )
-    grouping: Annotated[Literal["tree", "flood", "modes"], Mark.ADVANCED] = parameter(
-        "tree",
-        must_be="'tree', 'flood' or 'modes'",
-        help="Merge regions into a tree, or join neighbours whose modes are close in value "
-        "(flood), or in both value and position (modes).",
-    )
-    finest: Annotated[Level | None, Mark.ADVANCED] = parameter(
-        None,
-        must_be="a number that is not negative",
-        help="The lowest level at which the tree can be cut. Lower takes more memory.",
+        is_advanced=True,
     )

@@ -1,72 +1,106 @@
-"""What filtering and segmenting share: resolving the radii, and the search over a stack."""
+"""The search over an image: its radii, its tiles, and what each tile gives."""
 
-from __future__ import annotations
+from functools import partial
+from math import ceil, prod
+from typing import TypeVar
 
-from math import ceil
-from typing import Any, TypeVar
+import numpy as np
 
-from napari_meanshift.core.boxes import Box, Grid, grow
+from napari_meanshift.core.arrays import Pixels, Singles
+from napari_meanshift.core.axes import SPACE
+from napari_meanshift.core.boxes import Box, Grid, within
+from napari_meanshift.core.calls import Call
 from napari_meanshift.core.errors import InputError
-from napari_meanshift.core.image import Stack
-from napari_meanshift.core.parameters import Parameters
-from napari_meanshift.core.record import make_record
-from napari_meanshift.filtering.filter_parameters import FilterParameters, SegmentParameters
-from napari_meanshift.filtering.pixel_sample import Survey
+from napari_meanshift.core.image import Image, Patch
+from napari_meanshift.core.operation import MIB, Context, Needs
+from napari_meanshift.core.result import Tiles
+from napari_meanshift.filtering.filter_parameters import FilterParameters
+from napari_meanshift.filtering.pixel_sample import PixelSample
 from napari_meanshift.filtering.search import Search
-from napari_meanshift.tiling.chunks import search_grid
+from napari_meanshift.tiling.chunks import tile_grid
+from napari_meanshift.tiling.halos import filtered_tiles, read_with_halo
 
-P = TypeVar("P", bound=FilterParameters)
+Searching = TypeVar("Searching", bound=FilterParameters)
 
 
-def with_radii(parameters: P, survey: Survey) -> P:
+def with_radii(
+    parameters: Searching, sample: PixelSample, is_segmenting: bool = False
+) -> Searching:
     """`parameters` with both radii set. A filter is to remove noise; segmenting, texture too."""
-    stack, is_segmenting = survey.stacks[0], isinstance(parameters, SegmentParameters)
-    if parameters.spatial_radius is None:
-        radius = 2.0 if not is_segmenting else 3.0 if stack.is_volume else 7.0
-        parameters = parameters.replace(spatial_radius=radius)
+    image = sample.images[0]
+    radius = 2.0 if not is_segmenting else 3.0 if image.is_volume else 7.0
+    parameters = parameters.filled(spatial_radius=radius)
     # Whatever is wrong with the radii is refused before the sample is read.
-    search_of(stack, parameters.replace(range_radius=parameters.range_radius or 1))
+    search_of(image, parameters.replace(range_radius=parameters.range_radius or 1))
     if parameters.range_radius is not None:
         return parameters
-    if not survey.saw_enough:
+    if not sample.saw_enough:
         raise InputError(
             "range_radius cannot be estimated, as every sampled part of the image is blank or "
             "masked out: give it, or estimate it on a crop."
         )
-    sample = survey.sample
-    if sample is None:
+    values = sample.statistics
+    if values is None:
         return parameters.replace(range_radius=1.0)  # With no pixel to work on, any will do.
     # L*u*v* has evened out brightness already. In a stack, a radius that shrinks in the dark
     # would cut the haze around objects into layers, on which neighbouring blocks disagree.
-    if stack.is_colour or (is_segmenting and stack.is_volume):
-        return parameters.replace(range_radius=sample.step_radius())
+    if image.is_colour or (is_segmenting and image.is_volume):
+        return parameters.replace(range_radius=values.step_radius())
     if is_segmenting:
-        return parameters.replace(range_radius=sample.adaptive_step_radius())
-    return parameters.replace(range_radius=sample.noise_radius() or sample.step_radius())
+        return parameters.replace(range_radius=values.adaptive_step_radius())
+    return parameters.replace(range_radius=values.noise_radius() or values.step_radius())
 
 
-def search_of(stack: Stack, parameters: FilterParameters) -> Search:
+def search_of(image: Image, parameters: FilterParameters) -> Search:
     return Search.of(
-        parameters, stack.shape[1:], stack.spacing, len(stack.channels), stack.is_colour
+        parameters, image.grid_shape[1:], image.steps, len(image.channels), image.is_colour
     )
 
 
-def grid_of(stack: Stack, search: Search, chunks: Any) -> Grid:
+def grid_of(image: Image, search: Search, context: Context) -> Grid:
     tests = len(search.window.offsets) / (4 if search.parameters.fast else 1)
-    return search_grid(stack, chunks, search.halo, ceil(tests))
+    return tile_grid(image, context, search.halo, ceil(tests))
 
 
-def with_halo(stack: Stack, search: Search, box: Box) -> Box:
-    return grow(box, (0, *search.halo), stack.shape)
+def search_needs(image: Image, parameters: FilterParameters, context: Context) -> Needs:
+    search, size = search_of(image, parameters), image.dtype.itemsize
+    tile = [max(sizes) for sizes in grid_of(image, search, context).chunks[1:]]
+    sides = zip(tile, search.halo, image.grid_shape[1:], strict=True)
+    read = prod(min(side + 2 * halo, length) for side, halo, length in sides)
+    values = image.length("C") * (read * 2 * size + prod(tile) * 20)
+    return Needs(values + 2 * prod(getattr(image.pixels, "chunks", ())) * size + 64 * MIB)
 
 
-def record_of(operation: str, parameters: Parameters, stack: Stack) -> dict[str, Any]:
-    return make_record(
-        operation,
-        parameters,
-        axes=stack.axes.replace("C", "S") if stack.is_colour else stack.axes,
-        spacing=list(stack.pixel_size.values()),
-        units=stack.units,
-        channels=None if stack.is_colour or "C" not in stack.axes else list(stack.channels),
-        masked=stack.mask is not None,
+def mode_values(image: Image, parameters: FilterParameters, context: Context) -> Tiles:
+    search = search_of(image, parameters)
+    return filtered_tiles(
+        image, grid_of(image, search, context), search.halo, partial(_values, search)
     )
+
+
+def mode_positions(image: Image, parameters: FilterParameters, context: Context) -> Tiles:
+    """With a channel for each spatial axis."""
+    search = search_of(image, parameters)
+    order = [SPACE.index(letter) for letter in image.geometry.spatial_axes]
+
+    def call(box: Box) -> Call:
+        return Call(_positions, search, read_with_halo(image, box, search.halo), box, order)
+
+    return Tiles(grid_of(image, search, context), call, np.dtype(np.float32), len(order))
+
+
+def _values(search: Search, patch: Patch, box: Box) -> Pixels:
+    usable, own = patch.usable(), within(box, patch.box)[1:]
+    shifts = search.shifts(patch.values, usable, patch.box[1:], box[1:])
+    with np.errstate(all="ignore"):
+        filtered = search.space.shifted(patch.values[:, *own], shifts)
+    if not usable[own].all():
+        np.copyto(filtered, patch.values[:, *own], where=~usable[own])
+    return filtered
+
+
+def _positions(search: Search, patch: Patch, box: Box, order: list[int]) -> Singles:
+    usable = patch.usable()
+    shifts = search.shifts(patch.values, usable, patch.box[1:], box[1:], positions=True)
+    positions = (shifts[-3:] + np.mgrid[box[1:]])[order].astype(np.float32)
+    return np.where(usable[within(box, patch.box)[1:]], positions, np.nan)

@@ -1,19 +1,16 @@
 """Reading the sample from which parameters are estimated."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
-from math import prod
 
 import numpy as np
 
 from napari_meanshift.core.boxes import Box
 from napari_meanshift.core.calls import Call
 from napari_meanshift.core.errors import InputError
-from napari_meanshift.core.image import Patch, Stack
+from napari_meanshift.core.image import Image, Patch
 from napari_meanshift.core.progress import Progress
 from napari_meanshift.filtering.bandwidth import (
     Neighbourhoods,
@@ -29,14 +26,14 @@ _MOST_ROUNDS = 32
 
 
 @dataclass(frozen=True)
-class Survey:
+class PixelSample:
     """The sample of one image, or of the images of a batch, read when it is first needed."""
 
-    stacks: Sequence[Stack]
+    images: Sequence[Image]
     progress: Progress
 
     def __post_init__(self) -> None:
-        kinds = {(len(stack.channels), stack.is_colour, stack.is_volume) for stack in self.stacks}
+        kinds = {(len(image.channels), image.is_colour, image.is_volume) for image in self.images}
         if len(kinds) != 1:
             raise InputError(
                 "Parameters are estimated from at least one image, and images that share them "
@@ -44,8 +41,8 @@ class Survey:
             )
 
     @property
-    def boxes(self) -> list[tuple[Stack, Box]]:
-        return [(stack, box) for stack, box, _ in self._drawn[0]]
+    def boxes(self) -> list[tuple[Image, Box]]:
+        return [(image, box) for image, box, _ in self._drawn[0]]
 
     @property
     def saw_enough(self) -> bool:
@@ -53,31 +50,31 @@ class Survey:
         return self._drawn[1]
 
     @cached_property
-    def sample(self) -> PixelStatistics | None:
+    def statistics(self) -> PixelStatistics | None:
         """None if no usable pixel was found."""
         parts = [part for _, _, part in self._drawn[0]]
-        return PixelStatistics(parts, self.stacks[0].is_colour) if parts else None
+        return PixelStatistics(parts, self.images[0].is_colour) if parts else None
 
     @cached_property
-    def _drawn(self) -> tuple[list[tuple[Stack, Box, Neighbourhoods]], bool]:
+    def _drawn(self) -> tuple[list[tuple[Image, Box, Neighbourhoods]], bool]:
         drawn, is_complete = [], True
-        for stack in self.stacks:
-            found, seen_all = self._draw_from(stack)
-            drawn += [(stack, box, part) for box, part in found]
+        for image in self.images:
+            found, seen_all = self._draw_from(image)
+            drawn += [(image, box, part) for box, part in found]
             is_complete &= seen_all
         return drawn, is_complete or any(_varies(part) for _, _, part in drawn)
 
-    def _draw_from(self, stack: Stack) -> tuple[list[tuple[Box, Neighbourhoods]], bool]:
-        pixels = SAMPLE_PIXELS // len(self.stacks)
-        wanted, candidates = sample_size(stack.shape, pixels), spread_boxes(stack.shape)
-        share = _NEIGHBOURHOODS / len(self.stacks) / min(prod(stack.shape), pixels)
+    def _draw_from(self, image: Image) -> tuple[list[tuple[Box, Neighbourhoods]], bool]:
+        pixels = SAMPLE_PIXELS // len(self.images)
+        wanted, candidates = sample_size(image.grid_shape, pixels), spread_boxes(image.grid_shape)
+        share = _NEIGHBOURHOODS / len(self.images) / min(image.n_pixels, pixels)
         varied: list[tuple[Box, Neighbourhoods]] = []
         blank: list[tuple[Box, Neighbourhoods]] = []
         for _ in range(_MOST_ROUNDS):
             boxes = list(islice(candidates, wanted))
             if not boxes:
                 break
-            calls = (Call(_draw, stack.read(box), share) for box in boxes)
+            calls = (Call(_draw, image.read(box), share) for box in boxes)
             for box, part in zip(boxes, run("sampling", calls, self.progress), strict=True):
                 if len(part.usable):
                     (varied if _varies(part) else blank).append((box, part))

@@ -1,39 +1,38 @@
 """Following points through a movie."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import Any
 
 import dask
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
+from napari_meanshift.core.arrays import Doubles, DType, Indices, Pixels, Singles
+from napari_meanshift.core.axes import Channels, guess_axes
 from napari_meanshift.core.boxes import corner_of
 from napari_meanshift.core.colour import srgb_to_luv, white_level
 from napari_meanshift.core.errors import InputError
-from napari_meanshift.core.image import Stack
+from napari_meanshift.core.geometry import Spacing
+from napari_meanshift.core.image import Image, ImageLike
 from napari_meanshift.core.progress import Progress, silent
-from napari_meanshift.core.record import RECORD_KEY
-from napari_meanshift.filtering.filter_passes import record_of
+from napari_meanshift.core.record import RECORD_KEY, make_record
+from napari_meanshift.core.result import source_of
 from napari_meanshift.follow.follow_parameters import FollowParameters
-from napari_meanshift.follow.follower import Follower, Indices
+from napari_meanshift.follow.follower import Follower
 from napari_meanshift.follow.track_builder import TableBuilder
-from napari_meanshift.io.calibration import Metadata
 from napari_meanshift.tiling.neighbourhoods import read_around
 from napari_meanshift.tiling.resources import usable_cpus
 
 
 def follow_points(
-    movie: Any,
-    points: Any,
+    movie: ImageLike,
+    points: pd.DataFrame | ArrayLike,
     radius: float,
     *,
     axes: str | None = None,
-    spacing: Sequence[float] | None = None,
-    channels: Any = None,
+    spacing: Spacing | None = None,
+    channels: Channels | None = None,
     adapt_size: bool = False,
     min_similarity: float = 0.5,
     progress: Progress | None = None,
@@ -84,32 +83,32 @@ def follow_points(
     parameters = FollowParameters.checked(
         radius=radius, adapt_size=adapt_size, min_similarity=min_similarity
     )
-    stack = checked_movie(movie, axes, spacing, channels)
-    frames, positions = _checked_points(points, stack)
+    image = checked_movie(movie, axes, spacing, channels)
+    frames, positions = _checked_points(points, image)
     radius = float(radius)
     follower = Follower(
-        stack.shape[1:],
-        len(stack.channels),
-        stack.spacing,
+        image.grid_shape[1:],
+        len(image.channels),
+        image.steps,
         **dict(parameters),
-        convert=partial(_to_luv, stack.dtype) if stack.is_colour else None,
+        convert=partial(_to_luv, image.dtype) if image.is_colour else None,
         workers=dask.config.get("num_workers", None) or usable_cpus(),
     )
-    ellipse_dimensions = (3 if stack.length("Z") > 1 else 2) if parameters.adapt_size else None
-    names = point_columns(stack.axes)[1:]
-    table = TableBuilder(frames, names, stack.spacing, radius, ellipse_dimensions)
+    ellipse_dimensions = (3 if image.length("Z") > 1 else 2) if parameters.adapt_size else None
+    names = point_columns(image.axes)[1:]
+    table = TableBuilder(frames, names, image.steps, radius, ellipse_dimensions)
     report = progress or silent
-    times = range(frames.min(initial=stack.shape[0]), stack.shape[0])
+    times = range(frames.min(initial=image.grid_shape[0]), image.grid_shape[0])
     for done, t in enumerate(times):
         report("following", done, len(times))
         if len(starting := np.flatnonzero(frames == t)):
             follower.add(starting, positions[starting])
         if len(follower.tracks):
-            follower.show(partial(_read, stack, t))
+            follower.show(partial(_read, image, t))
             table.add(t, follower.tracks)
     report("following", len(times), len(times))
     tracks = table.finish()
-    tracks.attrs[RECORD_KEY] = record_of("follow_points", parameters, stack)
+    tracks.attrs[RECORD_KEY] = make_record("follow_points", parameters, **source_of(image))
     return tracks
 
 
@@ -124,40 +123,36 @@ def summary_of(tracks: pd.DataFrame, last_frame: int) -> str:
     )
 
 
-def checked_movie(movie: Any, axes: str | None, spacing: Any = None, channels: Any = None) -> Stack:
-    """The movie as a stack that has the axes T, Y and X."""
-    if axes is None and hasattr(movie, "reader"):
-        axes = movie_axes(movie)
-    elif axes is None:
-        shape = np.shape(movie)
-        if len(shape) == 3 and shape[-1] not in (3, 4):
-            axes = "TYX"
-        elif len(shape) == 4:
-            axes = "TYXS" if shape[-1] in (3, 4) else "TZYX"
-    stack = Stack.of(movie, axes, spacing, channels)
-    if "T" not in stack.axes:
+def checked_movie(
+    movie: ImageLike,
+    axes: str | None = None,
+    spacing: Spacing | None = None,
+    channels: Channels | None = None,
+) -> Image:
+    """The movie with the axes T, Y and X. The one axis that a file does not name is time."""
+    image = Image.unchecked(movie, "movie")
+    if axes is None and not isinstance(movie, Image):
+        axes = guess_axes(image.shape, is_movie=True)
+    elif axes is None and image.geometry.is_z_guessed and "T" not in image.axes:
+        axes = image.axes.replace("Z", "T")
+    image = Image.of(image, axes, spacing, channels)
+    if "T" not in image.axes:
         raise InputError(
-            f"The movie has no time axis: its axes are {stack.axes}. If one of them is time, "
+            f"The movie has no time axis: its axes are {image.axes}. If one of them is time, "
             "call it T in axes."
         )
-    if min(stack.shape[2:]) < 2:
+    if min(image.grid_shape[2:]) < 2:
         raise InputError("The movie needs the axes Y and X, each at least 2 pixels long.")
-    return stack
-
-
-def movie_axes(file: Metadata) -> str:
-    """In a movie, the one axis that a file does not name is time."""
-    is_time = file.is_z_guessed and "T" not in file.axes
-    return file.axes.replace("Z", "T") if is_time else file.axes
+    return image
 
 
 def point_columns(axes: str) -> list[str]:
     return ["t", "z", "y", "x"] if "Z" in axes else ["t", "y", "x"]
 
 
-def _checked_points(points: Any, stack: Stack) -> tuple[Indices, NDArray[np.float64]]:
+def _checked_points(points: pd.DataFrame | ArrayLike, image: Image) -> tuple[Indices, Doubles]:
     """The frame of each point, and its z, y and x."""
-    names = point_columns(stack.axes)
+    names = point_columns(image.axes)
     wanted = f"points must be rows of {', '.join(names)}"
     if isinstance(points, pd.DataFrame):
         if not set(names) <= set(points.columns):
@@ -171,7 +166,7 @@ def _checked_points(points: Any, stack: Stack) -> tuple[Indices, NDArray[np.floa
         rows = np.empty((0, len(names)))
     if rows.shape[1:] != (len(names),):
         raise InputError(f"{wanted}, not an array of shape {np.shape(points)}.")
-    lengths = np.array([stack.length(name.upper()) for name in names])
+    lengths = np.array([image.length(name.upper()) for name in names])
     for is_bad, fault in (
         (~np.isfinite(rows).all(axis=1), "has a value that is missing or not finite"),
         (np.abs(np.nan_to_num(rows[:, 0]) % 1 - 0.5) < 0.499, "lies between two frames"),
@@ -190,11 +185,11 @@ def _checked_points(points: Any, stack: Stack) -> tuple[Indices, NDArray[np.floa
 
 
 def _read(
-    stack: Stack, frame: int, starts: Indices, stops: Indices
-) -> Iterator[tuple[Indices, NDArray[Any], Sequence[int]]]:
-    for rows, patch in read_around(stack, frame, starts, stops):
+    image: Image, frame: int, starts: Indices, stops: Indices
+) -> Iterator[tuple[Indices, Pixels, Sequence[int]]]:
+    for rows, patch in read_around(image, frame, starts, stops):
         yield rows, patch.values, corner_of(patch.box)[1:]
 
 
-def _to_luv(dtype: np.dtype[Any], values: NDArray[np.float32]) -> NDArray[np.float32]:
+def _to_luv(dtype: DType, values: Singles) -> Singles:
     return srgb_to_luv(values / white_level(dtype)).astype(np.float32)

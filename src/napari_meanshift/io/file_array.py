@@ -1,20 +1,20 @@
 """The pixels of a file as an array that can be sent to another process."""
 
-import math
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 from uuid import uuid4
 
 import numpy as np
-from numpy.typing import NDArray
 
+from napari_meanshift.core.arrays import DType, Pixels, Sliceable
+from napari_meanshift.core.boxes import Box
 from napari_meanshift.core.errors import InputError
-from napari_meanshift.io.calibration import Level
+from napari_meanshift.core.image import Image
 from napari_meanshift.io.chunk_cache import ChunkCache
 
 _opening = threading.Lock()
@@ -34,10 +34,10 @@ def reading(path: Path, problem: str) -> Iterator[None]:
 
 
 @dataclass(frozen=True)
-class Source:
+class FileLevel:
     """What another process needs to open the same level of the same file."""
 
-    read_levels: Callable[[Path, int], list[Level]]
+    read_levels: Callable[[Path, int], list[Image]]
     path: Path
     scene: int
     level: int
@@ -53,39 +53,26 @@ def stamp_of(path: Path) -> tuple[int, ...]:
 
 
 @dataclass(frozen=True, eq=False)
-class Reader:
-    """`reader[box]` reads from the file. `chunks` is the shape of the units it is stored in."""
+class FileArray:
+    """`array[box]` reads from the file. `chunks` is the shape of the units it is stored in."""
 
-    source: Source
-    corner: tuple[int, ...]
+    source: FileLevel
     shape: tuple[int, ...]
-    dtype: np.dtype[Any]
+    dtype: DType
     chunks: tuple[int, ...]
-    _array: Any = field(repr=False)
+    _array: Sliceable | None = field(repr=False)
     is_settled: bool = False
     """Set where a store is known not to change, so that its chunks can be kept like a file's."""
 
     @classmethod
-    def of(cls, source: Source, array: Any) -> Self:
+    def of(cls, source: FileLevel, array: Any) -> Self:
         shape, dtype = tuple(map(int, array.shape)), np.dtype(array.dtype.name)
-        return cls(source, (0,) * len(shape), shape, dtype, tuple(array.chunks), array)
+        return cls(source, shape, dtype, tuple(array.chunks), array)
 
-    @property
-    def ndim(self) -> int:
-        return len(self.shape)
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    def cropped(self, box: Sequence[slice]) -> Self:
-        corner = tuple(start + side.start for start, side in zip(self.corner, box, strict=True))
-        return replace(self, corner=corner, shape=tuple(side.stop - side.start for side in box))
-
-    def __getitem__(self, index: Any) -> NDArray[Any]:
+    def __getitem__(self, index: Any) -> Pixels:
         index = index if isinstance(index, tuple) else (index,)
-        index += (slice(None),) * (self.ndim - len(index))
-        picks = [range(a, a + n)[i] for a, n, i in zip(self.corner, self.shape, index, strict=True)]
+        index += (slice(None),) * (len(self.shape) - len(index))
+        picks = [range(n)[i] for n, i in zip(self.shape, index, strict=True)]
         spans = [pick if isinstance(pick, range) else range(pick, pick + 1) for pick in picks]
         shape = [len(pick) for pick in picks if isinstance(pick, range)]
         if 0 in shape:
@@ -93,10 +80,10 @@ class Reader:
         box = tuple(slice(min(span[0], span[-1]), max(span[0], span[-1]) + 1) for span in spans)
         return self._read(box)[tuple(np.s_[:: span.step] for span in spans)].reshape(shape)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, object]:
         return {**self.__dict__, "_array": None}
 
-    def _read(self, box: tuple[slice, ...]) -> NDArray[Any]:
+    def _read(self, box: Box) -> Pixels:
         path = self.source.path
         with reading(path, "can no longer be reached"):
             if stamp_of(path) != self.source.stamp:
@@ -111,5 +98,5 @@ class Reader:
 
 
 @lru_cache(maxsize=16)
-def _reopen(source: Source) -> Any:
-    return source.read_levels(source.path, source.scene)[source.level].array
+def _reopen(source: FileLevel) -> Sliceable:
+    return source.read_levels(source.path, source.scene)[source.level].pixels

@@ -9,16 +9,12 @@ from typing import Any
 import numpy as np
 import zarr
 
+from napari_meanshift.core.axes import guess_axes
 from napari_meanshift.core.errors import InputError
-from napari_meanshift.io.calibration import (
-    Level,
-    Metadata,
-    calibrated,
-    guessed_axes,
-    in_seconds,
-    layout_of,
-    names_or_none,
-)
+from napari_meanshift.core.geometry import Geometry
+from napari_meanshift.core.image import Image
+from napari_meanshift.io.annotation import LAYOUT_KEY, Attributes, annotated, layout_of
+from napari_meanshift.io.calibration import calibrated, in_seconds, names_or_none
 
 _LABELLING = ("segment", "segment_objects", "paint_classes")
 _LETTERS = {"time": "T", "channel": "C"}
@@ -32,10 +28,10 @@ def scene_names(path: Path) -> list[str]:
     return names
 
 
-def read_levels(path: Path, scene: int) -> list[Level]:
+def read_levels(path: Path, scene: int) -> list[Image]:
     root = zarr.open(path, mode="r")
     if isinstance(root, zarr.Array):
-        return [Level(root, _plain_metadata(root))]
+        return [_plain_array(root)]
     name = scene_names(path)[scene]
     group: Any = root[name] if name else root
     ome = _ome(group)
@@ -53,16 +49,17 @@ def read_levels(path: Path, scene: int) -> list[Level]:
             step for p in (dataset, pyramid) for step in p.get("coordinateTransformations", ())
         ]
         count = dict(zip(letters, array.shape, strict=True)).get("C", 1)
-        metadata = replace(
+        geometry = replace(
             _calibration(letters, [axis.get("unit") for axis in axes], steps),
             channel_names=names_or_none(names) if len(names) == count else None,
-            is_labels="image-label" in ome,
         )
-        levels.append(Level(array, metadata.annotated(group.attrs), [path / array.path]))
+        level = Image.whole(array, geometry)
+        level = replace(level, is_labels="image-label" in ome, files=(path / array.path,))
+        levels.append(annotated(level, group.attrs))
     return levels
 
 
-def _ome(node: Any) -> Mapping[str, Any]:
+def _ome(node: Any) -> Attributes:
     """Version 0.5 moved the metadata under a key of its own."""
     return node.attrs.get("ome", node.attrs)
 
@@ -89,7 +86,7 @@ def _images(node: Any, prefix: str = "") -> Iterator[str]:
         yield from _images(node[child], f"{prefix}{child}/")
 
 
-def _letters(axes: Sequence[Mapping[str, Any]]) -> str:
+def _letters(axes: Sequence[Attributes]) -> str:
     """By type or by name; spatial axes with other names are Z, Y and X in their order."""
     letters = [_LETTERS.get(axis.get("type", ""), str(axis["name"]).upper()) for axis in axes]
     spatial = [i for i, axis in enumerate(axes) if axis.get("type") == "space"]
@@ -99,7 +96,7 @@ def _letters(axes: Sequence[Mapping[str, Any]]) -> str:
     return "".join(letter if letter in set("TCZYXS") else "Q" for letter in letters)
 
 
-def _calibration(letters: str, units: list[Any], steps: list[Mapping[str, Any]]) -> Metadata:
+def _calibration(letters: str, units: list[object], steps: list[Attributes]) -> Geometry:
     scale, shift = np.ones(len(letters)), np.zeros(len(letters))
     for step in steps:
         scale, shift = scale * step.get("scale", 1), shift * step.get("scale", 1)
@@ -110,20 +107,23 @@ def _calibration(letters: str, units: list[Any], steps: list[Mapping[str, Any]])
     return replace(calibrated(letters, sizes, positions), time_step=time_step)
 
 
-def _plain_metadata(array: Any) -> Metadata:
-    """By the names of its dimensions, and by its record if `out=` wrote it."""
-    names = getattr(array.metadata, "dimension_names", None) or array.attrs.get("_ARRAY_DIMENSIONS")
-    axes = _letters([{"name": name} for name in names or ()])
+def _plain_array(array: zarr.Array) -> Image:
+    """By the names of its dimensions, or as `out=` described it."""
+    attributes: Attributes = array.attrs
+    names = getattr(array.metadata, "dimension_names", None) or attributes.get("_ARRAY_DIMENSIONS")
+    axes = layout_of(attributes).get("axes") or _letters([{"name": name} for name in names or ()])
     is_named = bool(axes) and "Q" not in axes
-    axes = axes if is_named else guessed_axes(array.shape)
-    record = Metadata(axes).annotated(array.attrs).record or {}
+    axes = axes if is_named else guess_axes(array.shape)
+    geometry = Geometry(axes, is_z_guessed="Z" in axes and not is_named)
+    image = annotated(Image.whole(array, geometry), attributes)
+    return _as_its_record_says(image) if image.record and LAYOUT_KEY not in attributes else image
+
+
+def _as_its_record_says(image: Image) -> Image:
+    """Version 0.1 kept the calibration of `out=` in the record alone."""
+    record = image.record or {}
     source = record.get("source", {})
-    axes = axes.replace("C", "S") if "S" in source.get("axes", "") else axes
-    sizes = zip(Metadata(axes).spatial_axes, source.get("spacing") or (), strict=False)
-    metadata = calibrated(axes, {letter: (size, source.get("units")) for letter, size in sizes})
-    return replace(
-        metadata,
-        record=record or None,
-        is_labels=record.get("operation") in _LABELLING,
-        is_z_guessed="Z" in axes and not is_named,
-    )
+    axes = image.axes.replace("C", "S") if "S" in source.get("axes", "") else image.axes
+    sizes = zip(image.geometry.spatial_axes, source.get("spacing") or (), strict=False)
+    geometry = calibrated(axes, {letter: (size, source.get("units")) for letter, size in sizes})
+    return replace(image, geometry=geometry, is_labels=record.get("operation") in _LABELLING)

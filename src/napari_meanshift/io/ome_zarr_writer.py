@@ -1,15 +1,23 @@
-"""The arrays and the metadata of an OME-Zarr store. Version 0.4 is the one most programs read."""
+"""Writing an OME-Zarr store, a pass for each level. Version 0.4 is the one most programs read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import cycle
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import zarr
-from numpy.typing import NDArray
 
-from napari_meanshift.io.calibration import SPACE, Metadata
+from napari_meanshift.core.arrays import Pixels
+from napari_meanshift.core.axes import SPACE
+from napari_meanshift.core.boxes import Grid
+from napari_meanshift.core.geometry import Geometry
+from napari_meanshift.core.image import Image
+from napari_meanshift.core.progress import Progress
+from napari_meanshift.io.annotation import annotation_of
+from napari_meanshift.io.storage_tiles import chunk_for, in_order, stored_dtype, tile_for
+from napari_meanshift.tiling.pyramid import reductions, store_levels
+from napari_meanshift.tiling.workspace import Workspace
 
 AXES = "TCSZYX"
 _COMPRESSOR = {"id": "blosc", "cname": "lz4", "clevel": 5, "shuffle": 1, "blocksize": 0}
@@ -18,51 +26,64 @@ _RGBA = {"red": "FF0000", "green": "00FF00", "blue": "0000FF", "alpha": "FFFFFF"
 _CHANNEL_COLOURS = ("00FF00", "FF00FF", "00FFFF", "FFFF00", "FF0000", "0000FF")
 
 
-def level_array(
-    store: Path, number: int, shape: Sequence[int], chunks: Sequence[int], dtype: np.dtype[Any]
-) -> Any:
-    """The array of one level, with the chunks that an interrupted run has already written."""
-    return zarr.open_array(
-        store / str(number),
-        mode="a",
-        zarr_format=2,
-        shape=tuple(shape),
-        chunks=tuple(chunks),
-        dtype=dtype,
-        fill_value=0,
-        compressor=_COMPRESSOR,
-        dimension_separator="/",
-        config={"write_empty_chunks": True},  # Looking for them takes longer than writing them.
-    )
+def write_store(
+    store: Path, image: Image, workspace: Workspace, stage: str, progress: Progress
+) -> None:
+    image = in_order(image, AXES)
+    tile, coarser = tile_for(image), list(reductions(image))
+    chunk = chunk_for(tile, image.shape, image.axes)
+
+    def level_array(number: int, grid: Grid) -> zarr.Array:
+        """With the chunks that an interrupted run has already written."""
+        return zarr.open_array(
+            store / str(number),
+            mode="a",
+            zarr_format=2,
+            shape=grid.shape,
+            chunks=tuple(map(min, chunk, grid.shape)),
+            dtype=stored_dtype(image),
+            fill_value=0,
+            compressor=_COMPRESSOR,
+            dimension_separator="/",
+            config={"write_empty_chunks": True},  # Looking for them takes longer than writing them.
+        )
+
+    coarsest = store_levels(image, tile, level_array, workspace, stage, progress, coarser, chunk)[
+        -1
+    ]
+    lengths = zip(image.axes, coarsest.shape, strict=True)
+    middle = tuple(slice(n // 2, n // 2 + 1) if a in "TZ" else slice(0, n) for a, n in lengths)
+    levels = [image.geometry, *(level.geometry for level in coarser)]
+    _describe(store, image, levels, np.asarray(coarsest[middle]))
 
 
-def finish_store(store: Path, levels: Sequence[Metadata], sample: NDArray[Any]) -> None:
+def _describe(store: Path, image: Image, levels: Sequence[Geometry], sample: Pixels) -> None:
     """Write the metadata that makes the arrays an image; `sample` sets the display range."""
     for leftover in list(store.rglob("*.partial")):  # Of chunks that a killed run was writing.
         leftover.unlink()
     finest = levels[0]
     pyramid = {
         "version": "0.4",
-        "name": "labels" if finest.is_labels else "image",
-        "type": "nearest" if finest.is_labels else "mean",
+        "name": "labels" if image.is_labels else "image",
+        "type": "nearest" if image.is_labels else "mean",
         "axes": [_axis(letter, finest) for letter in finest.axes],
         "datasets": [_dataset(number, level) for number, level in enumerate(levels)],
     }
-    display: dict[str, Any] = {"image-label": {"version": "0.4"}}
-    if not finest.is_labels:
+    display: dict[str, object] = {"image-label": {"version": "0.4"}}
+    if not image.is_labels:
         display = {"omero": {"channels": _channels(finest, sample)}}
-    attributes = {"multiscales": [pyramid], **display, **finest.annotation()}
+    attributes: dict[str, Any] = {"multiscales": [pyramid], **display, **annotation_of(image)}
     zarr.open_group(store, mode="a", zarr_format=2).attrs.put(attributes)
 
 
-def _axis(letter: str, metadata: Metadata) -> dict[str, str]:
+def _axis(letter: str, geometry: Geometry) -> dict[str, str]:
     axis = {"name": letter.replace("S", "C").lower(), "type": _TYPES.get(letter, "space")}
-    if letter in SPACE and metadata.units:
-        return axis | {"unit": metadata.units}
-    return axis | {"unit": "second"} if letter == "T" and metadata.time_step else axis
+    if letter in SPACE and geometry.units:
+        return axis | {"unit": geometry.units}
+    return axis | {"unit": "second"} if letter == "T" and geometry.time_step else axis
 
 
-def _dataset(number: int, level: Metadata) -> dict[str, Any]:
+def _dataset(number: int, level: Geometry) -> dict[str, object]:
     steps = {"T": level.time_step or 1.0, "C": 1.0, "S": 1.0}
     scale = [steps.get(letter) or level.pixel_size(letter) for letter in level.axes]
     transforms = [{"type": "scale", "scale": scale}]
@@ -73,16 +94,16 @@ def _dataset(number: int, level: Metadata) -> dict[str, Any]:
     return {"path": str(number), "coordinateTransformations": transforms}
 
 
-def _channels(metadata: Metadata, sample: NDArray[Any]) -> list[dict[str, Any]]:
-    axis = metadata.axes.replace("S", "C").find("C")
+def _channels(geometry: Geometry, sample: Pixels) -> list[dict[str, object]]:
+    axis = geometry.axes.replace("S", "C").find("C")
     planes = np.moveaxis(sample, axis, 0) if axis >= 0 else sample[np.newaxis]
-    names: Any = metadata.channel_names or [None] * len(planes)
-    colours: Any = cycle(_CHANNEL_COLOURS) if len(planes) > 1 else ["FFFFFF"]
-    if "S" in metadata.axes:
+    names: Iterable[str | None] = geometry.channel_names or [None] * len(planes)
+    colours: Iterable[str] = cycle(_CHANNEL_COLOURS) if len(planes) > 1 else ["FFFFFF"]
+    if "S" in geometry.axes:
         names, colours = _RGBA, _RGBA.values()
     channels = []
     for plane, name, colour in zip(planes, names, colours, strict=False):
-        finite = (sample if "S" in metadata.axes else plane).astype(float)
+        finite = (sample if "S" in geometry.axes else plane).astype(float)
         finite = finite[np.isfinite(finite)]
         low, high = (finite.min(), finite.max()) if finite.size else (0.0, 0.0)
         high = high if high > low else low + 1

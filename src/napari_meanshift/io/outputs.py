@@ -1,6 +1,5 @@
 """Outputs that appear whole or not at all, and never replace anything unasked."""
 
-import errno
 import os
 import shutil
 import tempfile
@@ -11,18 +10,6 @@ from pathlib import Path
 from napari_meanshift.core.errors import InputError
 
 StrPath = str | os.PathLike[str]
-
-NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-IMAGE_FORMATS = {".tif": "tiff", ".tiff": "tiff", ".btf": "tiff", ".zarr": "zarr"}
-
-
-def image_format(path: Path) -> str:
-    """The format that an output's suffix asks for."""
-    if path.suffix.lower() not in IMAGE_FORMATS:
-        raise InputError(
-            f"Cannot write {path}: end its name in .tif (OME-TIFF) or .zarr (OME-Zarr)."
-        )
-    return IMAGE_FORMATS[path.suffix.lower()]
 
 
 def is_zarr(path: Path) -> bool:

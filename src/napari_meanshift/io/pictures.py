@@ -2,25 +2,24 @@
 
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 import imagecodecs
 import numpy as np
-from numpy.typing import NDArray
-from PIL import Image
+import PIL.Image
 
-from napari_meanshift.io.calibration import Level, Metadata
-
-SUFFIXES = (".png", ".jpg", ".jpeg")
+from napari_meanshift.core.arrays import Pixels
+from napari_meanshift.core.boxes import Box
+from napari_meanshift.core.geometry import Geometry
+from napari_meanshift.core.image import Image
 
 
 def scene_names(path: Path) -> list[str]:
     return [""]
 
 
-def read_levels(path: Path, scene: int) -> list[Level]:
+def read_levels(path: Path, scene: int) -> list[Image]:
     picture = _Picture(path)
-    return [Level(picture, Metadata("YXS"[: len(picture.shape)]))]
+    return [Image.whole(picture, Geometry("YXS"[: len(picture.shape)]))]
 
 
 class _Picture:
@@ -31,13 +30,13 @@ class _Picture:
         pixels = _decode(*self._key)
         self.shape, self.chunks, self.dtype = pixels.shape, pixels.shape, pixels.dtype
 
-    def __getitem__(self, box: tuple[slice, ...]) -> NDArray[Any]:
+    def __getitem__(self, box: Box) -> Pixels:
         return _decode(*self._key)[box].copy()
 
 
 @lru_cache(maxsize=2)
-def _decode(path: Path, *version: int) -> NDArray[Any]:
-    with Image.open(path) as picture:
+def _decode(path: Path, *version: int) -> Pixels:
+    with PIL.Image.open(path) as picture:
         if picture.format != "PNG":
             return np.asarray(picture if picture.mode == "L" else picture.convert("RGB"))
     pixels = imagecodecs.png_decode(path.read_bytes())  # Pillow would cut 16-bit colour to 8.

@@ -4,11 +4,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from napari_meanshift.core.arrays import Doubles
 from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.image import Image
 from napari_meanshift.core.units import convert, unit_name
-from napari_meanshift.io.opening import OpenedImage
 from napari_meanshift.io.tables import column_key, numeric_column, read_table
 from napari_meanshift.io.tracks_columns import KNOWN_KEYS, NAMES, column, unit_of
 
@@ -17,7 +17,7 @@ _FIJI_CORNERS = (b" ,", b" \t")
 """Fiji's Results table heads its row numbers with a space."""
 
 
-def read_points(path: Path, movie: OpenedImage) -> tuple[NDArray[np.float64], float | None]:
+def read_points(path: Path, movie: Image) -> tuple[Doubles, float | None]:
     """Rows of t, (z), y, x in the movie's indices, and a radius if the table has sizes.
 
     Positions are indices, unless their columns name a unit. Without a time column, t is 0.
@@ -53,8 +53,8 @@ def read_points(path: Path, movie: OpenedImage) -> tuple[NDArray[np.float64], fl
 
 
 def _measured_objects(
-    path: Path, table: pd.DataFrame, space: str, movie: OpenedImage
-) -> tuple[NDArray[np.float64], float | None]:
+    path: Path, table: pd.DataFrame, space: str, movie: Image
+) -> tuple[Doubles, float | None]:
     """The objects of the first frame that has any, as for labels. Centroids are lengths."""
     centroids = [name for key in _CENTROIDS if (name := column(table, key))]
     if len(centroids) != len(space):
@@ -84,18 +84,18 @@ def _measured_objects(
     return np.column_stack([frames[is_first], positions]), radius
 
 
-def _pixel_sizes(table: pd.DataFrame, space: str, movie: OpenedImage) -> NDArray[np.float64]:
+def _pixel_sizes(table: pd.DataFrame, space: str, movie: Image) -> Doubles:
     """The movie's, in the unit of a table of measurements."""
-    sizes = np.array([*map(movie.pixel_size, space.upper())])
+    sizes = np.array([*map(movie.geometry.pixel_size, space.upper())])
     written = next(iter(table.get("unit", ())), None)
     if movie.units and (unit := unit_name(written)):
         return sizes * convert(1.0, movie.units, unit)
     return np.ones(len(space)) if written == "pixel" else sizes
 
 
-def _rows_of(path: Path, table: pd.DataFrame, movie: OpenedImage) -> pd.DataFrame:
+def _rows_of(path: Path, table: pd.DataFrame, movie: Image) -> pd.DataFrame:
     """Of a batch's table, the movie's own."""
-    for key, own in (("file", movie.path.name), ("scene", movie.scene)):
+    for key, own in (("file", movie.path and movie.path.name), ("scene", movie.scene)):
         if (name := column(table, key)) and table[name].nunique() > 1:
             cells = table[name].map(lambda cell: Path(cell).name) if key == "file" else table[name]
             table = table[cells.astype(str) == own]
@@ -104,7 +104,7 @@ def _rows_of(path: Path, table: pd.DataFrame, movie: OpenedImage) -> pd.DataFram
     return table
 
 
-def _filled(path: Path, table: pd.DataFrame, name: str) -> NDArray[np.float64]:
+def _filled(path: Path, table: pd.DataFrame, name: str) -> Doubles:
     values = numeric_column(table, name)
     if values.isna().any():
         raise InputError(f"{path.name} has no {name} at line {values.isna().idxmax()}.")
@@ -123,7 +123,7 @@ def _find_columns(table: pd.DataFrame, space: str, layer_axes: str) -> dict[str,
     return found
 
 
-def _indices_per_unit(table: pd.DataFrame, name: str, part: str, movie: OpenedImage) -> float:
+def _indices_per_unit(table: pd.DataFrame, name: str, part: str, movie: Image) -> float:
     written = unit_of(table, name)
     if part == "t":
         if written and written.casefold() not in ("frame", "frames"):
@@ -137,4 +137,4 @@ def _indices_per_unit(table: pd.DataFrame, name: str, part: str, movie: OpenedIm
             f"Column {name!r} is in {written}, but the movie's pixel size is unknown: "
             "give --spacing, with a unit."
         )
-    return convert(1.0, unit, movie.units) / movie.pixel_size(part.upper())
+    return convert(1.0, unit, movie.units) / movie.geometry.pixel_size(part.upper())

@@ -2,21 +2,21 @@
 
 import json
 from pathlib import Path
-from typing import Any
 
 from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.record import Record
 from napari_meanshift.io.file_array import reading
+from napari_meanshift.io.formats import is_image
+from napari_meanshift.io.opening import open_image
 
 
-def read_record(path: Path) -> Any:
-    from napari_meanshift.io.opening import is_image, open_image
-
+def read_record(path: Path) -> Record:
     if not path.exists():
         raise InputError(f"{path} does not exist.")
     if is_image(path):
         record = open_image(path).record
     else:
-        from napari_meanshift.io.tables import record_path
+        from napari_meanshift.io.tables import record_path  # Loads pandas.
 
         place = path if path.suffix.lower() == ".json" else record_path(path)
         with reading(place, "is not valid JSON"):

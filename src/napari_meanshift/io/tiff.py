@@ -3,20 +3,22 @@
 import logging
 import re
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
-from typing import Any
 
 import tifffile
 
+from napari_meanshift.core.axes import SPACE
+from napari_meanshift.core.boxes import whole
 from napari_meanshift.core.errors import InputError
-from napari_meanshift.io.calibration import SPACE, Level
+from napari_meanshift.core.image import Image
+from napari_meanshift.io.annotation import annotated
 from napari_meanshift.io.tiff_array import TiffArray, Truncated
 from napari_meanshift.io.tiff_metadata import read_metadata
 
-SUFFIXES = (".tif", ".tiff", ".btf", ".tf2", ".tf8", ".svs", ".ndpi", ".qptiff", ".lsm", ".stk")
 _SIDE_PICTURES = {"Thumbnail", "Label", "Macro", "Map"}
 """What slide scanners store beside the slide."""
 _DAMAGE = re.compile(
@@ -32,36 +34,39 @@ def scene_names(path: Path) -> list[str]:
         return [scene[0].name or "" for scene in _scenes(tiff)]
 
 
-def read_levels(path: Path, scene: int) -> list[Level]:
+def read_levels(path: Path, scene: int) -> list[Image]:
     with _opened(path) as tiff:
         parts = _scenes(tiff)[scene]
         first = parts[0]
         sizes = list(zip(first.axes, first.shape, strict=True))
         sizes = [("Q", len(parts)), *sizes] if len(parts) > 1 else sizes
         number = next(i for i, series in enumerate(tiff.series) if series is first)
-        metadata, shape = read_metadata(tiff, number, sizes)
+        geometry, shape, annotation = read_metadata(tiff, number, sizes)
         array = TiffArray(parts, shape)
-        levels = [Level(array, metadata, array.files)]
+        finest = annotated(
+            replace(Image.whole(array, geometry), files=tuple(array.files)), annotation
+        )
+        levels = [finest]
         # tifffile leaves some levels, of narrow images, as series that follow their own.
         strays = takewhile(lambda series: series.keyframe.is_subifd, tiff.series[number + 1 :])
         for series in [*first.levels[1:], *strays]:
             lengths = {a: n for a, n in zip(series.axes, series.shape, strict=True) if a in SPACE}
-            full = dict(zip(metadata.axes, shape, strict=True))
+            full = dict(zip(geometry.axes, shape, strict=True))
             factors = {a: _factor(full[a], n) for a, n in lengths.items() if a in full}
-            smaller = [lengths.get(a, n) for a, n in zip(metadata.axes, shape, strict=True)]
-            levels.append(
-                Level(TiffArray([series], smaller), metadata.reduced(factors), array.files)
-            )
+            smaller = [lengths.get(a, n) for a, n in zip(geometry.axes, shape, strict=True)]
+            reduced = finest.geometry.reduced(factors, finest.is_labels)
+            pixels = TiffArray([series], smaller)
+            levels.append(replace(finest, pixels=pixels, box=whole(smaller), geometry=reduced))
         return levels
 
 
 def _factor(full: int, reduced: int) -> float:
     """A whole factor where rounding the shape explains the rest."""
-    whole = max(round(full / reduced), 1)
-    return whole if abs(full / whole - reduced) < 1 else full / reduced
+    rounded = max(round(full / reduced), 1)
+    return rounded if abs(full / rounded - reduced) < 1 else full / reduced
 
 
-def _scenes(tiff: tifffile.TiffFile) -> Sequence[Sequence[Any]]:
+def _scenes(tiff: tifffile.TiffFile) -> list[list[tifffile.TiffPageSeries]]:
     """The series of each scene: several, for a stack that was saved a page at a time."""
     series = [s for s in tiff.series if s is tiff.series[0] or not _is_side_picture(s)]
     if not series:
@@ -78,7 +83,7 @@ def _scenes(tiff: tifffile.TiffFile) -> Sequence[Sequence[Any]]:
     return [series] if is_page_by_page else [[s] for s in series]
 
 
-def _is_side_picture(series: Any) -> bool:
+def _is_side_picture(series: tifffile.TiffPageSeries) -> bool:
     is_named_by_scanner = series.kind not in ("ome", "shaped") and series.name in _SIDE_PICTURES
     return is_named_by_scanner or (series.kind != "ome" and series.keyframe.is_reduced)
 

@@ -2,25 +2,20 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 from xml.etree import ElementTree
 
-from tifffile import PHOTOMETRIC, RESUNIT
+from tifffile import PHOTOMETRIC, RESUNIT, TiffPage, TiffPageSeries
 
+from napari_meanshift.core.axes import SPACE
+from napari_meanshift.core.geometry import Geometry
 from napari_meanshift.core.units import convert, unit_name
-from napari_meanshift.io.calibration import (
-    LAYOUT_KEY,
-    SPACE,
-    Metadata,
-    calibrated,
-    in_seconds,
-    layout_of,
-    names_or_none,
-)
+from napari_meanshift.io.annotation import LAYOUT_KEY, Attributes, layout_of
+from napari_meanshift.io.calibration import Lengths, calibrated, in_seconds, names_or_none
 
-_RESOLUTION_UNITS = {
+_RESOLUTION_UNITS: dict[int, str] = {
     RESUNIT.INCH: "inch",
     RESUNIT.CENTIMETER: "centimeter",
     RESUNIT.MILLIMETER: "millimeter",
@@ -32,10 +27,10 @@ _FINEST_PRINTED_PIXEL = 20.0
 
 def read_metadata(
     tiff: Any, number: int, sizes: Sequence[tuple[str, int]]
-) -> tuple[Metadata, tuple[int, ...]]:
-    """The metadata and the shape of a series that tifffile sees with the (axis, length) `sizes`."""
+) -> tuple[Geometry, tuple[int, ...], Attributes]:
+    """The geometry, shape and annotation of a series with tifffile's (axis, length) `sizes`."""
     series = tiff.series[number]
-    fields: Mapping[str, Any] = {}
+    fields: Attributes = {}
     if series.kind == "ome":
         fields = _ome_fields(tiff.ome_metadata, number)
     elif series.kind == "shaped":
@@ -49,16 +44,16 @@ def read_metadata(
         axes, shape = written, tuple(lengths.get(letter, 1) for letter in written)
 
     if series.kind == "imagej":
-        metadata = _from_imagej(axes, tiff.imagej_metadata, series.keyframe)
+        geometry = _from_imagej(axes, tiff.imagej_metadata, series.keyframe)
     else:
-        metadata = _from_ome(axes, fields, _scanner_sizes(tiff, series))
-    if len(metadata.channel_names or ()) != lengths.get("C", 0 if "S" in axes else 1):
-        metadata = replace(metadata, channel_names=None)
+        geometry = _from_ome(axes, fields, _scanner_sizes(tiff, series))
+    if len(geometry.channel_names or ()) != lengths.get("C", 0 if "S" in axes else 1):
+        geometry = replace(geometry, channel_names=None)
     is_z_guessed = "Z" in axes and "Z" not in written and "Z" not in dict(sizes)
-    return replace(metadata, is_z_guessed=is_z_guessed).annotated(annotation), shape
+    return replace(geometry, is_z_guessed=is_z_guessed), shape, annotation
 
 
-def _named_axes(sizes: Sequence[tuple[str, int]], page: Any) -> tuple[str, tuple[int, ...]]:
+def _named_axes(sizes: Sequence[tuple[str, int]], page: TiffPage) -> tuple[str, tuple[int, ...]]:
     """Samples are S only if they are colour; one axis with no name is Z, and more stay Q."""
     sizes = [(letter, n) for letter, n in sizes if n > 1 or letter in "TCZYX"]
     axes = "".join(letter if letter in "TCZYXS" else "Q" for letter, _ in sizes)
@@ -70,7 +65,7 @@ def _named_axes(sizes: Sequence[tuple[str, int]], page: Any) -> tuple[str, tuple
     return axes, tuple(length for _, length in sizes)
 
 
-def _ome_fields(xml: str, number: int) -> dict[str, Any]:
+def _ome_fields(xml: str, number: int) -> Attributes:
     """One image of an OME document, in the shape of the `metadata` that tifffile writes from."""
     images = ElementTree.fromstring(xml).iterfind("{*}Image")
     image = [i for i in images if i.find("{*}Pixels/{*}TiffData") is not None][number]
@@ -84,7 +79,7 @@ def _ome_fields(xml: str, number: int) -> dict[str, Any]:
     }
 
 
-def _from_ome(axes: str, fields: Mapping[str, Any], otherwise: dict[str, Any]) -> Metadata:
+def _from_ome(axes: str, fields: Attributes, otherwise: Lengths) -> Geometry:
     sizes = {
         a: (fields[f"PhysicalSize{a}"], fields.get(f"PhysicalSize{a}Unit", "µm"))
         for a in SPACE
@@ -106,7 +101,7 @@ def _from_ome(axes: str, fields: Mapping[str, Any], otherwise: dict[str, Any]) -
     )
 
 
-def _from_imagej(axes: str, fields: Mapping[str, Any], page: Any) -> Metadata:
+def _from_imagej(axes: str, fields: Attributes, page: TiffPage) -> Geometry:
     unit = fields.get("unit")
     # ImageJ leaves out a spacing of 1.
     lengths = {**_pixel_sizes(page), "Z": abs(fields.get("spacing", 1.0))}
@@ -121,7 +116,7 @@ def _from_imagej(axes: str, fields: Mapping[str, Any], page: Any) -> Metadata:
     )
 
 
-def _scanner_sizes(tiff: Any, series: Any) -> dict[str, tuple[Any, str]]:
+def _scanner_sizes(tiff: Any, series: TiffPageSeries) -> Lengths:
     """The pixel size that Aperio's description, Zeiss's tag or the resolution tags give."""
     page = series.keyframe
     if match := re.search(r"^Aperio.*\|\s*MPP\s*=\s*([\d.]+)", page.description, re.DOTALL):
@@ -135,7 +130,7 @@ def _scanner_sizes(tiff: Any, series: Any) -> dict[str, tuple[Any, str]]:
     return {a: (size, "micrometer") for a, size in sizes.items() if size < _FINEST_PRINTED_PIXEL}
 
 
-def _pixel_sizes(page: Any) -> dict[str, float]:
+def _pixel_sizes(page: TiffPage) -> dict[str, float]:
     """In the unit of the resolution tags, which hold pixels a unit as a fraction."""
     tags = {letter: page.tags.valueof(f"{letter}Resolution") for letter in "YX"}
     return {letter: tag[1] / tag[0] for letter, tag in tags.items() if tag and tag[0]}

@@ -6,26 +6,27 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from numpy.typing import NDArray
+import dask.array as da
 
+from napari_meanshift.core.arrays import Pixels
+from napari_meanshift.core.boxes import Box
 from napari_meanshift.core.errors import InputError
-from napari_meanshift.io.calibration import Level, calibrated, names_or_none
-
-SUFFIXES = (".czi", ".nd2", ".lif")
+from napari_meanshift.core.image import Image
+from napari_meanshift.io.calibration import calibrated, names_or_none
 
 
 def scene_names(path: Path) -> list[str]:
     return list(_open(path).scenes)
 
 
-def read_levels(path: Path, scene: int) -> list[Level]:
+def read_levels(path: Path, scene: int) -> list[Image]:
     image = _open(path)
     image.set_scene(scene)
     lengths = dict(zip(image.dims.order, image.shape, strict=True))
     axes = "".join(a for a, length in lengths.items() if length > 1 or a in "YX")
     sizes = {a: (size, "micrometer") for a, size in image.physical_pixel_sizes._asdict().items()}
     interval = image.time_interval if "T" in axes else None
-    metadata = replace(
+    geometry = replace(
         calibrated(axes, sizes),
         time_step=interval.total_seconds() if interval else None,
         channel_names=names_or_none(image.channel_names or ()) if "S" not in axes else None,
@@ -33,17 +34,17 @@ def read_levels(path: Path, scene: int) -> list[Level]:
     pixels = image.get_image_dask_data(axes)
     if "S" in axes and path.suffix.lower() == ".czi":
         pixels = pixels[..., [2, 1, 0, 3][: lengths["S"]]]  # Zeiss stores blue first.
-    return [Level(_Pixels(pixels), metadata)]
+    return [Image.whole(_BioioArray(pixels), geometry)]
 
 
-class _Pixels:
+class _BioioArray:
     """A reader's dask array, computed inside our own tasks and one box at a time."""
 
-    def __init__(self, pixels: Any) -> None:
+    def __init__(self, pixels: da.Array) -> None:
         self._pixels, self._lock = pixels, threading.Lock()
         self.shape, self.chunks, self.dtype = pixels.shape, pixels.chunksize, pixels.dtype
 
-    def __getitem__(self, box: tuple[slice, ...]) -> NDArray[Any]:
+    def __getitem__(self, box: Box) -> Pixels:
         with self._lock:
             return self._pixels[box].compute(scheduler="synchronous")
 

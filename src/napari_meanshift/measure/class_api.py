@@ -1,28 +1,27 @@
 """Sorting measured regions into classes, and painting those."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from operator import getitem
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
-from napari_meanshift.core.calls import Call
+from napari_meanshift.core.arrays import Array
 from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.geometry import Geometry
+from napari_meanshift.core.image import Image, ImageLike
+from napari_meanshift.core.operation import Chunks, Context
 from napari_meanshift.core.progress import Progress, silent
-from napari_meanshift.core.record import make_record
-from napari_meanshift.core.result import Array, TiledResult
+from napari_meanshift.io.delivering import deliver
+from napari_meanshift.io.outputs import StrPath
 from napari_meanshift.io.zarr_arrays import check_out
+from napari_meanshift.measure.class_parameters import ClassParameters
 from napari_meanshift.measure.classes import RegionClasses, feature_values, region_areas
 from napari_meanshift.measure.feature_modes import area_sample, class_modes
-from napari_meanshift.measure.measure_api import label_stack
-from napari_meanshift.measure.measure_passes import Palette, lattice_of
+from napari_meanshift.measure.labelled import Labelled
 from napari_meanshift.measure.region_table import MEAN
-from napari_meanshift.objects.object_parameters import ClassParameters
-from napari_meanshift.tiling.chunks import checked_grid
 
 
 def classify_regions(
@@ -31,7 +30,7 @@ def classify_regions(
     *,
     features: Sequence[str] | None = None,
     bandwidth: float | None = None,
-    classes: RegionClasses | str | Path | None = None,
+    classes: RegionClasses | StrPath | None = None,
 ) -> pd.Series:
     """Give alike regions the same class, whether or not they touch.
 
@@ -56,7 +55,7 @@ def classify_regions(
     if classes is not None:
         if any(value is not None for value in (n_classes, features, bandwidth)):
             raise InputError("Saved classes take no n_classes, features or bandwidth.")
-        saved = classes if isinstance(classes, RegionClasses) else RegionClasses.load(classes)
+        saved = classes if isinstance(classes, RegionClasses) else RegionClasses.load(Path(classes))
         return saved.assign(_checked_table(table))
     if len(_checked_table(table)) == 0:
         return pd.Series(index=table.index, dtype=np.int64, name="class")
@@ -100,13 +99,13 @@ def fit_classes(
 
 
 def paint_classes(
-    labels: Any,
+    labels: ImageLike,
     table: pd.DataFrame,
-    classes: Any,
+    classes: ArrayLike,
     *,
     axes: str | None = None,
-    chunks: Any = None,
-    out: str | Path | None = None,
+    chunks: Chunks | None = None,
+    out: StrPath | None = None,
     progress: Progress | None = None,
 ) -> Array:
     """A uint8 array like `labels`, in which each region has its class, and the rest is 0.
@@ -114,29 +113,19 @@ def paint_classes(
     `classes` holds one for each row of `table`, as from `classify_regions`. `axes` names the
     labels' axes; the other keywords are those of `filter_image`.
     """
-    regions = label_stack(labels, axes)
-    check_out(out)
-    classes = np.asarray(classes)
-    if classes.shape != (len(_checked_table(table)),) or not np.isin(classes, range(256)).all():
-        raise InputError("classes must be one whole number from 0 to 255 for each row.")
-    first = table.attrs.get("first_frame", getattr(labels, "first_frame", 0))
-    frames = feature_values(table, ["frame", "label"])[:, 0] - first
-    if not np.isin(frames, range(regions.shape[0])).all():
-        raise InputError("The table has more frames than the labels: name their T in axes.")
-    if table.duplicated(["frame", "label"]).any():
-        raise InputError("The table lists a label twice: paint one image's rows at a time.")
-    palette = Palette(frames, table["label"].to_numpy(), classes.astype(np.uint8)[:, None])
-    result = TiledResult(
-        lattice_of(regions) if chunks is None else checked_grid(regions, chunks),
-        lambda box: Call(getitem, palette.paint(regions, box), 0),
-        regions.axes,
-        np.uint8,
+    regions, measured = (
+        Image.unchecked(labels, "labels"),
+        _checked_table(table).attrs.get("geometry"),
     )
-    record = make_record("paint_classes", ClassParameters(n_classes=classes.max(initial=1)))
-    return result.deliver("painting", regions.lazy, progress or silent, out, record)
+    if not isinstance(labels, Image) and measured and len(measured["axes"]) == len(regions.shape):
+        labels = replace(regions, geometry=Geometry(**measured))
+    labelled, context = Labelled.of(labels, axes=axes), Context(progress or silent, chunks)
+    check_out(out)
+    result = labelled.classes(table, classes, context)
+    return deliver(result, "painting", regions.is_lazy, context.progress, out)
 
 
-def _checked_table(table: Any) -> pd.DataFrame:
+def _checked_table(table: object) -> pd.DataFrame:
     if not isinstance(table, pd.DataFrame):
         raise InputError(f"The table must be a DataFrame, not a {type(table).__name__}.")
     return table

@@ -1,22 +1,20 @@
 """Classes of regions: which mode of the features belongs to which, and the file that keeps them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 from scipy.spatial import KDTree
 
 from napari_meanshift import __version__
+from napari_meanshift.core.arrays import Doubles
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.parameters import Positive
 from napari_meanshift.io.outputs import staged
-from napari_meanshift.objects.object_parameters import ClassParameters
+from napari_meanshift.measure.class_parameters import ClassParameters
 
 
 class RegionClasses(BaseModel):
@@ -48,7 +46,7 @@ class RegionClasses(BaseModel):
         classes, areas = self.assign(table).to_numpy(), region_areas(table)
         length = max(self.mode_classes) + 1
 
-        def totals(weights: NDArray[Any] | None) -> pd.Series:
+        def totals(weights: Doubles | None) -> pd.Series:
             return pd.Series(np.bincount(classes, weights, length)[1:])
 
         features = zip(self.features, feature_values(table, self.features).T, strict=True)
@@ -88,7 +86,7 @@ class RegionClasses(BaseModel):
         return self
 
 
-def feature_values(table: pd.DataFrame, features: Sequence[str]) -> NDArray[np.float64]:
+def feature_values(table: pd.DataFrame, features: Sequence[str]) -> Doubles:
     """The named columns, as (rows, features)."""
     for name in features:
         if name not in table.columns:
@@ -99,7 +97,7 @@ def feature_values(table: pd.DataFrame, features: Sequence[str]) -> NDArray[np.f
     return table[list(features)].to_numpy(np.float64, na_value=np.nan)
 
 
-def region_areas(table: pd.DataFrame) -> NDArray[np.float64]:
+def region_areas(table: pd.DataFrame) -> Doubles:
     """Each row's weight: its area, or 1 in a table without areas."""
     if "area" not in table.columns:
         return np.ones(len(table))

@@ -1,64 +1,54 @@
 """Passes over labels: summing each region, and painting each with a value."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
+from napari_meanshift.core.arrays import Indices, Pixels
 from napari_meanshift.core.boxes import Box, Grid, Index, corner_of, within
 from napari_meanshift.core.calls import Call
 from napari_meanshift.core.errors import InputError
-from napari_meanshift.core.image import Patch, Stack
-from napari_meanshift.core.progress import Progress
+from napari_meanshift.core.image import Image, Patch
+from napari_meanshift.core.operation import Context
 from napari_meanshift.measure.moments import Parts, block_parts, combined, joined
 from napari_meanshift.tiling.chunks import checked_grid
 from napari_meanshift.tiling.running import run
 
 
-def lattice_of(stack: Stack) -> Grid:
+def _lattice(image: Image) -> Grid:
     """The blocks over which sums are taken, whatever the chunks, so that they round alike."""
-    block = (1, 32, 256, 256) if stack.is_volume else (1, 1024, 1024, 1024)
-    return Grid.regular(stack.shape, block)
+    block = (1, 32, 256, 256) if image.is_volume else (1, 1024, 1024, 1024)
+    return Grid.regular(image.grid_shape, block)
 
 
-def snapped(grid: Grid, steps: Sequence[int]) -> Grid:
-    """`grid` with each cut moved back to a multiple of its axis's step."""
-    return Grid(
-        tuple(
-            (*sorted({cut // step * step for cut in cuts[:-1]}), cuts[-1])
-            for cuts, step in zip(grid.edges, steps, strict=True)
-        )
-    )
+def painting_grid(image: Image, context: Context) -> Grid:
+    return _lattice(image) if context.chunks is None else checked_grid(image, context.chunks)
 
 
-def sum_regions(labels: Stack, image: Stack | None, chunks: Any, progress: Progress) -> Parts:
+def sum_regions(labels: Image, image: Image | None, context: Context) -> Parts:
     """The sums of each frame's labels, over the picked channels of `image`."""
-    grid = lattice = lattice_of(labels)
-    if chunks is not None:
-        grid = snapped(checked_grid(image or labels, chunks), [cuts[1] for cuts in lattice.edges])
+    lattice = _lattice(labels)
+    grid = painting_grid(image or labels, context).snapped([cuts[1] for cuts in lattice.edges])
     calls = (
         Call(_sum_tile, labels.read(box), image and image.read(box), lattice)
         for box in grid.boxes()
     )
-    blocks = {i: parts for tile in run("measuring", calls, progress) for i, parts in tile.items()}
+    blocks = {
+        i: parts for tile in run("measuring", calls, context.progress) for i, parts in tile.items()
+    }
     return combined(joined([blocks.pop(index) for index in lattice.indices()]))
 
 
 class Palette:
-    """A row of values for each frame and label. Any other label is painted 0."""
+    """A row of values for each frame and label of a label `image`. Any other label is painted 0."""
 
-    def __init__(self, frames: NDArray[Any], labels: NDArray[Any], values: NDArray[Any]) -> None:
+    def __init__(self, frames: Pixels, labels: Pixels, values: Pixels, image: Image) -> None:
         order = np.lexsort((labels, frames))
         self._frames, self._values = frames[order], values[order]
-        self._labels = labels[order].astype(np.int64)
+        self._labels, self._image = labels[order].astype(np.int64), image
 
-    def paint(self, labels: Stack, box: Box) -> Call:
+    def paint(self, box: Box) -> Call:
         """A call that gives the (channels, Z, Y, X) values in `box`."""
         rows = slice(*np.searchsorted(self._frames, [box[0].start, box[0].stop]))
-        return Call(_paint_tile, labels.read(box), self._labels[rows], self._values[rows])
+        return Call(_paint_tile, self._image.read(box), self._labels[rows], self._values[rows])
 
 
 def _sum_tile(labels: Patch, image: Patch | None, lattice: Grid) -> dict[Index, Parts]:
@@ -73,14 +63,14 @@ def _sum_tile(labels: Patch, image: Patch | None, lattice: Grid) -> dict[Index, 
     return blocks
 
 
-def _paint_tile(labels: Patch, known: NDArray[np.int64], values: NDArray[Any]) -> NDArray[Any]:
+def _paint_tile(labels: Patch, known: Indices, values: Pixels) -> Pixels:
     numbers = _label_numbers(labels).astype(np.int64)
     rows = np.searchsorted(known, numbers)
     rows[np.append(known, 0)[rows] != numbers] = len(known)
     return np.pad(values, ((0, 1), (0, 0))).T[:, rows]
 
 
-def _label_numbers(labels: Patch) -> NDArray[Any]:
+def _label_numbers(labels: Patch) -> Pixels:
     numbers = labels.values[0]
     if labels.mask is not None:
         numbers = np.where(labels.mask, numbers, 0)

@@ -1,14 +1,11 @@
 """The table of measurements, with columns named as in scikit-image's `regionprops_table`."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from napari_meanshift.core.arrays import Doubles
 from napari_meanshift.core.balls import ball_diameter
 from napari_meanshift.core.units import UNITS, convert
 from napari_meanshift.measure.moments import PAIRS, Parts
@@ -66,7 +63,7 @@ def in_one_unit(tables: Sequence[pd.DataFrame]) -> list[pd.DataFrame]:
     ]
 
 
-def channel_means(regions: Parts) -> NDArray[np.float64]:
+def channel_means(regions: Parts) -> Doubles:
     """NaN where a region has no finite value."""
     return regions["sum"] / np.where(regions["finite"], regions["finite"], np.nan)
 
@@ -79,7 +76,7 @@ def _in_micrometres(table: pd.DataFrame, unit: str) -> pd.DataFrame:
     return table.assign(**scaled, unit="micrometer")
 
 
-def _ellipse_columns(regions: Parts, sizes: NDArray[Any], long: list[int]) -> dict[str, Any]:
+def _ellipse_columns(regions: Parts, sizes: Doubles, long: list[int]) -> dict[str, Doubles]:
     covariance = np.zeros((len(regions["count"]), 3, 3))
     covariance[:, *PAIRS] = covariance[:, *PAIRS[::-1]] = regions["scatter"]
     covariance *= np.outer(sizes, sizes) / regions["count"][:, None, None]
@@ -94,7 +91,7 @@ def _ellipse_columns(regions: Parts, sizes: NDArray[Any], long: list[int]) -> di
     }
 
 
-def _intensity_columns(regions: Parts, suffixes: Sequence[str]) -> dict[str, Any]:
+def _intensity_columns(regions: Parts, suffixes: Sequence[str]) -> dict[str, Doubles]:
     finite = np.where(regions["finite"], regions["finite"], np.nan)
     statistics = {
         MEAN: channel_means(regions),

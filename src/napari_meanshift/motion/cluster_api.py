@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias, overload
+from typing import Literal, TypeAlias, overload
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from napari_meanshift.core.arrays import Doubles, Mask
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.progress import Progress, silent
 from napari_meanshift.core.record import RECORD_KEY, make_record
@@ -37,7 +38,11 @@ class ClusterEvidence:
 
 @overload
 def cluster_tracks(
-    tracks: Tracks, n_clusters: int | None = ..., *, return_evidence: Literal[True], **options: Any
+    tracks: Tracks,
+    n_clusters: int | None = ...,
+    *,
+    return_evidence: Literal[True],
+    **options: object,
 ) -> tuple[pd.DataFrame, ClusterEvidence]: ...
 @overload
 def cluster_tracks(
@@ -45,7 +50,7 @@ def cluster_tracks(
     n_clusters: int | None = ...,
     *,
     return_evidence: Literal[False] = ...,
-    **options: Any,
+    **options: object,
 ) -> pd.DataFrame: ...
 def cluster_tracks(  # type: ignore[misc]
     tracks: Tracks,
@@ -147,7 +152,7 @@ def cluster_table(tracks: pd.DataFrame, clusters: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def _checked_spacing(spacing: Sequence[float] | None, axes: list[str]) -> NDArray[np.float64]:
+def _checked_spacing(spacing: Sequence[float] | None, axes: list[str]) -> Doubles:
     sizes = np.ones(len(axes)) if spacing is None else np.atleast_1d(spacing)
     is_numeric = sizes.shape == (len(axes),) and sizes.dtype.kind in "iuf"
     if not (is_numeric and np.all((sizes > 0) & np.isfinite(sizes))):
@@ -157,7 +162,7 @@ def _checked_spacing(spacing: Sequence[float] | None, axes: list[str]) -> NDArra
     return sizes.astype(float)
 
 
-def _check_counts(judged: NDArray[np.bool_], parameters: ClusterParameters) -> None:
+def _check_counts(judged: Mask, parameters: ClusterParameters) -> None:
     count, length = int(judged.sum()), parameters.min_length
     if (parameters.n_clusters or 0) > len(judged):
         raise InputError(

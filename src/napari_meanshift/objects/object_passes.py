@@ -1,66 +1,62 @@
 """The passes of `segment_objects`: reduce the image, find objects in blocks, and join those."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from math import prod
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from napari_meanshift.core.arrays import Ids, Indices, Mask, Reals
 from napari_meanshift.core.boxes import Box, Grid, Index, grow, within
 from napari_meanshift.core.calls import Call, Read, evaluate
-from napari_meanshift.core.image import Patch, Stack
+from napari_meanshift.core.image import Image, Patch
+from napari_meanshift.core.operation import Context
 from napari_meanshift.core.progress import Progress
-from napari_meanshift.core.result import TiledResult
-from napari_meanshift.measure.measure_passes import snapped
+from napari_meanshift.core.result import Tiles
 from napari_meanshift.objects.candidates import REACH, find_candidates
 from napari_meanshift.objects.object_parameters import ObjectParameters
 from napari_meanshift.objects.resampling import brightness, enlarge, reduce
 from napari_meanshift.objects.scale import Scale
-from napari_meanshift.tiling.chunks import search_grid
-from napari_meanshift.tiling.components import Ids, connected_components, group_pairs
+from napari_meanshift.tiling.chunks import tile_grid
+from napari_meanshift.tiling.components import connected_components, group_pairs
 from napari_meanshift.tiling.numbering import Pieces, put_pieces, raster_ranks, raster_strides
-from napari_meanshift.tiling.workspace import Note, Notes, Tiles, Workspace
+from napari_meanshift.tiling.workspace import Note, Notes, TileStore, Workspace
 
 
-def scale_of(stack: Stack, diameter: float) -> Scale:
-    return Scale.of(diameter, stack.shape[1:], stack.spacing)
+def scale_of(image: Image, diameter: float) -> Scale:
+    return Scale.of(diameter, image.grid_shape[1:], image.steps)
 
 
-def read_brightness(stack: Stack, box: Box, dark: bool, factors: Sequence[int]) -> Call:
+def read_brightness(image: Image, box: Box, dark: bool, factors: Sequence[int]) -> Call:
     """A call that gives `box` as one reduced (Z, Y, X) brightness, NaN where it is unusable."""
-    return Call(_reduced_brightness, stack.read(box), stack.is_colour, dark, factors)
+    return Call(_reduced_brightness, image.read(box), image.is_colour, dark, factors)
 
 
-def widened(block: Sequence[int], stack: Stack) -> tuple[int, ...]:
-    """A (Z, Y, X) block that gains in width the voxels that a thin stack denies it in depth."""
-    gain = max(block[0] / stack.shape[1], 1) ** 0.5
+def widened(block: Sequence[int], image: Image) -> tuple[int, ...]:
+    """A (Z, Y, X) block that gains in width the voxels that a thin image denies it in depth."""
+    gain = max(block[0] / image.grid_shape[1], 1) ** 0.5
     return (block[0], *(round(side * gain) for side in block[1:]))
 
 
-def reading_grid(stack: Stack, chunks: Any) -> Grid:
-    return search_grid(stack, chunks, (0, 0, 0), 1)
-
-
-def label_objects(
-    stack: Stack, parameters: ObjectParameters, grid: Grid, workspace: Workspace, progress: Progress
-) -> TiledResult:
-    """The objects of an image that is read in the tiles of `grid`. Nothing may be unset."""
+def label_objects(image: Image, parameters: ObjectParameters, context: Context) -> Tiles:
+    """Nothing may be unset."""
+    grid, workspace, progress = (
+        tile_grid(image, context),
+        Workspace.choose(image, context),
+        context.progress,
+    )
     assert parameters.diameter is not None
-    scale = scale_of(stack, parameters.diameter)
-    reduced = _reduce_image(stack, scale, parameters.dark, grid, workspace, progress)
-    lattice = _lattice(stack, scale)
+    scale = scale_of(image, parameters.diameter)
+    reduced = _reduce_image(image, scale, parameters.dark, grid, workspace, progress)
+    lattice = _lattice(image, scale)
     tiles = workspace.tiles("objects", lattice, np.uint32)
-    strides = raster_strides(stack)
-    may_have_gaps = stack.mask is not None or stack.dtype.kind == "f"
+    strides = raster_strides(image)
+    may_have_gaps = "mask" in image.beside or image.dtype.kind == "f"
 
     def block_call(index: Index) -> Call:
         box = lattice.box(index)
-        rimmed = grow(box, (0, 1, 1, 1), stack.shape)
+        rimmed = grow(box, (0, 1, 1, 1), image.grid_shape)
         seen = grow(_in_bins(rimmed, scale), (0, *scale.reach(REACH)), reduced.shape)
-        usable = Call(Patch.usable, stack.read(rimmed)) if may_have_gaps else True
+        usable = Call(Patch.usable, image.read(rimmed)) if may_have_gaps else True
         inner = within(rimmed, _in_pixels(seen, scale))[1:]
         labels = Call(_block_labels, Read(reduced, seen), usable, inner, scale, parameters)
         return Call(_keep_pieces, labels, within(box, rimmed)[1:], tiles, index, strides)
@@ -74,28 +70,28 @@ def label_objects(
 
     is_kept = np.bincount(objects, sizes, count) >= (parameters.min_size or 0)
     # Dropped objects are ranked last, so that they leave no gaps.
-    ranks = raster_ranks(np.where(is_kept[objects], first, prod(stack.shape)), objects, count)
-    return Pieces(tiles, counts, stack.label_axes).painted(((ranks + 1) * is_kept)[objects])
+    ranks = raster_ranks(np.where(is_kept[objects], first, image.n_pixels), objects, count)
+    return Pieces(tiles, counts).painted(((ranks + 1) * is_kept)[objects])
 
 
-def _lattice(stack: Stack, scale: Scale) -> Grid:
+def _lattice(image: Image, scale: Scale) -> Grid:
     """Blocks that follow from the shape and the diameter alone, so that chunks never show."""
-    reduced_side, side = (96, 160) if stack.is_volume else (1024, 2048)
+    reduced_side, side = (96, 160) if image.is_volume else (1024, 2048)
     block = [min(reduced_side * factor, side) for factor in scale.factors]
-    return Grid.even(stack.shape, (1, *(widened(block, stack) if stack.is_volume else block)))
+    return Grid.even(image.grid_shape, (1, *(widened(block, image) if image.is_volume else block)))
 
 
 def _reduce_image(
-    stack: Stack, scale: Scale, dark: bool, grid: Grid, workspace: Workspace, progress: Progress
-) -> Tiles:
+    image: Image, scale: Scale, dark: bool, grid: Grid, workspace: Workspace, progress: Progress
+) -> TileStore:
     factors = (1, *scale.factors)
-    grid = snapped(grid, factors)
+    grid = grid.snapped(factors)
     edges = (
         tuple(-(-cut // f) for cut in cuts) for cuts, f in zip(grid.edges, factors, strict=True)
     )
-    tiles = workspace.tiles("reduced", Grid(tuple(edges)), np.result_type(stack.dtype, np.float32))
+    tiles = workspace.tiles("reduced", Grid(tuple(edges)), np.result_type(image.dtype, np.float32))
     calls = (
-        Call(_keep, tiles, index, read_brightness(stack, grid.box(index), dark, scale.factors))
+        Call(_keep, tiles, index, read_brightness(image, grid.box(index), dark, scale.factors))
         for index in grid.indices()
     )
     workspace.run("reducing", calls, progress)
@@ -112,18 +108,16 @@ def _in_pixels(bins: Box, scale: Scale) -> Box:
     return tuple(slice(side.start * factor, side.stop * factor) for side, factor in pairs)
 
 
-def _reduced_brightness(
-    patch: Patch, is_colour: bool, dark: bool, factors: Sequence[int]
-) -> NDArray[Any]:
+def _reduced_brightness(patch: Patch, is_colour: bool, dark: bool, factors: Sequence[int]) -> Reals:
     return reduce(brightness(patch.values, is_colour, dark), patch.usable(), factors)
 
 
-def _keep(tiles: Tiles, index: Index, tile: NDArray[Any]) -> None:
+def _keep(tiles: TileStore, index: Index, tile: Reals) -> None:
     tiles.put(index, tile[None])
 
 
 def _block_labels(
-    reduced: NDArray[Any], usable: Any, inner: Box, scale: Scale, parameters: ObjectParameters
+    reduced: Reals, usable: Mask | bool, inner: Box, scale: Scale, parameters: ObjectParameters
 ) -> Ids:
     level = max(parameters.threshold or 0, parameters.noise_floor or 0)
     found = find_candidates(reduced[0], scale, bool(parameters.spots), level, parameters.split)
@@ -131,9 +125,7 @@ def _block_labels(
     return enlarge(labels, found.margin, scale.factors, inner) * usable
 
 
-def _keep_pieces(
-    labels: Ids, core: Box, tiles: Tiles, index: Index, strides: NDArray[np.int64]
-) -> Note:
+def _keep_pieces(labels: Ids, core: Box, tiles: TileStore, index: Index, strides: Indices) -> Note:
     """Keep the connected pieces in `core`. For each face that has a pixel beyond it, note where
     pieces touch it, which they are, and whether this block saw them go on."""
     pieces, count = connected_components(labels[core] - 1)
@@ -156,7 +148,7 @@ def _face_name(axis: int, end: int) -> str:
     return f"{'zyx'[axis]}_{'stop' if end else 'start'}"
 
 
-def _joins(notes: Notes, lattice: Grid, offsets: NDArray[Any]) -> Iterator[NDArray[Any]]:
+def _joins(notes: Notes, lattice: Grid, offsets: Indices) -> Iterator[Indices]:
     """The pairs of pieces that both their blocks saw as one, over most of their contact."""
     for number, index in enumerate(lattice.indices()):
         for axis in range(3):

@@ -1,58 +1,46 @@
 """Mean-shift segmentation."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
-from math import prod
-from pathlib import Path
-from typing import Any
-
-import numpy as np
-
+from napari_meanshift.core.arrays import Array
+from napari_meanshift.core.axes import Channels
 from napari_meanshift.core.errors import InputError
-from napari_meanshift.core.image import Stack
-from napari_meanshift.core.progress import Progress, silent
-from napari_meanshift.core.result import Array
-from napari_meanshift.filtering.filter_parameters import SegmentParameters
-from napari_meanshift.filtering.filter_passes import grid_of, search_of
-from napari_meanshift.filtering.pixel_sample import Survey
-from napari_meanshift.io.zarr_arrays import check_out
-from napari_meanshift.regions.hierarchy import build_hierarchy, default_level
-from napari_meanshift.regions.level_estimates import (
-    graph_memory,
-    grouping_of,
-    origin_of,
-    with_levels,
-)
-from napari_meanshift.regions.merging import Merges
-from napari_meanshift.regions.segment_passes import find_leaves
+from napari_meanshift.core.geometry import Spacing
+from napari_meanshift.core.image import ImageLike
+from napari_meanshift.core.operation import AnyOperation, Chunks
+from napari_meanshift.core.parameters import Values
+from napari_meanshift.core.progress import Progress
+from napari_meanshift.filtering.filter_operation import FILTER
+from napari_meanshift.filtering.filter_parameters import RangeRadius
+from napari_meanshift.io.delivering import checked_call, run_estimates, run_operation
+from napari_meanshift.io.outputs import StrPath
+from napari_meanshift.regions.growing import grow_tree
+from napari_meanshift.regions.segment_operation import SEGMENT
 from napari_meanshift.regions.tree import RegionTree
-from napari_meanshift.tiling.chunks import check_chunks
-from napari_meanshift.tiling.resources import usable_memory
-from napari_meanshift.tiling.workspace import Workspace
 
-_WORST_BYTES_PER_PIXEL = 250
-"""Of the graph, with a region for every pixel. Where even that fits, no trial is needed."""
+_TASKS: dict[str, AnyOperation] = {"segment": SEGMENT, "filter": FILTER}
 
 
 def segment(
-    image: Any,
+    image: ImageLike,
     spatial_radius: float | None = None,
-    range_radius: Any = None,
+    range_radius: RangeRadius | None = None,
     *,
     merge: float | None = None,
     min_size: int | None = None,
     grouping: str = "tree",
     finest: float | None = None,
+    kernel: str = "uniform",
+    window: str = "ball",
+    max_iter: int = 20,
+    tolerance: float = 0.05,
+    fast: bool = False,
     axes: str | None = None,
-    spacing: Sequence[float] | None = None,
-    channels: Any = None,
-    mask: Any = None,
-    chunks: Any = None,
-    out: str | Path | None = None,
-    scratch: str | Path | Workspace | None = None,
+    spacing: Spacing | None = None,
+    channels: Channels | None = None,
+    mask: ImageLike | None = None,
+    chunks: Chunks | None = None,
+    out: StrPath | None = None,
+    scratch: StrPath | None = None,
     progress: Progress | None = None,
-    **search: Any,
 ) -> Array:
     """Partition an image into connected regions of alike modes.
 
@@ -76,8 +64,8 @@ def segment(
         small. A smaller `merge` lowers it.
     scratch : path, optional
         The folder in which to make the temporary store. On a cluster, every worker must see it.
-    **search
-        `kernel`, `window`, `max_iter`, `tolerance` and `fast`, as in `filter_image`.
+    kernel, window, max_iter, tolerance, fast
+        As in `filter_image`.
 
     Returns
     -------
@@ -85,34 +73,22 @@ def segment(
         uint32 labels of the image's shape without C or S. They run from 1 in raster order, and each
         is connected through faces within one frame. Excluded and non-finite pixels get 0.
     """
-    stack = Stack.of(image, axes, spacing, channels, mask)
-    parameters = SegmentParameters.checked(
-        spatial_radius=spatial_radius,
-        range_radius=range_radius,
-        merge=merge,
-        min_size=min_size,
-        grouping=grouping,
-        finest=finest,
-        **search,
-    )
-    check_out(out)
-    tree = grow_tree(parameters, Survey([stack], progress or silent), chunks, scratch)
-    return tree.cut(out=out, progress=progress)
+    return run_operation(SEGMENT, locals())
 
 
 def segment_tree(
-    image: Any,
+    image: ImageLike,
     spatial_radius: float | None = None,
-    range_radius: Any = None,
+    range_radius: RangeRadius | None = None,
     *,
     axes: str | None = None,
-    spacing: Sequence[float] | None = None,
-    channels: Any = None,
-    mask: Any = None,
-    chunks: Any = None,
-    scratch: str | Path | Workspace | None = None,
+    spacing: Spacing | None = None,
+    channels: Channels | None = None,
+    mask: ImageLike | None = None,
+    chunks: Chunks | None = None,
+    scratch: StrPath | None = None,
     progress: Progress | None = None,
-    **settings: Any,
+    **settings: object,
 ) -> RegionTree:
     """Segment an image at every level at once.
 
@@ -120,47 +96,50 @@ def segment_tree(
     level at which it cuts by default. ``segment_tree(image).cut(m)`` equals
     ``segment(image, merge=m)`` for any `m` down to the tree's `finest`.
     """
-    stack = Stack.of(image, axes, spacing, channels, mask)
-    parameters = SegmentParameters.checked(
-        spatial_radius=spatial_radius, range_radius=range_radius, **settings
-    )
+    (checked,), parameters, context = checked_call(SEGMENT, locals(), [image])
     if parameters.grouping != "tree":
         raise InputError(f"The grouping {parameters.grouping!r} makes no tree: use segment.")
-    return grow_tree(parameters, Survey([stack], progress or silent), chunks, scratch)
+    return grow_tree(checked, parameters, context)
 
 
-def grow_tree(
-    parameters: SegmentParameters,
-    survey: Survey,
-    chunks: Any = None,
-    scratch: str | Path | Workspace | None = None,
-) -> RegionTree:
-    """The tree of the survey's image. A classical grouping gives one with no merges."""
-    stack, progress = survey.stacks[0], survey.progress
-    check_chunks(stack, chunks)
-    workspace = Workspace.choose(stack, scratch)
-    parameters = with_levels(parameters, survey)
-    _check_memory(parameters, survey)
-    search, grouping = search_of(stack, parameters), grouping_of(stack, parameters)
-    grid, origin = grid_of(stack, search, chunks), origin_of(search, survey)
-    leaves, graph, energy = find_leaves(stack, search, origin, grid, grouping, workspace, progress)
-    if not grouping.is_tree:
-        no_merges = Merges(np.empty((0, 2), np.int32), np.empty(0), np.empty(0))
-        return RegionTree(stack, parameters, leaves, no_merges)
-    progress("merging", 0, 1)
-    hierarchy = build_hierarchy(graph, energy, grouping.level)
-    progress("merging", 1, 1)
-    if parameters.merge is None:
-        parameters = parameters.replace(merge=default_level([hierarchy], grouping.level))
-    return RegionTree(stack, parameters, leaves, hierarchy.merges)
+def estimate_parameters(
+    image: ImageLike,
+    spatial_radius: float | None = None,
+    range_radius: RangeRadius | None = None,
+    *,
+    task: str = "segment",
+    axes: str | None = None,
+    spacing: Spacing | None = None,
+    channels: Channels | None = None,
+    mask: ImageLike | None = None,
+    chunks: Chunks | None = None,
+    progress: Progress | None = None,
+    **settings: object,
+) -> Values:
+    """The values that `segment` or `filter_image` would use for whatever is left unset.
 
+    They come from a sample of about 8 million pixels, at positions that follow from the shape.
 
-def _check_memory(parameters: SegmentParameters, survey: Survey) -> None:
-    if prod(survey.stacks[0].shape) * _WORST_BYTES_PER_PIXEL <= usable_memory():
-        return
-    needed = graph_memory(parameters, survey)
-    if needed > usable_memory():
-        raise InputError(
-            f"The graph of regions would need about {needed / 2**30:,.1f} GiB, and there are "
-            f"{usable_memory() / 2**30:,.1f}: raise min_size, or finest and merge."
-        )
+    Parameters
+    ----------
+    image : image, or list of images
+        A list gives one set of values for all its images, so that their results compare.
+    task : {"segment", "filter"}
+        The function to estimate for, whose other arguments this one takes too.
+
+    Returns
+    -------
+    dict
+        Ready for JSON: both radii, and for segmenting `min_size`, `merge` and `finest`.
+        ``segment(image, **it)`` equals ``segment(image)``.
+    """
+    keywords = dict(locals())
+    if keywords.pop("task") not in _TASKS:
+        raise InputError(f"task must be 'segment' or 'filter', not {task!r}.")
+    parameters = run_estimates(_TASKS[task], keywords)
+    estimated = {
+        name
+        for name, setting in parameters.settings().items()
+        if setting.estimated_from is not None
+    }
+    return parameters.model_dump(mode="json", include=estimated, exclude_none=True)

@@ -1,28 +1,26 @@
 """The passes from an image to a graph of regions. Only that graph is ever held whole."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from napari_meanshift.core.arrays import Doubles, Ids, Indices, Pixels, Singles
 from napari_meanshift.core.boxes import Box, Grid, Index, grow, within
 from napari_meanshift.core.calls import Call, Read
 from napari_meanshift.core.errors import InputError
-from napari_meanshift.core.image import Patch, Stack
+from napari_meanshift.core.image import Image, Patch
 from napari_meanshift.core.progress import Progress
-from napari_meanshift.core.result import TiledResult
+from napari_meanshift.core.result import Tiles
 from napari_meanshift.filtering.search import Search
 from napari_meanshift.regions.blocks import Grouping, face_names, segment_block, stitch
 from napari_meanshift.regions.fragments import absorb_small
-from napari_meanshift.regions.graph import Floats, Graph, contract
-from napari_meanshift.tiling.components import Ids, group_pairs
+from napari_meanshift.regions.graph import Graph, contract
+from napari_meanshift.tiling.components import group_pairs
+from napari_meanshift.tiling.halos import read_with_halo
 from napari_meanshift.tiling.numbering import Pieces, put_pieces, raster_ranks, raster_strides
-from napari_meanshift.tiling.workspace import Note, Notes, Tiles, Workspace
+from napari_meanshift.tiling.workspace import Note, Notes, TileStore, Workspace
 
-Origin = NDArray[np.float64] | None
+Origin = Doubles | None
 
 MOST_BORDERS = 2**30
 """The merging kernel numbers the two ends of each border in 32 bits."""
@@ -34,15 +32,15 @@ class Leaves:
 
     pieces: Pieces
     of_piece: Ids
-    sizes: NDArray[np.int64]
+    sizes: Indices
 
-    def painted(self, lookup: NDArray[np.uint32]) -> TiledResult:
+    def painted(self, lookup: Pixels) -> Tiles:
         """The array in which leaf i has the label `lookup[i + 1]`."""
         return self.pieces.painted(lookup[1:].take(self.of_piece))
 
 
 def find_leaves(
-    stack: Stack,
+    image: Image,
     search: Search,
     origin: Origin,
     grid: Grid,
@@ -52,24 +50,24 @@ def find_leaves(
 ) -> tuple[Leaves, Graph, float]:
     """The leaves, their graph, and the energy of the fragments that they were made from."""
     has_positions = grouping.method == "modes"
-    channels = slice(0, len(stack.channels) + 3 * has_positions)
+    channels = slice(0, len(image.channels) + 3 * has_positions)
     modes = workspace.tiles("modes", Grid((*grid.edges, (0, channels.stop))), np.float32)
 
     def search_call(index: Index) -> Call:
         box = grid.box(index)
-        patch = stack.read(grow(box, (0, *search.halo), stack.shape))
+        patch = read_with_halo(image, box, search.halo)
         return Call(
             _put_modes, modes, index, Call(modes_of, patch, search, box, origin, has_positions)
         )
 
     workspace.run("searching", map(search_call, grid.indices()), progress)
 
-    lattice = Grid.regular(stack.shape, (1, *[grouping.block_side] * 3))
-    pieces, strides = workspace.tiles("pieces", lattice, np.uint32), raster_strides(stack)
+    lattice = Grid.regular(image.grid_shape, (1, *[grouping.block_side] * 3))
+    pieces, strides = workspace.tiles("pieces", lattice, np.uint32), raster_strides(image)
 
     def block_call(index: Index) -> Call:
         box = lattice.box(index)
-        wide = grow(box, (0, *[grouping.margin] * 3), stack.shape)
+        wide = grow(box, (0, *[grouping.margin] * 3), image.grid_shape)
         block, core = Read(modes, (*wide, channels)), within(box, wide)[1:]
         return Call(_put_pieces, pieces, index, block, core, grouping, strides)
 
@@ -85,14 +83,12 @@ def find_leaves(
         np.concatenate([note["first"] for note in blocks.only("first")]), groups, count
     )
     graph = Graph(graph.totals[np.argsort(ranks)], ranks.take(graph.ends), graph.borders)
-    leaves = Leaves(
-        Pieces(pieces, counts, stack.label_axes), ranks.take(groups), graph.sizes.astype(np.int64)
-    )
+    leaves = Leaves(Pieces(pieces, counts), ranks.take(groups), graph.sizes.astype(np.int64))
     energy = sum(float(note["energy"]) for note in blocks.only("energy")) if grouping.is_tree else 0
     return leaves, graph, energy
 
 
-def modes_of(patch: Patch, search: Search, box: Box, origin: Origin, positions: bool) -> Floats:
+def modes_of(patch: Patch, search: Search, box: Box, origin: Origin, positions: bool) -> Singles:
     """(Z, Y, X, channels) of the modes in range radii from `origin`, and NaN where excluded."""
     usable, own = patch.usable(), within(box, patch.box)[1:]
     modes = search.shifts(patch.values, usable, patch.box[1:], box[1:], origin, positions)
@@ -102,12 +98,12 @@ def modes_of(patch: Patch, search: Search, box: Box, origin: Origin, positions: 
     return np.ascontiguousarray(np.moveaxis(modes, 0, -1))
 
 
-def _put_modes(tiles: Tiles, index: Index, modes: Floats) -> None:
+def _put_modes(tiles: TileStore, index: Index, modes: Singles) -> None:
     tiles.put((*index, 0), modes[None])
 
 
 def _put_pieces(
-    tiles: Tiles, index: Index, block: Floats, core: Box, grouping: Grouping, strides: Any
+    tiles: TileStore, index: Index, block: Singles, core: Box, grouping: Grouping, strides: Indices
 ) -> Note:
     pieces, notes = segment_block(block[0], core, grouping)
     return {**notes, "first": put_pieces(tiles, index, pieces, len(notes["totals"]), strides)}

@@ -1,21 +1,19 @@
 """The tree of regions, which can be cut at any level without searching again."""
 
-from __future__ import annotations
-
 from numbers import Integral
-from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
+from napari_meanshift.core.arrays import Array, Doubles, Pixels
 from napari_meanshift.core.errors import InputError
-from napari_meanshift.core.image import Stack
+from napari_meanshift.core.image import Image
 from napari_meanshift.core.progress import Progress, silent
-from napari_meanshift.core.result import Array
-from napari_meanshift.filtering.filter_parameters import SegmentParameters
-from napari_meanshift.filtering.filter_passes import record_of
+from napari_meanshift.core.result import Result
+from napari_meanshift.io.delivering import deliver
+from napari_meanshift.io.outputs import StrPath
 from napari_meanshift.io.zarr_arrays import check_out
 from napari_meanshift.regions.merging import Merges
+from napari_meanshift.regions.segment_parameters import SegmentParameters
 from napari_meanshift.regions.segment_passes import Leaves
 from napari_meanshift.tiling.components import group_pairs
 
@@ -36,9 +34,9 @@ class RegionTree:
     """
 
     def __init__(
-        self, stack: Stack, parameters: SegmentParameters, leaves: Leaves, merges: Merges
+        self, image: Image, parameters: SegmentParameters, leaves: Leaves, merges: Merges
     ) -> None:
-        self._stack, self._leaves, self._pairs = stack, leaves, merges.pairs
+        self._image, self._leaves, self._pairs = image, leaves, merges.pairs
         self.parameters = parameters
         self.merge, self.finest = parameters.merge or 0.0, parameters.finest or 0.0
         self.heights = _told_apart(merges.heights, self.finest)
@@ -52,7 +50,7 @@ class RegionTree:
         merge: float | None = None,
         *,
         n_regions: int | None = None,
-        out: str | Path | None = None,
+        out: StrPath | None = None,
         progress: Progress | None = None,
     ) -> Array:
         """The labels at the level `merge`, or at the lowest level with at most `n_regions`.
@@ -61,10 +59,15 @@ class RegionTree:
         mask or the frames keep them apart. `out` and `progress` are as in `segment`.
         """
         check_out(out)
-        level = self.level(merge, n_regions)
-        record = record_of("segment", self.parameters.replace(merge=level), self._stack)
-        result = self._leaves.painted(self.lookup(level))
-        return result.deliver("labelling", self._stack.lazy, progress or silent, out, record)
+        result = self.result(self.level(merge, n_regions))
+        return deliver(result, "labelling", self._image.is_lazy, progress or silent, out)
+
+    def result(self, merge: float | None = None, lookup: Pixels | None = None) -> Result:
+        """The labels at a level, or those that `lookup` gives the pieces, still to be painted."""
+        tiles = self._leaves.painted(self.lookup(merge) if lookup is None else lookup)
+        return Result.on(
+            self._image, "segment", self.parameters.replace(merge=self.level(merge)), tiles
+        )
 
     def level(self, merge: float | None = None, n_regions: int | None = None) -> float:
         """The level at which `cut` cuts, given the same arguments."""
@@ -84,7 +87,7 @@ class RegionTree:
         """The number of regions at a level."""
         return len(self._leaves.sizes) - self._merges_up_to(merge)
 
-    def lookup(self, merge: float | None = None) -> NDArray[np.uint32]:
+    def lookup(self, merge: float | None = None) -> Pixels:
         """The table that turns `pieces` into the labels at a level."""
         pairs = self._pairs[: self._merges_up_to(merge)]
         groups, _ = group_pairs(len(self._leaves.sizes), *pairs.T)
@@ -92,14 +95,14 @@ class RegionTree:
 
     def pieces(self) -> Array:
         """The labels before any merge."""
-        result = self._leaves.painted(np.arange(len(self.sizes), dtype=np.uint32))
-        return result.deliver("labelling", self._stack.lazy)
+        result = self.result(lookup=np.arange(len(self.sizes), dtype=np.uint32))
+        return deliver(result, "labelling", self._image.is_lazy, silent)
 
     def _merges_up_to(self, merge: float | None) -> int:
         return int(np.searchsorted(self.heights, self.level(merge), side="right"))
 
 
-def _told_apart(heights: NDArray[np.float64], finest: float) -> NDArray[np.float64]:
+def _told_apart(heights: Doubles, finest: float) -> Doubles:
     """Equal heights over `finest`, each one float above the last, so every count has a level."""
     repeats = np.arange(len(heights)) - np.searchsorted(heights, heights)
     return np.where(heights > finest, (heights.view(np.int64) + repeats).view(np.float64), heights)

@@ -1,49 +1,78 @@
-"""The levels of a pyramid, and how each comes from the one before."""
+"""The levels of a pyramid, how each comes from the one before, and the passes that store them."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
-from napari_meanshift.core.boxes import Box
-from napari_meanshift.io.calibration import Metadata
+from napari_meanshift.core.arrays import Pixels, Writable
+from napari_meanshift.core.boxes import Box, Grid
+from napari_meanshift.core.calls import Call, Read
+from napari_meanshift.core.geometry import Geometry
+from napari_meanshift.core.image import Image
+from napari_meanshift.core.progress import Progress
+from napari_meanshift.tiling.workspace import Workspace
 
 COARSEST_SIDE = 256
 
+Store = TypeVar("Store", bound=Writable)
 
-class Step(NamedTuple):
+
+class Reduction(NamedTuple):
     """A level, and the factor (1 or 2) by which each of its axes is shorter than the last one's."""
 
     shape: tuple[int, ...]
     factors: tuple[int, ...]
-    metadata: Metadata
+    geometry: Geometry
 
 
-def reductions(shape: Sequence[int], metadata: Metadata, may_halve_z: bool) -> Iterator[Step]:
+def reductions(image: Image, may_halve_z: bool = True) -> Iterator[Reduction]:
     """Halve Y and X until they are short, and a long Z once it is as fine as they are."""
+    shape, geometry = image.shape, image.geometry
     while True:
-        long = {a for a, n in zip(metadata.axes, shape, strict=True) if n > COARSEST_SIDE}
+        long = {a for a, n in zip(image.axes, shape, strict=True) if n > COARSEST_SIDE}
         if not long & set("YX"):
             return
         halved = dict.fromkeys("YX", 2)
-        if may_halve_z and "Z" in long and metadata.pixel_size("Z") < 2 * metadata.pixel_size("X"):
+        if may_halve_z and "Z" in long and geometry.pixel_size("Z") < 2 * geometry.pixel_size("X"):
             halved["Z"] = 2
-        factors = tuple(halved.get(letter, 1) for letter in metadata.axes)
+        factors = tuple(halved.get(letter, 1) for letter in image.axes)
         shape = tuple(-(-length // factor) for length, factor in zip(shape, factors, strict=True))
-        metadata = metadata.reduced(halved)
-        yield Step(shape, factors, metadata)
+        geometry = geometry.reduced(halved, image.is_labels)
+        yield Reduction(shape, factors, geometry)
 
 
-def source_box(box: Box, factors: Sequence[int], shape: Sequence[int]) -> Box:
-    """The part of a level of `shape` that becomes `box` of the next."""
-    return tuple(
-        slice(side.start * factor, min(side.stop * factor, length))
-        for side, factor, length in zip(box, factors, shape, strict=True)
+def store_levels(
+    image: Image,
+    tile: Sequence[int],
+    new_store: Callable[[int, Grid], Store],
+    workspace: Workspace,
+    stage: str,
+    progress: Progress,
+    coarser: Sequence[Reduction] = (),
+    coarser_tile: Sequence[int] = (),
+) -> list[Store]:
+    """Fill `new_store(number, grid)` for the image, and for each `coarser` level, a tile a task.
+
+    No two tiles may share a chunk of a store. Tiles that `workspace` knows to be done are skipped.
+    """
+    grid = Grid.regular(image.shape, tile)
+    stores, source = [new_store(0, grid)], image.data if image.is_cropped else image.pixels
+    workspace.run(
+        stage, (Call(_put, stores[0], b, Read(source, b)) for b in grid.boxes()), progress
     )
+    for number, level in enumerate(coarser, 1):
+        finer, grid = stores[-1], Grid.regular(level.shape, coarser_tile)
+        stores.append(new_store(number, grid))
+        calls = (
+            Call(_put_reduced, stores[-1], box, finer, level.factors, image.is_labels)
+            for box in grid.boxes()
+        )
+        workspace.run(f"{stage}, pyramid level {number}", calls, progress)
+    return stores
 
 
-def reduce(block: NDArray[Any], factors: Sequence[int], is_labels: bool) -> NDArray[Any]:
+def reduce(block: Pixels, factors: Sequence[int], is_labels: bool) -> Pixels:
     """The first label of each group of pixels, or their mean."""
     if is_labels:
         return block[tuple(slice(None, None, factor) for factor in factors)]
@@ -55,7 +84,19 @@ def reduce(block: NDArray[Any], factors: Sequence[int], is_labels: bool) -> NDAr
     return block
 
 
-def _mean(a: NDArray[Any], b: NDArray[Any], round_up: bool) -> NDArray[Any]:
+def _put(store: Writable, box: Box, tile: Pixels) -> None:
+    store[box] = tile.astype(store.dtype, copy=False)
+
+
+def _put_reduced(
+    store: Writable, box: Box, finer: Writable, factors: Sequence[int], is_labels: bool
+) -> None:
+    sides = zip(box, factors, finer.shape, strict=True)
+    block = finer[tuple(slice(side.start * n, min(side.stop * n, end)) for side, n, end in sides)]
+    store[box] = reduce(block, factors, is_labels)
+
+
+def _mean(a: Pixels, b: Pixels, round_up: bool) -> Pixels:
     """Without overflow. Integers round up on one axis and down on the next, which cancels."""
     if a.dtype.kind == "f":
         with np.errstate(invalid="ignore"):

@@ -1,9 +1,7 @@
 """Running calls on whichever dask scheduler is in force, with progress and cancelling."""
 
-from __future__ import annotations
-
 import sys
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 from uuid import uuid4
@@ -15,9 +13,12 @@ from dask.base import get_scheduler
 from dask.core import flatten
 from dask.optimization import cull
 from dask.system import CPU_COUNT
+from dask.task_spec import Task
+from dask.typing import Key
 
-from napari_meanshift.core.calls import Call, to_tasks
+from napari_meanshift.core.calls import Call
 from napari_meanshift.core.progress import Progress, silent
+from napari_meanshift.tiling.tasks import to_tasks
 
 
 def shares_memory() -> bool:
@@ -25,7 +26,7 @@ def shares_memory() -> bool:
     return _scheduler() in (dask.threaded.get, dask.local.get_sync)
 
 
-def _scheduler() -> Any:
+def _scheduler() -> Callable[..., Any]:
     # Asking dask imports distributed, which is slow; and without that there can be no client.
     if "distributed" not in sys.modules and dask.config.get("scheduler", None) is None:
         return dask.threaded.get
@@ -36,7 +37,7 @@ def run(stage: str, calls: Iterable[Call], progress: Progress = silent) -> list[
     """The result of each call, in order. `progress` is called in this thread."""
     name = f"{stage}-{uuid4().hex}"
     graph, sources = to_tasks({(name, number): call for number, call in enumerate(calls)})
-    keys: list[Any] = list(graph)
+    keys = list(graph)
     for source in sources:
         chunk_keys = list(flatten(source.__dask_keys__()))
         needed = set(chunk_keys) & set().union(*(graph[key].dependencies for key in keys))
@@ -45,7 +46,7 @@ def run(stage: str, calls: Iterable[Call], progress: Progress = silent) -> list[
         graph = cull(graph, keys)[0]
     pending = set(keys)
 
-    def finished(key: Hashable, *_: Any) -> None:
+    def finished(key: Key, *_: object) -> None:
         if key in pending:
             pending.remove(key)
             progress(stage, len(keys) - len(pending), len(keys))
@@ -54,7 +55,7 @@ def run(stage: str, calls: Iterable[Call], progress: Progress = silent) -> list[
     return list(_execute(graph, keys, finished)) if keys else []
 
 
-def _execute(graph: Any, keys: list[Any], finished: Callable[..., None]) -> Any:
+def _execute(graph: dict[Key, Task], keys: list[Key], finished: Callable[..., None]) -> Any:
     get = _scheduler()
     client = getattr(get, "__self__", None)
     if hasattr(client, "gather"):
@@ -68,7 +69,7 @@ def _execute(graph: Any, keys: list[Any], finished: Callable[..., None]) -> Any:
 
 
 def _execute_on_cluster(
-    client: Any, graph: Any, keys: list[Any], finished: Callable[..., None]
+    client: Any, graph: dict[Key, Task], keys: list[Key], finished: Callable[..., None]
 ) -> Any:
     from distributed import as_completed
 

@@ -7,22 +7,24 @@ import tempfile
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from math import prod
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 from uuid import uuid4
 
 import dask
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
+from napari_meanshift.core.arrays import DType, Pixels
 from napari_meanshift.core.boxes import Box, Grid, Index
-from napari_meanshift.core.calls import Call, assemble
+from napari_meanshift.core.calls import Call
 from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.image import Image
+from napari_meanshift.core.operation import Context
 from napari_meanshift.core.progress import Progress, silent
 from napari_meanshift.tiling.running import run, shares_memory
-
-if TYPE_CHECKING:
-    from napari_meanshift.core.image import Stack
+from napari_meanshift.tiling.tasks import assemble
 
 Note = Mapping[str, Any]
 """What one call of a pass returns: named arrays or numbers."""
@@ -55,16 +57,16 @@ class Workspace:
         return workspace
 
     @classmethod
-    def choose(cls, stack: Stack, scratch: str | Path | Workspace | None) -> Workspace:
-        """The workspace that a public function's `scratch` keyword asks for."""
-        if isinstance(scratch, Workspace):
-            return scratch
-        is_small = not stack.lazy and stack.source.size <= LARGEST_IN_MEMORY
-        return cls() if scratch is None and is_small and shares_memory() else cls.temporary(scratch)
+    def choose(cls, image: Image, context: Context) -> Workspace:
+        """The folder to resume in, memory for a small image, or else a temporary folder."""
+        is_small = not image.is_lazy and prod(image.shape) <= LARGEST_IN_MEMORY
+        if context.resume_in or (context.scratch is None and is_small and shares_memory()):
+            return cls(context.resume_in)
+        return cls.temporary(context.scratch)
 
-    def tiles(self, name: str, grid: Grid, dtype: DTypeLike) -> Tiles:
+    def tiles(self, name: str, grid: Grid, dtype: DTypeLike) -> TileStore:
         """An array, to be filled a tile at a time by the calls of a pass."""
-        return Tiles(self, self._subfolder(f"{name}.tiles"), grid, np.dtype(dtype))
+        return TileStore(self, self._subfolder(f"{name}.tiles"), grid, np.dtype(dtype))
 
     def run(self, stage: str, calls: Iterable[Call], progress: Progress = silent) -> Notes:
         """Run a pass whose calls return a `Note` or None. `stage` is unique in a workspace."""
@@ -111,28 +113,26 @@ class Notes:
         return (_load_note(note, names) for note in self._notes)
 
 
-class Tiles:
+class TileStore:
     """An array kept as one file for each tile. A missing tile is an error, never zeros.
 
     A tile may be stored in a narrower dtype than the array's.
     """
 
-    def __init__(
-        self, workspace: Workspace, folder: Path | None, grid: Grid, dtype: np.dtype[Any]
-    ) -> None:
+    def __init__(self, workspace: Workspace, folder: Path | None, grid: Grid, dtype: DType) -> None:
         self._workspace = workspace  # Keeps a temporary folder alive.
         self._folder = folder
-        self._held: dict[Index, NDArray[Any]] = {}
+        self._held: dict[Index, Pixels] = {}
         self.grid, self.shape, self.dtype = grid, grid.shape, dtype
 
-    def put(self, index: Index, tile: NDArray[Any]) -> None:
+    def put(self, index: Index, tile: Pixels) -> None:
         if self._folder is None:
             self._held[index] = tile
             return
         with _finished_file(self._path(index)) as file:
             np.save(file, tile, allow_pickle=False)
 
-    def tile(self, index: Index) -> NDArray[Any]:
+    def tile(self, index: Index) -> Pixels:
         if self._folder is None:
             return self._held[index]
         return np.asarray(np.load(self._path(index), mmap_mode="r"))
@@ -143,8 +143,11 @@ class Tiles:
         if self._folder is not None:
             shutil.rmtree(self._folder, ignore_errors=True)
 
-    def __getitem__(self, box: Box) -> NDArray[Any]:
+    def __getitem__(self, box: Box) -> Pixels:
         return assemble(self.grid, box, map(self.tile, self.grid.touching(box)), self.dtype)
+
+    def __setitem__(self, box: Box, tile: Pixels) -> None:
+        self.put(next(self.grid.touching(box)), np.ascontiguousarray(tile))
 
     def _path(self, index: Index) -> Path:
         assert self._folder is not None

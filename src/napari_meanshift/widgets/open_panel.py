@@ -1,39 +1,37 @@
 """Opening a file lazily and at its true scale: napari's reader, and the Open Image panel."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from magicgui.widgets import ComboBox, FileEdit
 from napari.viewer import Viewer
 
-from napari_meanshift.core.axes import SPACE
+from napari_meanshift.core.arrays import Sliceable
 from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.image import Image
 from napari_meanshift.core.record import RECORD_KEY
-from napari_meanshift.io.opening import OpenedImage, is_image, list_scenes, open_levels
+from napari_meanshift.io.formats import is_image
+from napari_meanshift.io.opening import list_scenes, open_levels
+from napari_meanshift.widgets.parts.layer_geometry import (
+    FILE_KEY,
+    GEOMETRY_KEY,
+    GeometryNote,
+    LayerFile,
+    layer_keywords,
+)
 from napari_meanshift.widgets.parts.layout import Note, labelled, row
 from napari_meanshift.widgets.parts.panel import Panel
+from napari_meanshift.widgets.parts.placing import Keywords
 from napari_meanshift.widgets.sample_layers import LayerData
-
-ORIGIN_KEY = "napari_meanshift_file"
-"""In the metadata of an opened layer: its `Origin`."""
 
 _COLOURS = ("magenta", "green", "cyan", "yellow", "red", "blue")
 _CONTRAST_SAMPLE = 1024
 
 
-class Origin(NamedTuple):
-    """Where a layer's pixels came from."""
-
-    path: Path
-    scene: str | None
-    channel: int | None
-
-
-def get_reader(path: str | list[str]) -> Callable[[Any], LayerData] | None:
+def get_reader(path: str | list[str]) -> Callable[[str], LayerData] | None:
     return read_layers if isinstance(path, str) and is_image(Path(path)) else None
 
 
@@ -43,7 +41,7 @@ def read_layers(path: str | Path, scene: str | None = None) -> LayerData:
     image = levels[0]
     if "C" not in image.axes:
         return [_layer(levels, None)]
-    count = image.reader.shape[image.axes.index("C")]
+    count = image.shape[image.axes.index("C")]
     layers = [_layer(levels, channel) for channel in range(count)]
     if count > 1 and "S" not in image.axes and layers[0][2] == "image":
         for channel, (_, keywords, _) in enumerate(layers):
@@ -82,7 +80,7 @@ class OpenImageWidget(Panel):
         if path is None:
             raise InputError("Choose a file first.")
 
-        def work(_: Any) -> tuple[list[str], LayerData]:
+        def work(_: object) -> tuple[list[str], LayerData]:
             scenes = list_scenes(path)
             must_ask = len(scenes) > 1 and scene is None
             return scenes, [] if must_ask else read_layers(path, scene)
@@ -106,7 +104,7 @@ class OpenImageWidget(Panel):
             self.file.value = path
 
 
-def _layer(levels: list[OpenedImage], channel: int | None) -> tuple[Any, dict[str, Any], str]:
+def _layer(levels: list[Image], channel: int | None) -> tuple[object, Keywords, str]:
     image = levels[0]
     index = tuple(channel if letter == "C" else slice(None) for letter in image.axes)
     axes = image.axes.replace("C", "")
@@ -114,17 +112,22 @@ def _layer(levels: list[OpenedImage], channel: int | None) -> tuple[Any, dict[st
     if "S" in axes:
         arrays = [np.moveaxis(array, axes.index("S"), -1) for array in arrays]
     shown = axes.replace("S", "")
-    names = [image.path.name.split(".")[0], image.scene]
+    geometry, path = image.geometry.with_axes(shown + "S" * ("S" in axes)), Path(str(image.path))
     if channel is not None:
-        names.append(image.channel_names[channel] if image.channel_names else str(channel))
-    keywords: dict[str, Any] = {
+        name = image.channel_names[channel] if image.channel_names else str(channel)
+        geometry = replace(geometry, channel_names=(name,))
+    names = [
+        path.name.split(".")[0],
+        image.scene,
+        *(geometry.channel_names or () if channel is not None else ()),
+    ]
+    keywords: Keywords = layer_keywords(geometry) | {
         "name": " ".join(filter(None, names)),
         "multiscale": len(arrays) > 1,
-        "axis_labels": tuple(shown.lower()),
-        "scale": [image.pixel_size(a) if a in SPACE else 1.0 for a in shown],
-        "translate": [image.first_frame if a == "T" else image.position(a) for a in shown],
-        "units": [image.units if a in SPACE else None for a in shown],
-        "metadata": {ORIGIN_KEY: Origin(image.path.absolute(), image.scene, channel)},
+        "metadata": {
+            FILE_KEY: LayerFile(path.absolute(), image.scene, channel),
+            GEOMETRY_KEY: GeometryNote(geometry, arrays[0].shape),
+        },
     }
     if image.record:
         keywords["metadata"][RECORD_KEY] = image.record
@@ -137,9 +140,9 @@ def _layer(levels: list[OpenedImage], channel: int | None) -> tuple[Any, dict[st
     )
 
 
-def _contrast(array: Any, axes: str) -> tuple[float, float] | None:
+def _contrast(array: Sliceable, axes: str) -> tuple[float, float] | None:
     """From the middle of the middle slice; napari would read three whole slices."""
-    if array.dtype == np.uint8 and array.ndim > len(axes):
+    if array.dtype == np.uint8 and len(array.shape) > len(axes):
         return None
     reach = _CONTRAST_SAMPLE // 2
     middle = tuple(

@@ -1,12 +1,11 @@
 """The entries of File ▸ Open Sample."""
 
-from __future__ import annotations
-
-from typing import Any
-
+from napari_meanshift.core.geometry import Geometry
 from napari_meanshift.samples import images, movie
+from napari_meanshift.widgets.parts.layer_geometry import layer_keywords
+from napari_meanshift.widgets.parts.placing import Keywords
 
-LayerData = list[tuple[Any, dict[str, Any], str]]
+LayerData = list[tuple[object, Keywords, str]]
 
 
 def tissue() -> LayerData:
@@ -26,13 +25,6 @@ def circling_nuclei() -> LayerData:
 
 
 def _as_layer(sample: images.Sample) -> LayerData:
-    keywords: dict[str, Any] = {
-        "name": sample.name,
-        "rgb": "S" in sample.axes,
-        "axis_labels": tuple(sample.axes.replace("S", "").lower()),
-    }
-    if sample.spacing is not None:
-        time = sample.axes.count("T")
-        keywords["scale"] = (1,) * time + sample.spacing
-        keywords["units"] = ("pixel",) * time + ("µm",) * len(sample.spacing)
+    geometry = Geometry(sample.axes, sample.spacing, "micrometer" if sample.spacing else None)
+    keywords = layer_keywords(geometry) | {"name": sample.name, "rgb": "S" in sample.axes}
     return [(sample.image, keywords, "image")]

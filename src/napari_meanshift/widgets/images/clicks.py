@@ -1,15 +1,15 @@
 """Clicks in the canvas, as pixels of a source."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from napari.viewer import Viewer
 
 from napari_meanshift.core.errors import InputError
-from napari_meanshift.widgets.images.source import CHANNEL_AXES, Source
+from napari_meanshift.widgets.parts.layer_image import LayerImage
 from napari_meanshift.widgets.parts.panel import Panel
+from napari_meanshift.widgets.parts.placing import index_at
 
 _LONGEST_CLICK = 4
 """In screen pixels. A press that moves further is panning."""
@@ -18,7 +18,7 @@ _LONGEST_CLICK = 4
 class Clicks:
     """Calls `action(world position)` for each left click, while it listens."""
 
-    def __init__(self, panel: Panel, action: Callable[[Any], object]) -> None:
+    def __init__(self, panel: Panel, action: Callable[[Sequence[float]], object]) -> None:
         self._panel, self._action = panel, action
         panel.closed.connect(lambda: self.listen(False))
 
@@ -29,7 +29,7 @@ class Clicks:
         elif not is_listening and self._pressed in callbacks:
             callbacks.remove(self._pressed)
 
-    def _pressed(self, viewer: Any, event: Any) -> Iterator[None]:
+    def _pressed(self, viewer: Viewer, event: Any) -> Iterator[None]:
         position, start, button = event.position, np.array(event.pos), event.button
         yield
         while event.type == "mouse_move":
@@ -42,14 +42,11 @@ class Clicks:
             self._panel.attempt(lambda: self._action(position))
 
 
-def pixel_at(source: Source, position: Sequence[float]) -> tuple[int, ...]:
-    """The pixel at a world position, along the source's `layer_axes` and from its corner."""
-    layer = source.layers[0]
-    indices = [*np.round(layer.world_to_data(position)).astype(int).tolist(), 0]
-    pixel = tuple(
-        0 if letter in CHANNEL_AXES else index - side.start
-        for index, side, letter in zip(indices, source.box, source.layer_axes, strict=False)
-    )
-    if not all(0 <= index < length for index, length in zip(pixel, source.shape, strict=True)):
+def pixel_at(viewer: Viewer, source: LayerImage, position: Sequence[float]) -> dict[str, int]:
+    """The pixel at a position in the viewer, by the source's own axes and from its corner."""
+    layer, image = source.layers[0], source.shown
+    indices = dict(zip(source.layer_axes, index_at(viewer, layer, position).tolist(), strict=False))
+    pixel = {letter: round(indices[letter]) - image.corner[letter] for letter in image.label_axes}
+    if not all(0 <= index < image.length(letter) for letter, index in pixel.items()):
         raise InputError(f"That point is outside what is to be processed of {layer.name!r}.")
     return pixel

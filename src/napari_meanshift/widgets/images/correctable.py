@@ -1,16 +1,15 @@
 """Arrays that let napari's brush paint on labels that are not in memory."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import zarr
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 from scipy import ndimage
 
+from napari_meanshift.core.arrays import Pixels, Sliceable, Writable
 from napari_meanshift.core.boxes import Box
 
 _UNPAINTED = -1
@@ -24,10 +23,10 @@ class _LayerArray:
         self.shape, self.dtype = tuple(shape), np.dtype(dtype)
         self.ndim, self.size = len(shape), math.prod(shape)
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: Any) -> Pixels:
         raise NotImplementedError
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Pixels:
         return np.asarray(self[...], dtype)
 
 
@@ -37,24 +36,24 @@ class Relabelled(_LayerArray):
     Strokes of the brush are kept apart, and leave the pieces as they are for other cuts.
     """
 
-    def __init__(self, pieces: Any, lookup: NDArray[Any]) -> None:
+    def __init__(self, pieces: Sliceable, lookup: Pixels) -> None:
         super().__init__(pieces.shape, lookup.dtype)
         self.chunks = getattr(pieces, "chunks", None)
         self._pieces, self._lookup = pieces, lookup
-        self._edits: Any = None
+        self._edits: Writable | None = None
 
     @property
     def is_painted(self) -> bool:
         return self._edits is not None
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: Any) -> Pixels:
         labels = self._lookup[self._pieces[key]]
         if self._edits is None:
             return labels
         edits = self._edits[key]
         return np.where(edits == _UNPAINTED, labels, edits).astype(self.dtype)[()]
 
-    def __setitem__(self, key: Any, labels: Any) -> None:
+    def __setitem__(self, key: Any, labels: Pixels) -> None:
         if self._edits is None:
             chunks = (1,) * (self.ndim - 2) + (_EDIT_CHUNK,) * 2
             self._edits = zarr.create_array(
@@ -63,31 +62,30 @@ class Relabelled(_LayerArray):
         self._edits[key] = labels
 
 
-class Window(_LayerArray):
+class PyramidWindow(_LayerArray):
     """A box of a pyramid of labels, which napari cannot paint on; strokes reach every level."""
 
-    def __init__(self, levels: Sequence[Any], box: Box) -> None:
+    def __init__(self, levels: Sequence[Writable], box: Box) -> None:
         self._levels, self._box = levels, box
         self._labels = np.array(levels[0][box])
         super().__init__(self._labels.shape, self._labels.dtype)
 
-    def __getitem__(self, key: Any) -> Any:
+    def __getitem__(self, key: Any) -> Pixels:
         return self._labels[key].copy()
 
-    def __setitem__(self, key: Any, labels: Any) -> None:
+    def __setitem__(self, key: Any, labels: Pixels) -> None:
         changed = np.zeros(self.shape, np.uint8)
         changed[key] = self._labels[key] != labels
         self._labels[key] = labels
         for stroke in ndimage.find_objects(changed):
+            steps, finer = np.ones(self.ndim, int), self._levels[0]
             for level in self._levels:
-                self._copy_to(level, stroke)
+                steps, finer = steps * (1 + np.not_equal(level.shape, finer.shape)), level
+                self._copy_to(level, steps.tolist(), stroke)
 
-    def _copy_to(self, level: Any, stroke: Box) -> None:
+    def _copy_to(self, level: Writable, steps: Sequence[int], stroke: Box) -> None:
         taken, target = [], []
-        for side, outer, fine, coarse in zip(
-            stroke, self._box, self._levels[0].shape, level.shape, strict=True
-        ):
-            step = 2 ** round(math.log2(fine / coarse))
+        for side, outer, step, coarse in zip(stroke, self._box, steps, level.shape, strict=True):
             first, stop = (-(-(outer.start + end) // step) for end in (side.start, side.stop))
             if first >= min(stop, coarse):
                 return

@@ -1,21 +1,18 @@
 """The brush on labels so wide that they are shown as a pyramid, which napari cannot paint on."""
 
-from __future__ import annotations
-
-from typing import Any
-
 from napari.layers import Labels
+from napari.utils.events import Event
 
 from napari_meanshift.core.boxes import corner_of, shape_of
 from napari_meanshift.core.errors import InputError
-from napari_meanshift.widgets.images import result_layers as results
-from napari_meanshift.widgets.images.correctable import Window
+from napari_meanshift.widgets.images import result_layers
+from napari_meanshift.widgets.images.correctable import PyramidWindow
 from napari_meanshift.widgets.parts.panel import HELPER_KEY, Panel
 from napari_meanshift.widgets.parts.placing import (
     bounds_in_view,
     current_slice,
     displayed_axes,
-    geometry_of,
+    placement_of,
 )
 
 _LARGEST_SIDE = 4096
@@ -33,7 +30,7 @@ class Correcting:
             self.open_or_close,
         )
         self.window: Labels | None = None
-        self._pyramid: Any = None
+        self._pyramid: Labels | None = None
         panel.listen(self._viewer.layers.selection.events.active, self._offer)
         panel.listen(self._viewer.layers.events.removed, self._layer_removed)
         panel.undocked.connect(self._close)
@@ -54,12 +51,12 @@ class Correcting:
             )
         levels = list(layer.data)
         self._panel.run(
-            lambda _: Window(levels, tuple(box)),
+            lambda _: PyramidWindow(levels, tuple(box)),
             lambda window: self._show(layer, window, corner_of(tuple(box))),
             using=[layer],
         )
 
-    def _show(self, pyramid: Labels, window: Window, corner: tuple[int, ...]) -> None:
+    def _show(self, pyramid: Labels, window: PyramidWindow, corner: tuple[int, ...]) -> None:
         self._pyramid, pyramid.visible = pyramid, False
         self.window = Labels(
             window,
@@ -67,26 +64,26 @@ class Correcting:
             colormap=pyramid.colormap,
             opacity=pyramid.opacity,
             metadata={HELPER_KEY: True},
-            **geometry_of(pyramid, corner),
+            **placement_of(pyramid, corner),
         )
-        self.window.events.paint.connect(lambda _: results.mark_corrected(pyramid))
+        self.window.events.paint.connect(lambda _: result_layers.mark_corrected(pyramid))
         self._viewer.add_layer(self.window)
         self._offer()
 
     def _close(self) -> None:
         window, pyramid, self.window, self._pyramid = self.window, self._pyramid, None, None
-        if window is not None:
-            results.remove(self._viewer, [window])
+        if window is not None and pyramid is not None:
+            result_layers.remove(self._viewer, [window])
             pyramid.data = list(pyramid.data)  # napari holds a copy of the coarsest level.
             pyramid.visible = True
             self._offer()
 
-    def _layer_removed(self, event: Any) -> None:
+    def _layer_removed(self, event: Event) -> None:
         if event.value in (self.window, self._pyramid):
             self._close()
 
-    def _offer(self, _: Any = None) -> None:
+    def _offer(self, _: object = None) -> None:
         layer = self._viewer.layers.selection.active
-        is_ours = isinstance(layer, Labels) and results.AXES_KEY in layer.metadata
+        is_ours = isinstance(layer, Labels) and result_layers.SLICED_KEY in layer.metadata
         self.button.text = "Correct here" if self.window is None else "Done correcting"
         self.button.native.setVisible(self.window is not None or (is_ours and layer.multiscale))

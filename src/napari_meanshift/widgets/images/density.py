@@ -1,14 +1,14 @@
 """The inspector's plot: a path over the density of the feature space."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.patches import Ellipse
 from scipy.ndimage import gaussian_filter
 
+from napari_meanshift.core.arrays import Reals
 from napari_meanshift.filtering.inspecting import Inspection
 
 PATH_COLOUR = "#ff7f2a"
@@ -18,7 +18,7 @@ _BANDWIDTH = 0.45
 """In range radii: a Gaussian about as wide as the kernel."""
 
 
-def draw_density(axes: Any, inspection: Inspection, layer_names: Sequence[str], ink: str) -> None:
+def draw_density(axes: Axes, inspection: Inspection, layer_names: Sequence[str], ink: str) -> None:
     """One channel as a curve, the first two of several as a map, and colour as two maps."""
     channels = inspection.values.shape[1]
     if inspection.is_colour:
@@ -35,7 +35,7 @@ def draw_density(axes: Any, inspection: Inspection, layer_names: Sequence[str], 
         _draw_map(axes, inspection, (0, 1), names, ink)
 
 
-def _draw_curve(axes: Any, inspection: Inspection, name: str, ink: str) -> None:
+def _draw_curve(axes: Axes, inspection: Inspection, name: str, ink: str) -> None:
     (values,), density = _density(inspection, (0,))
     path, radius = inspection.values[:, 0], inspection.range_radii[0]
     axes.fill_between(values, density, color=_DENSITY_COLOUR, alpha=0.55, linewidth=0)
@@ -46,11 +46,8 @@ def _draw_curve(axes: Any, inspection: Inspection, name: str, ink: str) -> None:
 
 
 def _draw_map(
-    axes: Any, inspection: Inspection, channels: tuple[int, int], names: Sequence[str], ink: str
+    axes: Axes, inspection: Inspection, channels: tuple[int, int], names: Sequence[str], ink: str
 ) -> None:
-    from matplotlib.colors import LinearSegmentedColormap
-    from matplotlib.patches import Ellipse
-
     (across, up), density = _density(inspection, channels)
     shades = LinearSegmentedColormap.from_list("", [axes.get_facecolor(), _DENSITY_COLOUR])
     axes.contourf(
@@ -62,14 +59,14 @@ def _draw_map(
     axes.set(xlabel=names[0], ylabel=names[1])
 
 
-def _draw_path(axes: Any, across: NDArray[Any], up: NDArray[Any], ink: str) -> None:
+def _draw_path(axes: Axes, across: Reals, up: Reals, ink: str) -> None:
     axes.plot(across, up, ".-", color=PATH_COLOUR, linewidth=1.2, markersize=5)
     axes.plot(across[0], up[0], "o", color=ink, markersize=5)
     axes.plot(across[-1], up[-1], "*", color=PATH_COLOUR, markersize=12)
     axes.locator_params(nbins=4)
 
 
-def _density(inspection: Inspection, channels: Sequence[int]) -> tuple[list[Any], NDArray[Any]]:
+def _density(inspection: Inspection, channels: Sequence[int]) -> tuple[list[Reals], Reals]:
     """The bins' centres along each channel, and a smoothed histogram over them."""
     samples, radii = inspection.samples[:, channels], inspection.range_radii[list(channels)]
     low, high = samples.min(axis=0) - 1.2 * radii, samples.max(axis=0) + 1.2 * radii

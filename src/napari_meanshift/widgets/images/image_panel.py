@@ -1,82 +1,49 @@
-"""What Filter, Segment and Objects share: inputs, estimates, a preview, a run and its record."""
+"""The whole panel of an operation. A subclass need only name its `operation`."""
 
-from __future__ import annotations
+from contextlib import suppress
 
-from pathlib import Path
-from typing import Any, ClassVar
-
+from dask.system import CPU_COUNT
 from magicgui.widgets import Widget
-from napari.layers import Labels, Layer
 from napari.viewer import Viewer
-from psygnal import Signal
 
+from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.operation import Context
 from napari_meanshift.core.parameters import Parameters
 from napari_meanshift.core.progress import Progress
-from napari_meanshift.core.record import RECORD_KEY, make_record
-from napari_meanshift.widgets.images import result_layers as results
+from napari_meanshift.core.record import Record
+from napari_meanshift.tiling.timing import duration, seconds_per_pixel
 from napari_meanshift.widgets.images.correcting import Correcting
-from napari_meanshift.widgets.images.duration import seconds_for
 from napari_meanshift.widgets.images.exporting import Exporting
-from napari_meanshift.widgets.images.inputs import Inputs
-from napari_meanshift.widgets.images.preview import Picture, Preview
-from napari_meanshift.widgets.images.source import Run, Source
-from napari_meanshift.widgets.images.view import Excerpt, View
-from napari_meanshift.widgets.parts.controls import Number
-from napari_meanshift.widgets.parts.form import Form
+from napari_meanshift.widgets.images.measuring import Measuring
+from napari_meanshift.widgets.images.operation_panel import OperationPanel, Run
+from napari_meanshift.widgets.images.preview import Preview
+from napari_meanshift.widgets.images.result_layers import rehearse
 from napari_meanshift.widgets.parts.layout import row
-from napari_meanshift.widgets.parts.panel import Panel
-from napari_meanshift.widgets.parts.placing import pixel_size_of
-from napari_meanshift.widgets.parts.status import duration
 
 ASK_BEFORE_SECONDS = 120
+ALWAYS_SHORT = 2**24
+"""In pixels. Timing a sample of a smaller source would take a good share of the run itself."""
 
 
-class ImagePanel(Panel):
-    """A subclass says how to estimate, compute and show. Its static work runs in a thread."""
-
-    result_added = Signal(object)
-
-    model: ClassVar[type[Parameters]]
-    function: ClassVar[str]
-    """The public function that gives the same result."""
-    operation: ClassVar[str]
-    """Its name in a record."""
-    command: ClassVar[str]
-    """The shell's."""
-    makes_labels: ClassVar[bool] = True
-    joins_layers: ClassVar[bool] = True
-    scales: ClassVar[tuple[str, ...]] = ("spatial_radius", "range_radius")
-    """The parameters that even a preview estimates from the whole source."""
-    scales_depend_on: ClassVar[tuple[str, ...]] = ()
-
+class ImagePanel(OperationPanel):
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(napari_viewer)
-        self.last_run: Run | None = None
-        """The latest result, for as long as the controls still describe it."""
         self._agreed: Run | None = None
-        self._scales: tuple[Any, dict[str, Any]] = (None, {})
-        self.inputs = Inputs(self, self.joins_layers)
-        self.form: Form[Any] = Form(self.model)
         self.preview = Preview(self)
         self.auto_button = self.button(
             "Auto", "Fill in values estimated from the image.", self.auto
         )
         self.run_button = self.button("Run", "Process everything into a new layer.", self.start)
-        self.exporting = Exporting(self)
-        self.correcting = Correcting(self)
+        self.exporting, self.correcting = Exporting(self), Correcting(self)
+        buttons = row(self.preview.switch, self.auto_button, self.run_button)
+        self.body.extend([self.inputs.basic, self.form.basic, buttons, self.preview.note])
         self.body.extend(
-            [
-                self.inputs.basic,
-                self.form.basic,
-                row(self.preview.switch, self.auto_button, self.run_button),
-                self.preview.note,
-                self.correcting.button,
-                self.inputs.more,
-                self.form.advanced,
-                *self.more_folds(),
-                self.exporting.fold,
-            ]
+            [self.correcting.button, self.inputs.more, self.form.advanced, *self.more_folds()]
         )
+        if self.operation.gives_labels:
+            self.measuring = Measuring(self)
+            self.body.append(self.measuring.fold)
+        self.body.append(self.exporting.fold)
         self.inputs.changed.connect(self._inputs_changed)
         self.form.changed.connect(self.control_changed)
         self._inputs_changed()
@@ -84,141 +51,74 @@ class ImagePanel(Panel):
     def more_folds(self) -> list[Widget]:
         return []
 
-    def estimate(self, source: Source, parameters: Any, progress: Progress) -> dict[str, Any]:
-        """Values for all that `parameters` leaves unset."""
-        raise NotImplementedError
-
-    def estimate_scales(
-        self, source: Source, parameters: Any, progress: Progress
-    ) -> dict[str, Any]:
-        """Values for the `scales` at least."""
-        return self.estimate(source, parameters, progress)
-
-    def picture(self, view: View, excerpt: Excerpt, parameters: Any, progress: Progress) -> Picture:
-        raise NotImplementedError
-
-    def compute(self, run: Run, folder: Path | None, progress: Progress) -> tuple[Run, Any]:
-        """The run with every parameter resolved, and what `present` needs."""
-        raise NotImplementedError
-
-    def present(self, run: Run, outcome: Any) -> None:
-        raise NotImplementedError
-
-    def with_scales(self, source: Source, parameters: Any, progress: Progress) -> Any:
-        """The parameters with their `scales` set. Moving one of those estimates nothing again."""
-        unset = [name for name in self.scales if getattr(parameters, name) is None]
-        if not unset:
-            return parameters
-        switches = {name: value for name, value in parameters if name in self.scales_depend_on}
-        question = (source, self.model.checked(**switches))
-        asked, estimates = self._scales
-        if question != asked:
-            estimates = self.estimate_scales(*question, progress)
-            self._scales = (question, estimates)
-        return parameters.replace(**{name: estimates[name] for name in unset})
-
     def auto(self) -> None:
         """Fill in the main controls. Those folded away stay unset, and so follow the main ones."""
-        source = self.inputs.source()
-        main = [name for name in self.form.main if isinstance(self.form.controls[name], Number)]
-        blank = self.model.checked(**self.form.values(without=main))
+        source, about = self.inputs.source(), self.operation.parameters.settings()
+        main = [k for k, v in about.items() if v.estimated_from is not None and not v.is_advanced]
+        blank = self.operation.parameters.checked(**self.form.values(without=main))
 
-        def fill_in(estimates: dict[str, Any]) -> None:
-            self.form.set({name: estimates[name] for name in main})
-            self.show_estimates(estimates)
+        def fill_in(estimates: Parameters) -> None:
+            self.form.set(estimates.model_dump(mode="json", include=set(main)))
+            self.form.show_estimates(estimates.model_dump(mode="json"))
             self.status.say("Filled in from the image.")
 
-        self.run(lambda progress: self.estimate(source, blank, progress), fill_in, source.layers)
+        self.operation.check(source.image)
+        self.run(
+            lambda progress: self.operation.estimate_all([source.image], blank, Context(progress)),
+            fill_in,
+            source.layers,
+        )
 
     def start(self) -> None:
         """Run, unless that will take long and the user has yet to hear of it."""
-        asked = Run(self.inputs.source(), self.form.parameters())
-        is_agreed, folder = asked == self._agreed, self.inputs.scratch.value
+        asked, folder, layers = self.asked(), self.inputs.folder, self.inputs.used_layers()
+        image = asked.source.image
+        self.operation.check(image)
         self.preview.switch.value = False
 
-        def prepare(progress: Progress) -> tuple[Run, float]:
-            if self.makes_labels:
-                results.rehearse()
+        def compute(progress: Progress) -> tuple[Record, object]:
+            rehearse()
+            return self.compute(asked, Context(progress, scratch=folder))
+
+        def finish(record: Record, outcome: object) -> None:
+            self.form.show_estimates(record["parameters"])
+            self.present(asked.source, record, outcome)
+            self.last_run = Run(asked.source, asked.parameters.replace(**record["parameters"]))
+
+        def forecast(progress: Progress) -> float:
             parameters = self.with_scales(*asked, progress)
+            each = seconds_per_pixel(
+                self.operation, image, parameters, lambda *_: progress("timing a sample", 0, 1)
+            )
+            return each * image.n_pixels / CPU_COUNT
 
-            def trial(sample: Source, timing: Progress) -> None:
-                self.compute(Run(sample, parameters), folder, timing)
-
-            seconds = 0.0 if is_agreed else seconds_for(trial, asked.source, progress)
-            return Run(asked.source.afresh(), parameters), seconds
-
-        def proceed(run: Run, seconds: float) -> None:
-            self.show_estimates(dict(run.parameters))
+        def proceed(seconds: float) -> None:
             if seconds > ASK_BEFORE_SECONDS:
                 self._agreed, self.run_button.text = asked, "Start"
                 self.status.say(f"This will take about {duration(seconds)}. Press Start to go on.")
                 return
             self._forget_agreement()
-            self.run(
-                lambda progress: self.compute(run, folder, progress),
-                lambda made: self._finish(*made),
-                self.inputs.used_layers(),
-            )
+            self.run(compute, lambda made: finish(*made), layers)
 
-        self.run(prepare, lambda made: proceed(*made), self.inputs.used_layers())
-
-    def add_result(self, run: Run, layer: Layer) -> None:
-        """Every run adds a layer of its own, so that none can destroy an earlier correction."""
-        layer.metadata[RECORD_KEY] = self.record_of(run)
-        if isinstance(layer, Labels):
-            layer.events.paint.connect(lambda event: results.mark_corrected(event.source))
-        results.add(self.viewer, layer)
-        self.result_added.emit(layer)
-
-    def record_of(self, run: Run) -> dict[str, Any]:
-        source = run.source
-        return make_record(
-            self.operation,
-            run.parameters,
-            layers=[layer.name for layer in source.layers],
-            axes=source.axes,
-            spacing=list(source.spacing),
-            channels=source.channel,
-            crop=[[side.start, side.stop] for side in source.box],
-            masked=source.mask is not None,
-        )
-
-    def show_estimates(self, estimates: dict[str, Any]) -> None:
-        plain = self.model.checked(**estimates).model_dump(mode="json")
-        self.form.show_estimates(
-            {name: value for name, value in plain.items() if value is not None}
-        )
+        if asked == self._agreed or image.n_pixels <= ALWAYS_SHORT:
+            proceed(0)
+        else:
+            self.run(forecast, proceed, layers)
 
     def control_changed(self, name: str) -> None:
         self.last_run = None
         self._forget_agreement()
-        if name != "merge":  # The other estimates follow the controls, and are now stale.
-            kept = {scale: self.form.controls[scale].estimate for scale in self.scales}
-            self.form.show_estimates(kept)
+        self.form.forget_estimates(but_scales=bool(name))
         if self.status.is_error:
             self.status.say("")
         self.preview.update()
-
-    def _finish(self, run: Run, outcome: Any) -> None:
-        self.show_estimates(dict(run.parameters))
-        self.present(run, outcome)
-        self.last_run = run
 
     def _forget_agreement(self) -> None:
         self._agreed, self.run_button.text = None, "Run"
 
     def _inputs_changed(self) -> None:
-        layer, axes = self.inputs.image.value, self.inputs.searched_axes()
-        self._scales = (None, {})
-        self.form.show_estimates({})
-        self.form.set_pixel_size(pixel_size_of(layer, axes) if axes else None)
-        if axes:
-            self.fit_sliders(layer, is_volume="Z" in axes)
+        with suppress(InputError):  # Run and the preview say what is wrong.
+            source = self.inputs.source()
+            low, high = source.layers[0].contrast_limits
+            self.form.fit(source.image, 100.0 if source.layers[0].rgb else float(high - low))
         self.control_changed("")
-
-    def fit_sliders(self, layer: Any, is_volume: bool) -> None:
-        """Let each slider cover the values that make sense for this layer."""
-        low, high = layer.contrast_limits
-        contrast = 100.0 if layer.rgb else float(high - low)
-        self.form.controls["spatial_radius"].set_span(1, 16 if is_volume else 48)
-        self.form.controls["range_radius"].set_span(contrast / 300, contrast / 1.5)

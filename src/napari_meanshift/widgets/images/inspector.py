@@ -1,32 +1,26 @@
 """The inspector: a pixel's window, its path to the mode and that mode's basin."""
 
-from __future__ import annotations
-
+from collections.abc import Sequence
 from itertools import zip_longest
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from magicgui.widgets import CheckBox
 from napari.layers import Image, Layer, Points, Vectors
-from numpy.typing import NDArray
 
-from napari_meanshift.core.axes import SPACE
-from napari_meanshift.core.boxes import corner_of
-from napari_meanshift.core.image import arrange
+from napari_meanshift.core.arrays import Doubles, arrange
+from napari_meanshift.core.axes import GRID_AXES, SPACE
 from napari_meanshift.core.progress import COMPILING, Progress
 from napari_meanshift.filtering.inspecting import Inspection, inspect_pixel
-from napari_meanshift.widgets.images import result_layers as results
+from napari_meanshift.widgets.images import result_layers
 from napari_meanshift.widgets.images.clicks import Clicks, pixel_at
 from napari_meanshift.widgets.images.density import PATH_COLOUR, draw_density
-from napari_meanshift.widgets.images.source import Source
+from napari_meanshift.widgets.images.operation_panel import OperationPanel
+from napari_meanshift.widgets.parts.layer_image import LayerImage
 from napari_meanshift.widgets.parts.layout import Fold, Note
 from napari_meanshift.widgets.parts.panel import HELPER_KEY
 from napari_meanshift.widgets.parts.placing import displayed_axes
 from napari_meanshift.widgets.parts.plot import Plot
 from napari_meanshift.widgets.parts.status import COMPILING_NOTICE
-
-if TYPE_CHECKING:
-    from napari_meanshift.widgets.images.image_panel import ImagePanel
 
 _WINDOW_COLOUR = "#ffe14d"
 _BASIN_COLOURS = {"name": "basin", "colors": [(0, 0, 0, 0), (0.1, 0.75, 1, 0.45)]}
@@ -40,7 +34,7 @@ _REDRAWN = {
 class Inspector:
     """Put `fold` into the panel. The picture follows the controls."""
 
-    def __init__(self, panel: ImagePanel) -> None:
+    def __init__(self, panel: OperationPanel) -> None:
         self._panel, self._viewer = panel, panel.viewer
         self.switch = CheckBox(
             text="Click a pixel to inspect it",
@@ -52,9 +46,9 @@ class Inspector:
             panel, 190, "The path over the density of the values that its windows cover."
         )
         self.fold = Fold("Inspect", [self.switch, self.note, self.plot], "See why a pixel moves.")
-        self.layers: list[Any] = []
+        self.layers: list[Layer] = []
         self.inspection: Inspection | None = None
-        self._picked: tuple[Source, tuple[int, ...]] | None = None
+        self._picked: tuple[LayerImage, dict[str, int]] | None = None
         self._clicks = Clicks(panel, self._pick)
         self._runner = panel.new_runner()
         self._runner.progressed.connect(self._show_stage)
@@ -62,31 +56,31 @@ class Inspector:
         panel.form.changed.connect(lambda: panel.attempt(self._update))
         panel.inputs.changed.connect(self._clear)
         panel.undocked.connect(self._clear)
-        panel.preview.shown.connect(self._come_to_front)
+        panel.picture_shown.connect(self._come_to_front)
 
     def _switched(self, is_on: bool) -> None:
         self._clicks.listen(is_on)
         self._clear()
 
-    def _pick(self, position: Any) -> None:
+    def _pick(self, position: Sequence[float]) -> None:
         source = self._panel.inputs.source()
-        self._picked = source, pixel_at(source, position)
+        self._picked = source, pixel_at(self._viewer, source, position)
         self._update()
 
     def _update(self) -> None:
         if self._picked is None:
             return
         (source, pixel), parameters = self._picked, self._panel.form.parameters()
-        on_grid = corner_of(source.grid_box(tuple(slice(at, at + 1) for at in pixel)))
+        on_grid = [pixel.get(source.swapped(letter), 0) for letter in GRID_AXES]
 
         def work(progress: Progress) -> Inspection:
-            results.rehearse()
+            result_layers.rehearse()
             pinned = self._panel.with_scales(source, parameters, progress)
-            return inspect_pixel(source.stack, pinned, on_grid, progress)
+            return inspect_pixel(source.image, pinned, on_grid, progress)
 
         self._runner.start(work, lambda inspection: self._show(source, pixel, inspection))
 
-    def _show(self, source: Source, pixel: tuple[int, ...], inspection: Inspection) -> None:
+    def _show(self, source: LayerImage, pixel: dict[str, int], inspection: Inspection) -> None:
         self.inspection = inspection
         plane = displayed_axes(self._viewer, source.layers[0])[-2:]
         shown, self.layers = self.layers, []
@@ -97,7 +91,7 @@ class Inspector:
                 self.layers.append(old)
             else:
                 new.metadata[HELPER_KEY] = True
-                results.add_quietly(self._viewer, new)
+                result_layers.add_quietly(self._viewer, new)
                 self.layers.append(new)
         names = [layer.name for layer in source.layers]
         self.plot.draw(lambda axes: draw_density(axes, inspection, names, self.plot.ink))
@@ -119,45 +113,49 @@ class Inspector:
 
     def _clear(self) -> None:
         self._runner.cancel()
-        results.remove(self._viewer, self.layers)
+        result_layers.remove(self._viewer, self.layers)
         self.layers, self._picked, self.inspection = [], None, None
         self.plot.draw(None)
         self.note.say("")
 
 
 def _overlays(
-    source: Source, pixel: tuple[int, ...], inspection: Inspection, plane: list[int]
+    source: LayerImage, pixel: dict[str, int], inspection: Inspection, plane: list[int]
 ) -> list[Layer]:
     """The basin, and the window and path as they project onto the clicked slice."""
-    axes, corner = source.layer_axes, np.add(corner_of(source.box), pixel)
-    in_space = {SPACE.index(a): axis for axis, a in enumerate(axes) if a in SPACE}
-    start = inspection.positions[0]
-    basin_corner = corner.astype(float)
-    for own, axis in in_space.items():
-        basin_corner[axis] += inspection.box[own].start - start[own]
+    corner = {letter: source.shown.corner[letter] + index for letter, index in pixel.items()}
+    space, start = source.swapped(SPACE), inspection.positions[0]
+    basin_corner = corner | {
+        letter: corner[letter] + side.start - at
+        for letter, side, at in zip(space, inspection.box, start, strict=True)
+        if letter in corner
+    }
+    axes = source.shown_label_axes
     basin = Image(
-        source.as_shown(arrange(inspection.basin, SPACE, source.label_axes)).astype(np.uint8),
+        arrange(inspection.basin, space, axes).astype(np.uint8),
         name="basin",
         colormap=_BASIN_COLOURS,
         contrast_limits=(0, 1),
         blending="translucent_no_depth",
         rgb=False,
-        **results.labels_geometry(source, basin_corner.tolist()),
+        **result_layers.placement_on(source, True, basin_corner),
     )
-    shown = [own for own, axis in in_space.items() if axis in plane]
-    count = len(source.shown_label_axes)
-    first = source.layers[0].ndim - count
+    shown = [
+        space.index(letter)
+        for axis in sorted(plane)
+        if (letter := source.layer_axes[axis]) in space
+    ]
 
-    def placed(offsets: NDArray[Any]) -> NDArray[Any]:
-        points = np.zeros((len(offsets), count))
-        points[:, [in_space[own] - first for own in shown]] = offsets[:, : len(shown)]
+    def placed(offsets: Doubles) -> Doubles:
+        points = np.zeros((len(offsets), len(axes)))
+        points[:, [axes.index(space[own]) for own in shown]] = offsets[:, : len(shown)]
         return points
 
     path = placed((inspection.positions - start)[:, shown])
     window = placed(_outline(inspection.window == "box") * inspection.radii[(shown * 2)[:2]])
     lines = [np.stack([line[:-1], np.diff(line, axis=0)], axis=1) for line in (window, path)]
     width = max(float(inspection.radii.max()) / 28, 0.12)
-    geometry = results.labels_geometry(source, corner.tolist()) | {
+    geometry = result_layers.placement_on(source, True, corner) | {
         "blending": "translucent_no_depth"
     }
     return [
@@ -182,7 +180,7 @@ def _overlays(
     ]
 
 
-def _outline(is_square: bool) -> NDArray[Any]:
+def _outline(is_square: bool) -> Doubles:
     if is_square:
         return np.array([(-1.0, -1), (-1, 1), (1, 1), (1, -1), (-1, -1)])
     angles = np.linspace(0, 2 * np.pi, 65)

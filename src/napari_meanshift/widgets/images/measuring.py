@@ -2,89 +2,64 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TypeVar
 
 import numpy as np
-from napari.layers import Image, Labels
+import pandas as pd
+from magicgui.widgets import Select
+from napari.layers import Image as ImageLayer
+from napari.layers import Labels, Layer
 
-from napari_meanshift.core.axes import SPACE
-from napari_meanshift.core.boxes import corner_of
+from napari_meanshift.core.arrays import Sliceable
 from napari_meanshift.core.errors import InputError
-from napari_meanshift.core.parameters import Parameters
-from napari_meanshift.core.progress import Progress
-from napari_meanshift.core.record import RECORD_KEY, make_record
-from napari_meanshift.objects.object_parameters import ClassParameters
-from napari_meanshift.widgets.images import result_layers as results
-from napari_meanshift.widgets.images.inputs import lies_on
+from napari_meanshift.core.image import Image
+from napari_meanshift.core.operation import Context
+from napari_meanshift.core.record import RECORD_KEY, Record
+from napari_meanshift.io.tables import check_table_output, write_table
+from napari_meanshift.measure.class_parameters import ClassParameters
+from napari_meanshift.measure.labelled import Labelled
+from napari_meanshift.measure.measure_api import join_tables
+from napari_meanshift.widgets.images import result_layers
+from napari_meanshift.widgets.images.features import set_features, with_own_columns
+from napari_meanshift.widgets.images.operation_panel import OperationPanel
 from napari_meanshift.widgets.images.region import labels_on
-from napari_meanshift.widgets.images.source import CHANNEL_AXES, Source, crop, swapped_with_time
-from napari_meanshift.widgets.images.store import keep, keep_labels
-from napari_meanshift.widgets.parts import placing as geometry
+from napari_meanshift.widgets.images.store import keep
 from napari_meanshift.widgets.parts.form import Form
+from napari_meanshift.widgets.parts.layer_geometry import file_of
+from napari_meanshift.widgets.parts.layer_image import LayerImage
 from napari_meanshift.widgets.parts.layout import Fold, labelled, row
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from napari_meanshift.widgets.images.image_panel import ImagePanel
-
-
-class Subject(NamedTuple):
-    """A Labels layer, its array as the core takes it, and the image under it."""
-
-    layer: Labels
-    labels: Any
-    source: Source
-    channel_names: list[str] | None
-    first_frame: int
-    """Of the image's layer."""
-
-    def table(self, progress: Progress) -> pd.DataFrame:
-        """Frames and positions are those of the image, of which the labels may cover a part."""
-        from napari_meanshift.measure.measure_api import measure_regions
-
-        source = self.source
-        table = measure_regions(
-            self.labels,
-            source.image,
-            axes=source.axes,
-            spacing=source.spacing,
-            channel_names=self.channel_names,
-            progress=progress,
-        )
-        corner = dict(zip(source.layer_axes, corner_of(source.box), strict=True))
-        table.attrs["first_frame"] = self.first_frame + corner.get("T", 0)
-        table["frame"] += table.attrs["first_frame"]
-        starts = [start for letter, start in corner.items() if letter in SPACE]
-        for axis, (start, size) in enumerate(zip(starts, source.spacing, strict=True)):
-            table[f"centroid-{axis}"] += start * size
-            table[[f"bbox-{axis}", f"bbox-{axis + len(starts)}"]] += start
-        return table
-
-    def record(self, operation: str, parameters: Parameters | None = None) -> dict[str, Any]:
-        return make_record(
-            operation,
-            parameters or Parameters(),
-            layers=[layer.name for layer in self.source.layers],
-            labels=self.layer.metadata.get(RECORD_KEY, self.layer.name),
-        )
+Made = TypeVar("Made")
 
 
 class Measuring:
     """Put `fold` into the panel. Each button reads the labels as they are now, corrections too."""
 
-    def __init__(self, panel: ImagePanel) -> None:
-        self._panel = panel
+    def __init__(self, panel: OperationPanel) -> None:
+        self._panel, self._inputs = panel, panel.inputs
         self.labels = panel.layer_chooser(Labels, "Labels", "Any labels that lie on the image.")
+        self.others = Select(
+            choices=self._other_choices,
+            label="Also in",
+            tooltip="Further layers that are channels of this field. Those that were split from "
+            "one file or array with the image are always measured.",
+        )
+        self.others.max_height = 64
+        self._others_row = labelled(self.others)
         self.form = Form(ClassParameters, skip=["bandwidth"], sliders=False)
         self.measure_button = panel.button(
             "Measure",
             "Put each label's size, shape and intensities into the layer's features.",
             self.measure,
         )
-        self.table_button = panel.button(
-            "Save table…", "Measure, and write the table as CSV.", self._ask_to_save
+        self.table_button = panel.file_button(
+            "Save table…",
+            "Measure, and write the table as CSV.",
+            self.save_table,
+            "measurements.csv",
         )
         self.means_button = panel.button(
             "Mean colours", "Add an image with each region in its mean colour.", self.paint_means
@@ -94,117 +69,160 @@ class Measuring:
         )
         rows = [
             labelled(self.labels),
+            self._others_row,
             row(self.measure_button, self.table_button),
-            self.form.basic,
-            row(self.means_button, self.classes_button),
         ]
+        rows += [self.form.basic, row(self.means_button, self.classes_button)]
         self.fold = Fold("Measure", rows, "Tables, mean colours and classes.")
         panel.result_added.connect(self._pick)
+        panel.inputs.changed.connect(self._offer)
+        for event in ("inserted", "removed", "renamed"):
+            panel.listen(getattr(panel.viewer.layers.events, event), self._offer)
+        self._offer()
 
     def measure(self, noun: str = "label") -> None:
-        subject = self._subject(with_all_layers=True)
+        subject = self._subject()
 
         def show(table: pd.DataFrame) -> None:
-            _set_features(subject.layer, table)
+            subject.show(table)
             counted = f"{len(table):,} {noun}{'' if len(table) == 1 else 's'}"
             self._panel.status.say(f"{counted}, measured into the layer's features.")
 
         self._run(subject, subject.table, show)
 
     def save_table(self, path: Path) -> None:
-        from napari_meanshift.io.tables import check_table_output, write_table
-
-        subject = self._subject(with_all_layers=True)
+        subject = self._subject()
         check_table_output(path, overwrite=True)
-        record = subject.record("measure_regions")
+        image = subject.source.image
+        name = (str(image.path or subject.source.layers[0].name), image.scene)
 
-        def work(progress: Progress) -> pd.DataFrame:
-            table = subject.table(progress)
-            write_table(table, path, record=record, overwrite=True)
+        def work(context: Context) -> pd.DataFrame:
+            table = subject.table(context)
+            record = subject.pair.record("measure_regions")
+            write_table(join_tables({name: table})[0], path, record=record, overwrite=True)
             return table
 
         def show(table: pd.DataFrame) -> None:
-            _set_features(subject.layer, table)
+            subject.show(table)
             self._panel.status.say(f"Saved {len(table):,} rows to {path}.")
 
         self._run(subject, work, show)
 
     def paint_means(self) -> None:
-        subject, folder = self._subject(), self._panel.inputs.scratch.value
-        source = subject.source
+        subject = self._subject()
+        source, record = subject.source, subject.pair.record("paint_means")
 
-        def work(progress: Progress) -> list[Any]:
-            from napari_meanshift.measure.measure_api import paint_means
+        def show(levels: list[Sliceable]) -> None:
+            for layer in result_layers.image_layers(source, levels, "mean colours"):
+                self._panel.viewer.add_layer(result_layers.recorded(layer, record, source))
 
-            means = paint_means(subject.labels, source.image, axes=source.axes, progress=progress)
-            return keep(means, source.axes, "painting", folder, progress)
-
-        def show(levels: list[Any]) -> None:
-            for layer in results.image_layers(source, levels, "mean colours"):
-                layer.metadata[RECORD_KEY] = subject.record("paint_means")
-                results.add(self._panel.viewer, layer)
-
-        self._run(subject, work, show)
+        self._run(
+            subject,
+            lambda context: keep(subject.pair.means(context), source, "painting", context),
+            show,
+        )
 
     def classify(self) -> None:
-        subject, folder = self._subject(), self._panel.inputs.scratch.value
-        source, n_classes = subject.source, self.form.parameters().n_classes
+        subject, n_classes = self._subject(), self.form.parameters().n_classes
+        source = subject.source
 
-        def work(progress: Progress) -> Any:
-            from napari_meanshift.measure.class_api import fit_classes, paint_classes
+        def work(context: Context) -> tuple[pd.DataFrame, pd.DataFrame, Record, list[Sliceable]]:
+            from napari_meanshift.measure.class_api import fit_classes  # scikit-learn is slow.
 
-            table = subject.table(progress)
+            table = subject.table(context)
             fitted = fit_classes(table, n_classes)
-            table["class"] = classes = fitted.assign(table)
-            axes = source.label_axes
-            painted = paint_classes(subject.labels, table, classes, axes=axes, progress=progress)
-            levels = keep_labels(painted, source, folder, progress)
-            return table, fitted.summary(table), fitted.parameters, levels
+            table["class"] = fitted.assign(table)
+            result = subject.pair.classes(table, table["class"], context, fitted)
+            return (
+                table,
+                fitted.summary(table),
+                result.record,
+                keep(result, source, "painting", context),
+            )
 
-        def show(table: pd.DataFrame, summary: pd.DataFrame, parameters: Any, levels: Any) -> None:
-            _set_features(subject.layer, table)
-            layer = results.labels_layer(source, levels, "classes")
+        def show(
+            table: pd.DataFrame, summary: pd.DataFrame, record: Record, levels: list[Sliceable]
+        ) -> None:
+            subject.show(table)
+            layer = result_layers.labels_layer(source, levels, "classes")
             layer.features = summary.assign(index=summary["class"])
-            layer.metadata[RECORD_KEY] = subject.record("classify_regions", parameters)
-            results.add(self._panel.viewer, layer)
+            self._panel.viewer.add_layer(result_layers.recorded(layer, record, source))
             shares = ", ".join(f"{share:.0%}" for share in summary["area_fraction"])
             self._panel.status.say(f"Classes from dark to bright, by area: {shares}.")
 
         self._run(subject, work, lambda made: show(*made))
 
-    def _subject(self, with_all_layers: bool = False) -> Subject:
-        """The picked layers are its channels, or `with_all_layers` every raw one that lines up."""
-        picked, layer = self._panel.inputs.layers(), self.labels.value
-        if layer is None:
+    def _subject(self) -> _LayerPair:
+        inputs = self._inputs
+        siblings = [layer for _, layer in inputs.alike_layers() if self._is_sibling(layer)]
+        others = dict.fromkeys([*inputs.others.value, *siblings, *self.others.value])
+        whole = inputs.whole(list(others), in_file_order=True)
+        if self.labels.value is None:
             raise InputError("There is no Labels layer to measure: press Run first.")
-        image, axes = picked[0], self._panel.inputs.layer_axes()
-        sliced = layer.metadata.get(results.SLICED_KEY, "T")
-        axes = swapped_with_time(axes, sliced)
-        if with_all_layers and not set(axes) & set(CHANNEL_AXES):
-            raw = [x for x in self._panel.layers_of(Image) if RECORD_KEY not in x.metadata]
-            picked = tuple(dict.fromkeys([*picked, *(x for x in raw if lies_on(x, image))]))
-        box, labels = labels_on(image, axes, layer)
-        arrays = tuple(map(geometry.full_data, picked))
-        spacing = geometry.spacing_of(image, axes)
-        source = Source(picked, arrays, axes, spacing, box, image.rgb, sliced=sliced)
-        shape = source.without_channels(source.shape)
-        labels = np.broadcast_to(crop(labels), shape)
-        names = [other.name for other in picked] if len(picked) > 1 else None
-        first_frame = geometry.first_frame_of(image, axes) if sliced == "T" else 0
-        return Subject(layer, labels, source, names, first_frame)
+        return _LayerPair(self._panel, whole, self.labels.value)
 
-    def _run(self, subject: Subject, work: Any, done: Any) -> None:
-        self._panel.run(work, done, using=[subject.layer, *subject.source.layers])
+    def _is_sibling(self, layer: ImageLayer) -> bool:
+        """Whether it is another channel of the image. A like shape proves nothing."""
+        image = self._inputs.image.value
+        own, other = file_of(image), file_of(layer)
+        if own and other and own.channel is not None:
+            is_alike = own[:2] == other[:2] and own != other
+        else:  # napari splits a file or an array into channels that it blends by adding.
+            bases = [getattr(each.data, "base", None) for each in (image, layer)]
+            is_one = own == other if own else bases[0] is not None and bases[0] is bases[1]
+            is_alike = is_one and "additive" in (image.blending, layer.blending)
+        return is_alike and self._inputs.lies_on_image(layer)
 
-    def _ask_to_save(self) -> None:
-        if path := self._panel.ask_path("w", "Save the table", "measurements.csv", "*.csv"):
-            self.save_table(path)
+    def _other_choices(self, _: object) -> list[tuple[str, ImageLayer]]:
+        alike = self._inputs.alike_layers()
+        return [
+            (name, x)
+            for name, x in alike
+            if RECORD_KEY not in x.metadata and not self._is_sibling(x)
+        ]
 
-    def _pick(self, layer: Any) -> None:
+    def _offer(self, _: object = None) -> None:
+        self.others.reset_choices()
+        self._others_row.native.setHidden(not self.others.choices)
+
+    def _run(
+        self, subject: _LayerPair, work: Callable[[Context], Made], done: Callable[[Made], None]
+    ) -> None:
+        folder, layers = self._inputs.folder, [subject.layer, *subject.source.layers]
+        self._panel.run(lambda progress: work(Context(progress, scratch=folder)), done, layers)
+
+    def _pick(self, layer: Layer) -> None:
         if isinstance(layer, Labels):
             self.labels.value = layer
 
 
-def _set_features(layer: Labels, table: pd.DataFrame) -> None:
-    """napari finds a label's row by the column `index`."""
-    layer.features = table.assign(index=table["label"])
+class _LayerPair:
+    """A Labels layer, and the part of the image under it."""
+
+    def __init__(self, panel: OperationPanel, whole: LayerImage, layer: Labels) -> None:
+        sides, labels = labels_on(panel.viewer, whole, layer)
+        self._viewer, self.layer, self._features = panel.viewer, layer, layer.features.copy()
+        self.source = replace(
+            whole.part(sides), sliced=layer.metadata.get(result_layers.SLICED_KEY, "T")
+        )
+        image = self.source.image
+        pixels = np.broadcast_to(labels.array, tuple(map(image.length, image.label_axes)))
+        self.pair = Labelled.of(
+            replace(Image.whole(pixels, image.geometry.of_labels()), record=labels.record), image
+        )
+
+    def table(self, context: Context) -> pd.DataFrame:
+        """Frames and positions are those of the image, of which the labels may cover a part."""
+        table = self.pair.table(context)
+        joined = with_own_columns(table.assign(unit=table.attrs["unit"]), self._features)
+        joined.attrs = table.attrs
+        return joined
+
+    def show(self, table: pd.DataFrame) -> None:
+        axes = self.source.layer_axes[: self.source.layers[0].ndim][-self.layer.ndim :]
+        set_features(
+            self._viewer,
+            self.layer,
+            table,
+            axes.index(self.source.sliced) if self.source.sliced in axes else None,
+        )

@@ -1,58 +1,40 @@
 """The live preview: what is in view, computed again whenever the view or a control changes."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any, NamedTuple
-
 from magicgui.widgets import CheckBox
-from numpy.typing import NDArray
-from psygnal import Signal
+from napari.layers import Layer
+from napari.utils.events import Event
 from qtpy.QtCore import QTimer
 
 from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.parameters import Parameters
 from napari_meanshift.core.progress import COMPILING, Progress
-from napari_meanshift.widgets.images import result_layers as results
-from napari_meanshift.widgets.images.source import Source
+from napari_meanshift.widgets.images import result_layers
+from napari_meanshift.widgets.images.operation_panel import OperationPanel, Picture
 from napari_meanshift.widgets.images.view import LARGEST_SIDE, Excerpt, View, view_of
+from napari_meanshift.widgets.parts.layer_image import LayerImage
 from napari_meanshift.widgets.parts.layout import Note
 from napari_meanshift.widgets.parts.panel import HELPER_KEY
 from napari_meanshift.widgets.parts.status import COMPILING_NOTICE
 
-if TYPE_CHECKING:
-    from napari_meanshift.widgets.images.image_panel import ImagePanel
-
 _POLL_MS = 50
-
-
-class Picture(NamedTuple):
-    """A preview: an image like the source's, or labels, over the view's box."""
-
-    pixels: NDArray[Any]
-    is_exact: bool = True
-    colours: Any = None
-    """A colormap, for labels."""
-    estimates: dict[str, Any] = {}  # noqa: RUF012 (never changed)
-    """What was estimated from the view."""
 
 
 class Preview:
     """Put `switch` and `note` into the panel, which computes each `Picture`."""
 
-    shown = Signal()
-
-    def __init__(self, panel: ImagePanel) -> None:
+    def __init__(self, panel: OperationPanel) -> None:
         self._panel, self._viewer = panel, panel.viewer
         self.switch = CheckBox(
             text="Preview", tooltip="Compute what is in view, and again as a control moves."
         )
         self.note = Note()
-        self.layers: list[Any] = []
+        self.layers: list[Layer] = []
         self._runner = panel.new_runner(on_error=self._fail)
         self._runner.progressed.connect(self._show_stage)
-        self._request: Any = None
-        self._sight: Any = None
-        self._source: Source | None = None
-        self._coarser: dict[int, Source] = {}
+        self._request: object = None
+        self._sight: object = None
+        self._source: LayerImage | None = None
+        self._coarser: dict[int, LayerImage] = {}
         self._excerpt: Excerpt | None = None
         # napari learns what is in view only as it draws, and has no event for that.
         self._poll = QTimer(panel.native)
@@ -74,7 +56,7 @@ class Preview:
         self._runner.cancel()
         self._request = None
         layers, self.layers = self.layers, []
-        results.remove(self._viewer, layers)
+        result_layers.remove(self._viewer, layers)
         self.note.say(why)
 
     def _switched(self, is_on: bool) -> None:
@@ -98,7 +80,8 @@ class Preview:
         if self._viewer.dims.ndisplay == 3:
             self.clear("The preview is of one slice: switch to the 2D view to see it.")
             return
-        source, parameters = self._panel.inputs.source(), self._panel.form.parameters()
+        source, parameters = self._panel.asked()
+        self._panel.operation.check(source.image)
         if source is not self._source:
             self.clear()
             self._source, self._coarser = source, {}
@@ -113,49 +96,43 @@ class Preview:
             self._excerpt = Excerpt(view.source)
         panel, excerpt = self._panel, self._excerpt
 
-        def work(progress: Progress) -> tuple[Any, Picture]:
-            if panel.makes_labels:
-                results.rehearse()
+        def work(progress: Progress) -> tuple[Parameters, Picture]:
+            result_layers.rehearse()
             pinned = panel.with_scales(source, parameters, progress)
             return pinned, panel.picture(view, excerpt, view.scaled(pinned), progress)
 
         self._runner.start(work, lambda made: self._show(view, *made))
 
-    def _show(self, view: View, parameters: Any, picture: Picture) -> None:
-        source, placing = view.source, {"corner": view.corner, "step": view.step}
-        if self._panel.makes_labels:
-            arrays = [source.as_shown(picture.pixels)]
-            geometry = results.labels_geometry(source, **placing)
-        else:
-            arrays = source.split(picture.pixels)
-            geometry = results.image_geometry(source, **placing)
-        if not self.layers:
-            self._add_layers(source, picture, placing)
-        for layer, array, original in zip(self.layers, arrays, source.layers, strict=False):
+    def _show(self, view: View, parameters: Parameters, picture: Picture) -> None:
+        source, is_labels = view.source, self._panel.operation.gives_labels
+        self.layers = self.layers or self._new_layers(view, picture)
+        placement = result_layers.placement_on(source, is_labels, view.corner, view.step)
+        for channel, (layer, original) in enumerate(zip(self.layers, source.layers, strict=False)):
             for name in ("scale", "translate"):
-                if (getattr(layer, name) != geometry[name]).any():
-                    setattr(layer, name, geometry[name])
+                if (getattr(layer, name) != placement[name]).any():
+                    setattr(layer, name, placement[name])
+            layer.data = (
+                picture.pixels
+                if is_labels
+                else result_layers.channel_of(source, picture.pixels, channel)
+            )
             if picture.colours is not None:
-                results.recolour(layer, array, picture.colours)
-            else:
-                layer.data = array
-            if not self._panel.makes_labels:
+                layer.colormap = picture.colours
+            if not is_labels:
                 layer.contrast_limits = original.contrast_limits
-        self._panel.show_estimates(dict(parameters) | picture.estimates)
+        self._panel.form.show_estimates(parameters.model_dump(mode="json") | picture.estimates)
         self.note.say(_caveats(view, picture))
-        self.shown.emit()
+        self._panel.picture_shown.emit()
 
-    def _add_layers(self, source: Source, picture: Picture, placing: dict[str, Any]) -> None:
-        if self._panel.makes_labels:
-            shown = source.as_shown(picture.pixels)
-            layers: list[Any] = [results.labels_layer(source, [shown], "preview", **placing)]
-            layers[0].editable = False
-        else:
-            layers = results.image_layers(source, [picture.pixels], "preview", **placing)
+    def _new_layers(self, view: View, picture: Picture) -> list[Layer]:
+        is_labels = self._panel.operation.gives_labels
+        layers = result_layers.layers_for(
+            view.source, is_labels, [picture.pixels], "preview", corner=view.corner, step=view.step
+        )
         for layer in layers:
-            layer.metadata[HELPER_KEY] = True
-            results.add_quietly(self._viewer, layer)
-        self.layers = layers
+            layer.metadata[HELPER_KEY], layer.editable = True, False
+            result_layers.add_quietly(self._viewer, layer)
+        return layers
 
     def _show_stage(self, stage: str, *_: int) -> None:
         if stage == COMPILING:
@@ -168,7 +145,7 @@ class Preview:
         if not isinstance(error, InputError):
             self._panel.report(error)
 
-    def _layer_removed(self, event: Any) -> None:
+    def _layer_removed(self, event: Event) -> None:
         """Deleting the preview or its source is a way to switch it off."""
         if event.value in self.layers or (self._source and event.value in self._source.layers):
             self.switch.value = False

@@ -1,24 +1,23 @@
 """The merge slider: new cuts through the tree of a finished run."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 from napari.layers import Labels
+from napari.utils.colormaps import CyclicLabelColormap
+from napari.utils.events import Event
 from psygnal import Signal
 
+from napari_meanshift.core.arrays import Pixels, Sliceable
 from napari_meanshift.core.errors import InputError
-from napari_meanshift.core.record import RECORD_KEY
+from napari_meanshift.core.record import Record
 from napari_meanshift.regions.tree import RegionTree
-from napari_meanshift.widgets.images import result_layers as results
+from napari_meanshift.widgets.images import result_layers
 from napari_meanshift.widgets.images.colours import region_colours
 from napari_meanshift.widgets.images.correctable import Relabelled
-from napari_meanshift.widgets.images.source import Run
+from napari_meanshift.widgets.images.operation_panel import OperationPanel, Run
+from napari_meanshift.widgets.parts.layer_image import LayerImage
 from napari_meanshift.widgets.parts.placing import full_data
-
-if TYPE_CHECKING:
-    from napari_meanshift.widgets.images.segment_panel import SegmentWidget
 
 _LARGEST_AT_ONCE = 2**25
 """In pixels. More labels than this are worked out only for the slice on show."""
@@ -28,20 +27,27 @@ class Cut(NamedTuple):
     """The regions at one level of a tree, ready to be shown."""
 
     tree: RegionTree
-    pieces: list[Any]
-    merge: float
-    lookup: Any
-    levels: list[Any]
-    colours: Any
+    pieces: list[Sliceable]
+    record: Record
+    lookup: Pixels
+    levels: list[Sliceable]
+    colours: CyclicLabelColormap
 
     @classmethod
-    def of(cls, tree: RegionTree, pieces: list[Any], merge: float) -> Cut:
+    def of(cls, tree: RegionTree, pieces: list[Sliceable], merge: float) -> Self:
         lookup, finest = tree.lookup(merge), pieces[0]
         if isinstance(finest, np.ndarray) and finest.size <= _LARGEST_AT_ONCE:
-            levels: list[Any] = [lookup.take(finest)]
+            levels: list[Sliceable] = [lookup.take(finest)]
         else:
             levels = [Relabelled(level, lookup) for level in pieces]
-        return cls(tree, pieces, merge, lookup, levels, region_colours(lookup, tree.sizes))
+        return cls(
+            tree,
+            pieces,
+            tree.result(merge, lookup).record,
+            lookup,
+            levels,
+            region_colours(lookup, tree.sizes),
+        )
 
     @property
     def tally(self) -> str:
@@ -52,7 +58,7 @@ class Cut(NamedTuple):
         labels = self.levels[0]
         if isinstance(labels, Relabelled):
             return not labels.is_painted
-        return np.array_equal(labels, self.lookup.take(self.pieces[0]))
+        return np.array_equal(np.asarray(labels), self.lookup.take(np.asarray(self.pieces[0])))
 
 
 class Recutting:
@@ -60,21 +66,21 @@ class Recutting:
 
     shown = Signal()
 
-    def __init__(self, panel: SegmentWidget) -> None:
+    def __init__(self, panel: OperationPanel) -> None:
         self._panel = panel
         self._control = panel.form.controls["merge"]
         self._runner = panel.new_runner()
         self.layer: Labels | None = None
-        self._made: tuple[Run, Cut] | None = None
+        self._made: tuple[LayerImage, Cut] | None = None
         self._is_current = False
         panel.listen(panel.viewer.layers.events.removed, self._layer_removed)
         panel.form.changed.connect(self._outdate)
         panel.inputs.changed.connect(self._outdate)
 
-    def show(self, run: Run, cut: Cut) -> None:
+    def show(self, source: LayerImage, cut: Cut) -> None:
         """Add the layer of a run that has just finished."""
         self._runner.cancel()
-        self._add_layer(run, cut)
+        self._add_layer(source, cut)
         self._is_current = True
         heights = cut.tree.heights[cut.tree.heights > 0]
         if len(heights):
@@ -84,9 +90,9 @@ class Recutting:
     def recut(self) -> None:
         if self._made is None:
             return
-        run, shown = self._made
+        source, shown = self._made
         try:
-            merge = run.parameters.replace(merge=self._control.value).merge
+            merge = shown.tree.parameters.replace(merge=self._control.value).merge
         except InputError as error:
             self._panel.report(error)
             return
@@ -99,36 +105,43 @@ class Recutting:
             return
         self._runner.start(
             lambda _: (Cut.of(shown.tree, shown.pieces, merge), shown.is_untouched()),
-            lambda made: self._replace(Run(run.source, run.parameters.replace(merge=merge)), *made),
+            lambda made: self._replace(source, *made),
         )
 
-    def _replace(self, run: Run, cut: Cut, is_untouched: bool) -> None:
+    def _replace(self, source: LayerImage, cut: Cut, is_untouched: bool) -> None:
         assert self.layer is not None
         assert self._made is not None
         layer = self.layer
         if is_untouched and full_data(layer) is self._made[1].levels[0]:
             if len(layer.features.columns):
                 layer.features = {}
-            results.recolour(layer, cut.levels if layer.multiscale else cut.levels[0], cut.colours)
-            layer.metadata[RECORD_KEY] = self._panel.record_of(run)
-            self._made = (run, cut)
+            layer.data, layer.colormap = (
+                cut.levels if layer.multiscale else cut.levels[0],
+                cut.colours,
+            )
+            result_layers.recorded(layer, cut.record, source)
+            self._made = (source, cut)
             self._panel.status.say(f"{cut.tally}.")
         else:
             layer.visible = False
-            self._add_layer(run, cut)
+            self._add_layer(source, cut)
             self._panel.status.say(f"{cut.tally}. Your corrections stay in {layer.name!r}.")
+        run = Run(source, cut.tree.parameters.replace(**cut.record["parameters"]))
         self._panel.last_run = run if self._is_current else None
         self.shown.emit()
 
-    def _add_layer(self, run: Run, cut: Cut) -> None:
-        self.layer, self._made = results.labels_layer(run.source, cut.levels, "regions"), (run, cut)
+    def _add_layer(self, source: LayerImage, cut: Cut) -> None:
+        self.layer, self._made = (
+            result_layers.labels_layer(source, cut.levels, "regions"),
+            (source, cut),
+        )
         self.layer.colormap = cut.colours
-        self._panel.add_result(run, self.layer)
+        self._panel.add_result(result_layers.recorded(self.layer, cut.record, source))
 
     def _outdate(self, control: str = "") -> None:
         self._is_current &= control == "merge"
 
-    def _layer_removed(self, event: Any) -> None:
+    def _layer_removed(self, event: Event) -> None:
         if event.value is self.layer:
             self._runner.cancel()
             self.layer = self._made = None

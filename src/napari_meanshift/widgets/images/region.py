@@ -1,94 +1,111 @@
 """A Shapes or Labels layer, in the pixels of an image layer."""
 
-from __future__ import annotations
-
+from dataclasses import replace
 from typing import Any
 
 import dask.array as da
 import numpy as np
-from napari.layers import Image, Labels, Layer, Shapes
-from numpy.typing import NDArray
+from napari.layers import Labels, Shapes
+from napari.viewer import Viewer
 from skimage.measure import grid_points_in_poly
 
-from napari_meanshift.core.boxes import Box, shape_of, whole
+from napari_meanshift.core.arrays import Doubles, Mask, arrange
+from napari_meanshift.core.axes import CHANNEL_AXES, without_channels
+from napari_meanshift.core.boxes import shape_of
 from napari_meanshift.core.errors import InputError
-from napari_meanshift.widgets.images.source import CHANNEL_AXES, crop
-from napari_meanshift.widgets.parts.placing import full_data
+from napari_meanshift.core.geometry import Geometry
+from napari_meanshift.core.image import Image
+from napari_meanshift.core.record import RECORD_KEY
+from napari_meanshift.widgets.parts.layer_geometry import geometry_of
+from napari_meanshift.widgets.parts.layer_image import LayerImage, image_of
+from napari_meanshift.widgets.parts.placing import displayed_axes, mapped
+
+Sides = dict[str, slice]
+"""A box, by axis."""
 
 _MASK_CHUNK = 1024
 _MISALIGNED = 0.01
 """In pixels."""
 
 
-def labels_on(image: Image, axes: str, labels: Labels) -> tuple[Box, Any]:
-    """The box of the image that a Labels layer covers, and the labels without a channel axis.
-
-    Leading axes that the labels lack have length 1.
-    """
+def labels_on(viewer: Viewer, source: LayerImage, layer: Labels) -> tuple[Sides, Image]:
+    """The box of a whole source that a Labels layer covers, and the labels, without channels."""
+    image, under = source.shown, source.layers[0]
     refusal = InputError(
-        f"The pixels of {labels.name!r} do not lie on those of {image.name!r}: "
-        "the layers differ in shape, scale or position. If the image has lost its pixel size, "
-        "open it with File ▸ IO Utilities ▸ Open an image lazily."
+        f"The pixels of {layer.name!r} do not lie on those of {under.name!r}: "
+        "the layers differ in shape, scale or position."
     )
-    missing = image.ndim - labels.ndim
-    if missing < 0:
+    if layer.ndim > under.ndim:
         raise refusal
-    data, shape = full_data(labels), full_data(image).shape
-    far_ends = np.diag(data.shape)
-    corner, *ends = _in_pixels_of(image, labels, np.vstack([np.zeros(labels.ndim), far_ends]))
-    box = list(whole(shape))
-    for own, axis in enumerate(range(missing, image.ndim)):
-        if axes[axis] in CHANNEL_AXES and data.shape[own] == 1:
-            continue
-        start = round(corner[axis])
-        box[axis] = slice(start, start + data.shape[own])
-        drift = np.r_[corner[axis] - start, (ends[own] - corner)[missing:] - far_ends[own]]
-        is_inside = 0 <= start <= shape[axis] - data.shape[own]
-        if np.abs(drift).max() > _MISALIGNED or not is_inside or axes[axis] in CHANNEL_AXES:
-            raise refusal
-    if missing or "C" in axes[: image.ndim]:
-        data = crop(data)[(None,) * missing]
-        data = data[tuple(0 if letter == "C" else slice(None) for letter in axes[: image.ndim])]
-    return tuple(box), data
+    axes = source.layer_axes[under.ndim - layer.ndim : under.ndim].replace("S", "C")
+    labels = replace(
+        image_of(layer, geometry_of(layer, axes)),
+        is_labels=True,
+        record=layer.metadata.get(RECORD_KEY),
+    )
+    far_ends = np.diag(labels.shape)
+    corner, *ends = mapped(viewer, layer, under, [np.zeros(layer.ndim), *far_ends])[
+        :, -layer.ndim :
+    ]
+    counts = np.array([letter not in CHANNEL_AXES for letter in axes])
+    drift = np.vstack([corner - corner.round(), ends - corner - far_ends])[:, counts]
+    starts: dict[str, int] | None = dict(
+        zip(axes, corner.round().astype(int).tolist(), strict=True)
+    )
+    if np.abs(drift).max() > _MISALIGNED:
+        # One layer may be shown without its file's voxel size, which the other has.
+        sizes = [*map(labels.geometry.pixel_size, image.geometry.spatial_axes)]
+        is_alike = (
+            labels.units
+            and labels.units == image.units
+            and np.allclose(sizes, image.geometry.sizes)
+        )
+        starts = labels.corner_on(image) if is_alike else None
+    if starts is None or labels.length("C") > 1:
+        raise refusal
+    sides = {a: slice(starts[a], starts[a] + labels.length(a)) for a in without_channels(axes)}
+    if any(side.start < 0 or side.stop > image.length(a) for a, side in sides.items()):
+        raise refusal
+    pixels = arrange(labels.array, axes, image.label_axes)
+    return sides, replace(Image.whole(pixels, Geometry(image.label_axes)), record=labels.record)
 
 
-def shapes_on(image: Image, axes: str, shapes: Shapes, plane: list[int]) -> tuple[Box, Any]:
-    """The box around the shapes, and a lazy mask over it, without a channel axis.
+def shapes_on(viewer: Viewer, source: LayerImage, shapes: Shapes) -> tuple[Sides, Image]:
+    """The box around the shapes, and a lazy mask over it.
 
-    A shape is taken in the two axes of `plane`, and reaches through all the others.
+    A shape is taken in the two axes on show, and reaches through all the others.
     """
-    plane = sorted(plane)
+    under = source.layers[0]
+    plane = sorted(displayed_axes(viewer, under)[-2:])
     outlines = [
-        _in_pixels_of(image, shapes, _outline(vertices, kind))[:, plane]
+        mapped(viewer, shapes, under, _outline(vertices, kind))[:, plane]
         for vertices, kind in zip(shapes.data, shapes.shape_type, strict=True)
         if kind not in ("line", "path")
     ]
     if not outlines:
         raise InputError(f"The layer {shapes.name!r} has no rectangle, ellipse or polygon.")
-    box = list(whole(full_data(image).shape))
-    vertices = np.concatenate(outlines)
-    for axis, low, high in zip(plane, vertices.min(axis=0), vertices.max(axis=0), strict=True):
-        box[axis] = slice(max(int(np.ceil(low)), 0), min(int(np.floor(high)) + 1, box[axis].stop))
-    sides = tuple(box[axis] for axis in plane)
-    if min(shape_of(sides)) <= 0:
-        raise InputError(f"The shapes of {shapes.name!r} cover no pixel of {image.name!r}.")
+    letters, vertices = "".join(source.layer_axes[axis] for axis in plane), np.concatenate(outlines)
+    box = tuple(
+        slice(max(int(np.ceil(low)), 0), min(int(np.floor(high)) + 1, source.shown.length(letter)))
+        for letter, low, high in zip(
+            letters, vertices.min(axis=0), vertices.max(axis=0), strict=True
+        )
+    )
+    if min(shape_of(box)) <= 0:
+        raise InputError(f"The shapes of {shapes.name!r} cover no pixel of {under.name!r}.")
     mask = da.map_blocks(
         _rasterise,
-        outlines=[(outline - [side.start for side in sides]).tolist() for outline in outlines],
-        chunks=da.core.normalize_chunks(_MASK_CHUNK, shape_of(sides)),
+        outlines=[(outline - [side.start for side in box]).tolist() for outline in outlines],
+        chunks=da.core.normalize_chunks(_MASK_CHUNK, shape_of(box)),
         meta=np.empty((0, 0), bool),
     )
-    kept = [axis for axis, letter in enumerate(axes) if letter not in CHANNEL_AXES]
-    return tuple(box), mask[tuple(slice(None) if axis in plane else None for axis in kept)]
+    axes = source.shown.label_axes
+    return dict(zip(letters, box, strict=True)), Image.whole(
+        arrange(mask, letters, axes), Geometry(axes)
+    )
 
 
-def _in_pixels_of(image: Image, layer: Layer, points: NDArray[Any]) -> NDArray[Any]:
-    world = np.array([layer.data_to_world(point) for point in points])
-    world = np.pad(world, [(0, 0), (max(image.ndim - layer.ndim, 0), 0)])
-    return np.array([image.world_to_data(point) for point in world]).round(6)
-
-
-def _outline(vertices: NDArray[Any], kind: str) -> NDArray[Any]:
+def _outline(vertices: Doubles, kind: str) -> Doubles:
     if kind != "ellipse":
         return vertices
     angles = np.linspace(0, 2 * np.pi, 128, endpoint=False)[:, None]
@@ -96,7 +113,7 @@ def _outline(vertices: NDArray[Any], kind: str) -> NDArray[Any]:
     return np.asarray(vertices.mean(axis=0) + np.cos(angles) * first + np.sin(angles) * second)
 
 
-def _rasterise(outlines: list[Any], block_info: Any = None) -> NDArray[np.bool_]:
+def _rasterise(outlines: list[list[list[float]]], block_info: Any = None) -> Mask:
     start, stop = np.transpose(block_info[None]["array-location"])
     mask = np.zeros(stop - start, bool)
     for outline in map(np.array, outlines):

@@ -1,173 +1,164 @@
 """The shell command and the Python call that repeat a run."""
 
-from __future__ import annotations
-
-import json
 import shlex
 import tempfile
-from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from napari_meanshift.core.boxes import Box, whole
+from napari_meanshift.batch.settings import shown
+from napari_meanshift.core.boxes import whole
+from napari_meanshift.core.calls import evaluate
 from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.image import Image
+from napari_meanshift.core.operation import AnyOperation
+from napari_meanshift.core.parameters import Values
 from napari_meanshift.core.progress import Progress
+from napari_meanshift.core.result import source_of
 from napari_meanshift.io.opening import open_image
-from napari_meanshift.widgets.images.source import Run, Source, as_dask
-from napari_meanshift.widgets.images.store import write_zarr
-from napari_meanshift.widgets.open_panel import ORIGIN_KEY, Origin
-
-Speller = Callable[[str, Run, list[Origin | None], Progress], tuple[str, str]]
-"""Gives the text, and a remark for the user. It may read and write files."""
+from napari_meanshift.io.zarr_arrays import write_array
+from napari_meanshift.widgets.images.operation_panel import Run
+from napari_meanshift.widgets.parts.layer_geometry import file_of
 
 _COMPARED_SIDE = 64
 
 
-class _Input(NamedTuple):
-    """A file, and what to take of it."""
+class Repetition:
+    """Made on the interface thread. `command` and `python` may read and write files."""
 
-    path: Path
-    axes: str
-    scene: str | None = None
-    crop: Box | None = None
-    channels: list[int] | None = None
-
-
-def origins_of(source: Source) -> list[Origin | None]:
-    """The file that each layer claims to come from."""
-    return [
-        layer.metadata.get(ORIGIN_KEY)
-        or (Origin(Path(layer.source.path).absolute(), None, None) if layer.source.path else None)
-        for layer in source.layers
-    ]
-
-
-def shell_command(
-    command: str, run: Run, origins: list[Origin | None], progress: Progress
-) -> tuple[str, str]:
-    source = run.source
-    remarks: list[str] = []
-    given = _file_of(source, origins)
-    if given is None:
-        path = Path("IMAGE.tif")
-        if source.in_memory:
-            path = _saved("image", source.image, remarks, progress)
-        else:
-            remarks.append(f"The layer is in no file that is known: save it as {path}.")
-        given = _Input(path, source.axes, channels=_picked(source))
-    options = _settings(run) | {
-        "scene": given.scene,
-        "crop": given.crop and _crop_text(given.crop),
-        "axes": given.axes,
-        "spacing": source.spacing,
-        "channels": given.channels,
-        "mask": None if source.mask is None else _saved("mask", source.mask, remarks, progress),
-    }
-    output = f"{given.path.name.split('.')[0]}-{command}.ome.tif"
-    words = ["napari-meanshift", command, str(given.path), "-o", output]
-    for name, value in options.items():
-        words += _option(name.replace("_", "-"), value)
-    return shlex.join(words), " ".join(remarks)
-
-
-def python_call(
-    function: str, run: Run, origins: list[Origin | None], progress: Progress
-) -> tuple[str, str]:
-    source = run.source
-    remarks: list[str] = []
-    given, lines = _file_of(source, origins), ["import napari_meanshift as ms"]
-    if given is None:
-        given = _Input(Path(), source.axes, channels=_picked(source))
-        crop = f"[{_crop_text(source.box)}]" if source.is_cropped else ""
-        arrays = [
-            f"viewer.layers[{layer.name!r}].data{'[0]' * layer.multiscale}{crop}"
-            for layer in source.layers
+    def __init__(self, operation: AnyOperation, run: Run) -> None:
+        self._operation, self._source = operation, run.source
+        self._files = [file_of(layer) for layer in run.source.layers]
+        self._layers = [
+            f"viewer.layers[{x.name!r}].data{'[0]' * x.multiscale}" for x in run.source.layers
         ]
-        if len(arrays) > 1:
-            lines.insert(0, "import numpy as np")
-        image = arrays[0] if len(arrays) == 1 else f"np.stack([{', '.join(arrays)}])"
-        remarks.append("It reads from the viewer: paste it into napari's console.")
-    else:
-        scene = "" if given.scene is None else f", scene={given.scene!r}"
-        crop = f"[{_crop_text(given.crop)}]" if given.crop else ""
-        image = f"ms.open_image({str(given.path)!r}{scene}).data{crop}"
-    values = _settings(run) | {"axes": given.axes, "spacing": source.spacing}
-    keywords = {name: repr(value) for name, value in values.items()}
-    if given.channels is not None:
-        keywords["channels"] = repr(given.channels)
-    if source.mask is not None:
-        mask = _saved("mask", source.mask, remarks, progress)
-        keywords["mask"] = f"ms.open_image({str(mask)!r}).data"
-    lines += ["", f"image = {image}", f"result = ms.{function}(", "    image,"]
-    lines += [*(f"    {name}={text}," for name, text in keywords.items()), ")", ""]
-    return "\n".join(lines), " ".join(remarks)
+        self.parameters = run.parameters
+        self.remarks: list[str] = []
+        """For the user."""
 
+    def command(self, progress: Progress) -> str:
+        image, file = self._in_file() or (self._source.image, None)
+        path, name = image.path, self._operation.command
+        options = self._keywords(image, file) | {
+            "scene": image.scene,
+            "crop": source_of(image)["crop"],
+        }
+        if file is None:
+            path, options = Path("IMAGE.tif"), options | {"scene": None}
+            if self._source.in_memory:
+                path, options["crop"] = self._saved("image", image, progress), None
+            else:
+                self.remarks.append(f"The layer is in no file that is known: save it as {path}.")
+        options |= {
+            name: self._saved(name, other, progress) for name, other in image.beside.items()
+        }
+        words = [
+            "napari-meanshift",
+            name,
+            str(path),
+            "-o",
+            f"{Path(str(path)).name.split('.')[0]}-{name}.ome.tif",
+        ]
+        for option, value in options.items():
+            flag = f"--{'no-' * (value is False)}{option.replace('_', '-')}"
+            words += (
+                []
+                if value is None
+                else [flag]
+                if isinstance(value, bool)
+                else [flag, shown(value, exact=True)]
+            )
+        return shlex.join(words)
 
-def _settings(run: Run) -> dict[str, Any]:
-    return dict(run.parameters.model_dump(mode="json", exclude_defaults=True))
+    def python(self, progress: Progress) -> str:
+        image, file = self._in_file() or (self._source.image, None)
+        crop = (
+            f"[{', '.join(f'{side.start}:{side.stop}' for side in image.box)}]" * image.is_cropped
+        )
+        if file is None:
+            given = (
+                self._layers[0]
+                if len(self._layers) == 1
+                else f"np.stack([{', '.join(self._layers)}])"
+            ) + crop
+            self.remarks.append("It reads from the viewer: paste it into napari's console.")
+        else:
+            scene = "" if image.scene is None else f", scene={image.scene!r}"
+            given = f"ms.open_image({str(image.path)!r}{scene})" + (crop and f".crop(np.s_{crop})")
+        keywords = {name: repr(value) for name, value in self._keywords(image, file).items()}
+        for name, other in image.beside.items():
+            keywords[name] = f"ms.open_image({str(self._saved(name, other, progress))!r})"
+        lines = ["import numpy as np", "import napari_meanshift as ms", "", f"image = {given}"]
+        lines += [f"result = ms.{self._operation.function}(", "    image,"]
+        return "\n".join(
+            [*lines, *(f"    {name}={text}," for name, text in keywords.items()), ")", ""]
+        )
 
+    def _keywords(self, image: Image, file: Image | None) -> Values:
+        """The parameters, and whatever the `file` does not say of the image itself."""
+        keywords = self.parameters.model_dump(mode="json", exclude_defaults=True)
+        if file is None or file.axes != image.axes:
+            keywords["axes"] = image.axes
+        told = (
+            file.geometry.renamed(image.axes)
+            if file
+            else replace(image.geometry, spacing=None, units=None)
+        )
+        if (told.sizes, told.units) != (image.geometry.sizes, image.units):
+            keywords["spacing"] = shown(image.geometry.sizes, exact=True) + (image.units or "px")
+        return keywords | ({"channels": list(image.picked)} if image.picked else {})
 
-def _picked(source: Source) -> list[int] | None:
-    return None if source.channel is None else [source.channel]
-
-
-def _file_of(source: Source, origins: list[Origin | None]) -> _Input | None:
-    """The one file that holds the source's pixels, if they are still as it has them."""
-    known = [origin for origin in origins if origin is not None]
-    if len(known) < len(origins) or len({(origin.path, origin.scene) for origin in known}) > 1:
+    def _in_file(self) -> tuple[Image, Image] | None:
+        """The source as a part of the one file that still holds its pixels, and that file."""
+        files, source = [file for file in self._files if file], self._source
+        if len(files) < len(self._files) or len({file[:2] for file in files}) > 1:
+            return None
+        image, axes, channels = (
+            source.image,
+            source.swapped(source.layer_axes),
+            [x.channel for x in files],
+        )
+        with suppress(InputError):
+            file = open_image(files[0].path, scene=files[0].scene)
+            picked = image.picked
+            if None not in channels and "C" in file.axes:
+                at, picked = file.axes.index("C"), tuple(channel or 0 for channel in channels)
+                axes = axes[:at] + "C" + axes[at:]
+            sides = {
+                a: side
+                for a, side in zip(image.axes, image.box, strict=True)
+                if a in image.label_axes
+            }
+            part = replace(Image.of(file, axes).part(sides), picked=picked)
+            if _same(image, part, source.in_memory):
+                geometry = part.geometry.respaced(image.geometry.sizes, image.units)
+                return replace(part, geometry=geometry, beside=image.beside), file
         return None
-    path, scene, first_channel = known[0]
-    with suppress(InputError):
-        opened = open_image(path, scene=scene)
-        axes, box, channels = source.layer_axes, source.box, _picked(source)
-        arrays = [opened.data] * len(known)
-        if first_channel is not None:
-            at = opened.axes.index("C")
-            channels = [origin.channel or 0 for origin in known]
-            arrays = [opened.data[(slice(None),) * at + (channel,)] for channel in channels]
-            axes = axes[:at] + "C" + axes[at:]
-            box = (*box[:at], slice(0, opened.data.shape[at]), *box[at:])
-        if (first_channel is not None or len(known) == 1) and all(
-            map(_same, source.arrays, arrays)
-        ):
-            return _Input(path, axes, scene, box if source.is_cropped else None, channels)
-    return None
+
+    def _saved(self, name: str, image: Image, progress: Progress) -> Path:
+        path = Path(tempfile.mkdtemp(prefix="meanshift-input-")) / f"{name}.zarr"
+        write_array(path, image, "saving", progress)
+        self.remarks.append(f"The {name} is in no file, so it was saved as {path}.")
+        return path
 
 
-def _same(shown: Any, stored: Any) -> bool:
-    """A lazy array is compared in its middle alone."""
-    if shown.shape != stored.shape or shown.dtype != stored.dtype:
+def _same(shown: Image, stored: Image, in_memory: bool) -> bool:
+    """A lazy layer is compared in its middle alone."""
+    if (shown.grid_shape, shown.dtype, len(shown.channels)) != (
+        stored.grid_shape,
+        stored.dtype,
+        len(stored.channels),
+    ):
         return False
-    box = whole(shown.shape)
-    if not isinstance(shown, np.ndarray):
-        box = tuple(slice(n // 2, n // 2 + (_COMPARED_SIDE if n > 256 else 1)) for n in shown.shape)
-    return np.array_equal(np.asarray(shown[box]), np.asarray(stored[box]), equal_nan=True)
-
-
-def _saved(name: str, array: Any, remarks: list[str], progress: Progress) -> Path:
-    path = Path(tempfile.mkdtemp(prefix="meanshift-input-")) / f"{name}.zarr"
-    write_zarr(
-        path, as_dask(array).astype(np.uint8) if array.dtype == bool else as_dask(array), progress
-    )
-    remarks.append(f"The {name} is in no file, so it was saved as {path}.")
-    return path
-
-
-def _crop_text(box: Box) -> str:
-    return ",".join(f"{side.start}:{side.stop}" for side in box)
-
-
-def _option(name: str, value: Any) -> list[str]:
-    if value is None:
-        return []
-    if isinstance(value, bool):
-        return [f"--{name}" if value else f"--no-{name}"]
-    if isinstance(value, dict):
-        return [f"--{name}", json.dumps(value, separators=(",", ":"))]
-    return [
-        f"--{name}",
-        ",".join(map(str, value)) if isinstance(value, list | tuple) else str(value),
+    middle = [
+        slice(n // 2, min(n // 2 + _COMPARED_SIDE, n) if n > 256 else n // 2 + 1)
+        for n in shown.grid_shape
     ]
+    frames = range(shown.length("T")) if in_memory else [middle[0].start]
+    boxes = (
+        (slice(t, t + 1), *(whole(shown.grid_shape) if in_memory else middle)[1:]) for t in frames
+    )
+    pairs = ((evaluate(shown.read(box)), evaluate(stored.read(box))) for box in boxes)
+    return all(np.array_equal(one.values, other.values, equal_nan=True) for one, other in pairs)

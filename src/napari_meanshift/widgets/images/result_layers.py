@@ -1,40 +1,47 @@
 """Results as layers that line up with their source."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import cache
-from typing import Any
 
 import numpy as np
 from napari.layers import Image, Labels, Layer
 from napari.viewer import Viewer
 from qtpy.QtCore import QTimer
 
-from napari_meanshift.core.boxes import corner_of
-from napari_meanshift.core.record import RECORD_KEY
-from napari_meanshift.widgets.images.colours import LabelColours, label_colours
-from napari_meanshift.widgets.images.source import Source, as_dask, swapped_with_time
-from napari_meanshift.widgets.parts.placing import geometry_of, last_axes
+from napari_meanshift.core.arrays import Sliceable
+from napari_meanshift.core.image import as_dask
+from napari_meanshift.core.record import RECORD_KEY, Record, with_source
+from napari_meanshift.widgets.images.colours import label_colours
+from napari_meanshift.widgets.parts.layer_geometry import note_geometry
+from napari_meanshift.widgets.parts.layer_image import LayerImage
+from napari_meanshift.widgets.parts.placing import Keywords, placement_of
 
-AXES_KEY = "napari_meanshift_axes"
-"""In a result's metadata: the axes of its array."""
 SLICED_KEY = "napari_meanshift_sliced"
-"""In the metadata of labels: the axis along which none spans two slices."""
-
-_OVERLAY_DELAY_MS = 120
+"""In the metadata of our labels: the axis along which none spans two slices."""
 
 
-def image_layers(source: Source, levels: Sequence[Any], name: str, **placing: Any) -> list[Image]:
+def layers_for(
+    source: LayerImage,
+    is_labels: bool,
+    levels: Sequence[Sliceable],
+    name: str,
+    **placing: Mapping[str, float],
+) -> list[Layer]:
+    if is_labels:
+        return [labels_layer(source, levels, name, **placing)]
+    return [*image_layers(source, levels, name, **placing)]
+
+
+def image_layers(
+    source: LayerImage, levels: Sequence[Sliceable], name: str, **placing: Mapping[str, float]
+) -> list[Image]:
     """A layer for each of the source's, which looks like it and hides it."""
-    if len(source.layers) > 1 and not isinstance(levels[0], np.ndarray):
-        levels = [as_dask(level) for level in levels]
     layers: list[Image] = []
-    for original, own in zip(
-        source.layers, zip(*map(source.split, levels), strict=True), strict=True
-    ):
+    for channel, original in enumerate(source.layers):
+        own = [channel_of(source, level, channel) for level in levels]
         layer = Image(
-            list(own) if len(own) > 1 else own[0],
+            own if len(own) > 1 else own[0],
             name=f"{original.name} {name}",
             rgb=original.rgb,
             multiscale=len(own) > 1,
@@ -43,73 +50,78 @@ def image_layers(source: Source, levels: Sequence[Any], name: str, **placing: An
             gamma=original.gamma,
             blending="additive" if layers else "translucent",
             cache=False,
-            metadata={AXES_KEY: swapped_with_time(source.layer_axes, source.sliced)},
-            **image_geometry(source, **placing),
+            **placement_on(source, False, **placing),
         )
         layer.contrast_limits_range = original.contrast_limits_range
+        geometry = source.shown.geometry
+        if len(source.layers) > 1:
+            geometry = replace(
+                geometry.with_axes(source.layer_axes),
+                channel_names=source.shown.channel_names[channel : channel + 1],
+            )
+        note_geometry(layer, geometry)
         layers.append(layer)
     return layers
 
 
-def labels_layer(source: Source, levels: Sequence[Any], name: str, **placing: Any) -> Labels:
+def channel_of(source: LayerImage, image: Sliceable, channel: int) -> Sliceable:
+    """What one of the source's layers shows of an image like the source's."""
+    if len(source.layers) == 1:
+        return image
+    return (image if isinstance(image, np.ndarray) else as_dask(image, source.shown.axes))[channel]
+
+
+def labels_layer(
+    source: LayerImage, levels: Sequence[Sliceable], name: str, **placing: Mapping[str, float]
+) -> Labels:
     """`levels` have the source's `shown_label_axes`."""
-    return Labels(
+    layer = Labels(
         list(levels) if len(levels) > 1 else levels[0],
         name=f"{source.layers[0].name} {name}",
         multiscale=len(levels) > 1,
         colormap=label_colours(),
         opacity=0.5,
         cache=False,
-        metadata={
-            AXES_KEY: swapped_with_time(source.shown_label_axes, source.sliced),
-            SLICED_KEY: source.sliced,
-        },
-        **labels_geometry(source, **placing),
+        metadata={SLICED_KEY: source.sliced},
+        **placement_on(source, True, **placing),
+    )
+    note_geometry(layer, source.shown.geometry.of_labels().with_axes(source.shown_label_axes))
+    return layer
+
+
+def placement_on(
+    source: LayerImage,
+    is_labels: bool,
+    corner: Mapping[str, float] | None = None,
+    step: Mapping[str, float] | None = None,
+) -> Keywords:
+    """For an array at the source's corner, or at another, in the pixels of its layer.
+
+    Along a slider of channels, labels are one pixel that is stretched over all of them.
+    """
+    layer, corner, step = source.layers[0], dict(corner or source.shown.corner), dict(step or {})
+    if is_labels:
+        step["C"] = source.shown.length("C")
+        corner["C"] = (step["C"] - 1) / 2
+    axes, ndim = (
+        source.layer_axes[: layer.ndim],
+        len(source.shown_label_axes) if is_labels else None,
+    )
+    return placement_of(
+        layer, [corner.get(a, 0) for a in axes], [step.get(a, 1) for a in axes], ndim
     )
 
 
-def image_geometry(
-    source: Source, corner: Sequence[float] | None = None, step: Sequence[float] | None = None
-) -> dict[str, Any]:
-    """For an array at the source's corner, or at another."""
-    layer = source.layers[0]
-    corner = corner_of(source.box) if corner is None else corner
-    return geometry_of(layer, corner[: layer.ndim], None if step is None else step[: layer.ndim])
-
-
-def labels_geometry(
-    source: Source, corner: Sequence[float] | None = None, step: Sequence[float] | None = None
-) -> dict[str, Any]:
-    """Along a slider of channels, labels are one pixel that is stretched over all of them."""
-    corner = list(corner_of(source.box) if corner is None else corner)
-    step = [1.0] * len(corner) if step is None else list(step)
-    if "C" in source.layer_axes:
-        axis = source.layer_axes.index("C")
-        step[axis] = source.shape[axis]
-        corner[axis] = (step[axis] - 1) / 2
-    return last_axes(image_geometry(source, corner, step), len(source.shown_label_axes))
-
-
-def add(viewer: Viewer, layer: Layer) -> None:
-    """Add a layer. The brush's overlays take napari longer than all the rest, so they follow."""
-    overlays = [overlay for overlay in getattr(layer, "_overlays", {}).values() if overlay.visible]
-    later = overlays if isinstance(layer, Labels) else []
-    for overlay in later:
-        overlay.visible = False
-    viewer.add_layer(layer)
-
-    def show_next() -> None:
-        if later and layer in viewer.layers:
-            later.pop().visible = True
-            QTimer.singleShot(_OVERLAY_DELAY_MS, show_next)
-
-    QTimer.singleShot(_OVERLAY_DELAY_MS, show_next)
+def recorded(layer: Layer, record: Record, source: LayerImage) -> Layer:
+    """The layer, with its record."""
+    layer.metadata[RECORD_KEY] = with_source(record, layers=[each.name for each in source.layers])
+    return layer
 
 
 def add_quietly(viewer: Viewer, layer: Layer) -> None:
     """Add a layer, and leave the selection as it was."""
     selected = list(viewer.layers.selection)
-    add(viewer, layer)
+    viewer.add_layer(layer)
     viewer.layers.selection.clear()
     viewer.layers.selection.update(selected)
 
@@ -124,11 +136,6 @@ def remove(viewer: Viewer, layers: Sequence[Layer]) -> None:
 
     if layers:
         QTimer.singleShot(0, remove_now)
-
-
-def recolour(layer: Labels, data: Any, colours: LabelColours) -> None:
-    layer.data = data
-    layer.colormap = colours
 
 
 def mark_corrected(layer: Labels) -> None:

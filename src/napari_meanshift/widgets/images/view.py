@@ -1,19 +1,18 @@
 """The part of a source that is in view, and its pixels, held so that they are read only once."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
 
 import numpy as np
 from napari.viewer import Viewer
-from numpy.typing import NDArray
 
-from napari_meanshift.core.axes import SPACE
-from napari_meanshift.core.boxes import Box, grow, overlap, shape_of, whole, within
-from napari_meanshift.core.parameters import Mark, Parameters
-from napari_meanshift.widgets.images.source import CHANNEL_AXES, Source
+from napari_meanshift.core.arrays import Pixels, Sliceable
+from napari_meanshift.core.axes import GRID_AXES
+from napari_meanshift.core.boxes import Box, grow, overlap, within
+from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.image import Image
+from napari_meanshift.core.operation import P
+from napari_meanshift.widgets.parts.layer_image import LayerImage
 from napari_meanshift.widgets.parts.placing import bounds_in_view, current_slice, displayed_axes
 
 LARGEST_SIDE = 1024
@@ -25,141 +24,134 @@ _SPARE = 1.25
 class View:
     """One slice of `source`, which may be a coarser level of the one that was picked."""
 
-    source: Source
+    source: LayerImage
     box: Box
-    """Along the source's `layer_axes`, from its corner."""
-    corner: tuple[float, ...]
-    step: tuple[float, ...]
+    """(T, Z, Y, X) in the source's image."""
+    corner: dict[str, float]
+    step: dict[str, float]
     """With `corner`, where the box lies in the pixels of the layer."""
     level: int
-    coarseness: float
-    """The size of the source's pixel, in the layer's."""
     is_clipped: bool
 
-    def scaled(self, parameters: Parameters) -> Any:
-        """The parameters with their lengths in this level's pixels."""
+    @property
+    def coarseness(self) -> float:
+        """The size of the source's pixel, in the layer's."""
+        return min(self.step.values())
+
+    def scaled(self, parameters: P) -> P:
+        """The parameters with their lengths in this level's pixels, and their sizes unset."""
         if not self.level:
             return parameters
-        fields = type(parameters).model_fields
-        lengths = {n: v for n, v in parameters if Mark.LENGTH in fields[n].metadata and v}
-        changes: dict[str, Any] = {n: max(v / self.coarseness, 1) for n, v in lengths.items()}
-        return parameters.replace(**changes, **({"min_size": None} if "min_size" in fields else {}))
+        kinds = {name: setting.quantity for name, setting in parameters.settings().items()}
+        lengths = {
+            k: max(v / self.coarseness, 1) for k, v in parameters if v and kinds[k] == "length"
+        }
+        return parameters.replace(**lengths, **{k: None for k in kinds if kinds[k] == "pixels"})
 
     def with_margin(self, length: float) -> Box:
         """The box, grown through space by `length` pixels of the finest axis."""
-        spacing = dict(zip(SPACE, self.source.stack.spacing, strict=True))
-        margin = [math.ceil(length / spacing.get(a, math.inf)) for a in self.source.layer_axes]
-        return grow(self.box, margin, self.source.shape)
+        image = self.source.image
+        return grow(
+            self.box, [0, *(math.ceil(length / step) for step in image.steps)], image.grid_shape
+        )
 
 
-def view_of(viewer: Viewer, source: Source, coarser: dict[int, Source]) -> View | None:
+def view_of(viewer: Viewer, source: LayerImage, coarser: dict[int, LayerImage]) -> View | None:
     """None if nothing of the source is in view. `coarser` keeps the sources of other levels."""
-    layer = source.layers[0]
+    layer, axes = source.layers[0], source.layer_axes
     is_pyramid = all(
         other.multiscale and other.level_shapes.tolist() == layer.level_shapes.tolist()
         for other in source.layers
     )
     level = int(layer.data_level) if is_pyramid else 0
-    ones = (1.0,) * (len(source.box) - layer.ndim)
-    steps = (*layer.downsample_factors[level].tolist()[: layer.ndim], *ones)
+    factors = dict(zip(axes, layer.downsample_factors[level].tolist(), strict=False))
     if level:
-        source = coarser.setdefault(level, _at_level(source, level, steps))
-    shown, point = displayed_axes(viewer, layer), current_slice(viewer, layer)
-    seen = bounds_in_view(layer) / steps[: layer.ndim]
-    box = list(source.box)
-    for axis in (i for i, letter in enumerate(source.layer_axes) if letter not in CHANNEL_AXES):
+        source = coarser.setdefault(level, _at_level(source, level, factors))
+    shown, point, seen = (
+        displayed_axes(viewer, layer),
+        current_slice(viewer, layer),
+        bounds_in_view(layer),
+    )
+    image, sides, corner, is_clipped = source.shown, {}, {}, False
+    for letter in image.label_axes:
+        axis, factor, first = axes.index(letter), factors[letter], image.corner[letter]
         if axis in shown:
-            box[axis] = slice(math.floor(seen[0, axis]), math.ceil(seen[1, axis]))
+            start, stop = math.floor(seen[0, axis] / factor), math.ceil(seen[1, axis] / factor)
         else:
-            index = min(int(point[axis].start / steps[axis]), source.arrays[0].shape[axis] - 1)
-            box[axis] = slice(index, index + 1)
-    visible = overlap(tuple(box), source.box)
-    if min(shape_of(visible)) <= 0:
-        return None
-    middle = tuple(
-        slice(
-            start := side.start + max(length - LARGEST_SIDE, 0) // 2,
-            start + min(length, LARGEST_SIDE),
+            start = min(
+                int(point[axis].start / factor), image.pixels.shape[image.axes.index(letter)] - 1
+            )
+            stop = start + 1
+        start, stop = max(start, first), min(stop, first + image.length(letter))
+        if start >= stop:
+            return None
+        is_clipped |= stop - start > LARGEST_SIDE
+        start, length = (
+            start + max(stop - start - LARGEST_SIDE, 0) // 2,
+            min(stop - start, LARGEST_SIDE),
         )
-        for side, length in zip(visible, shape_of(visible), strict=True)
-    )
-    corner, step = [float(side.start) for side in middle], [1.0] * len(middle)
-    for axis, letter in enumerate(source.layer_axes):
-        if axis in shown:
-            corner[axis], step[axis] = (corner[axis] + 0.5) * steps[axis] - 0.5, steps[axis]
-        elif letter not in CHANNEL_AXES:
-            corner[axis] = point[axis].start
+        sides[source.swapped(letter)] = slice(start - first, start - first + length)
+        corner[letter] = (start + 0.5) * factor - 0.5 if axis in shown else point[axis].start
+    step = {axes[axis]: factors[axes[axis]] for axis in shown}
     return View(
-        source,
-        within(middle, source.box),
-        tuple(corner),
-        tuple(step),
-        level,
-        min(steps[axis] for axis in shown),
-        middle != visible,
+        source, tuple(sides.get(a, slice(0, 1)) for a in GRID_AXES), corner, step, level, is_clipped
     )
 
 
-def _at_level(source: Source, level: int, steps: tuple[float, ...]) -> Source:
+def _at_level(source: LayerImage, level: int, factors: dict[str, float]) -> LayerImage:
     """The region's box is kept, but not its mask, which would have to be drawn in full."""
-    arrays = tuple(layer.data[level] for layer in source.layers)
-    box = tuple(
-        slice(min(int(side.start / step), n - 1), min(math.ceil(side.stop / step), n))
-        for side, step, n in zip(source.box, steps, arrays[0].shape, strict=True)
+    image = source.shown
+    if image.beside.keys() - {"mask"}:
+        raise InputError("Zoom in to preview: the further inputs have no coarser level.")
+    geometry = image.geometry.with_axes(source.layer_axes).moved({}, factors)
+    coarse = LayerImage.of(source.layers, geometry, level)
+    sides = {
+        a: slice(
+            min(int(side.start / factors[a]), coarse.shown.length(a) - 1),
+            math.ceil(side.stop / factors[a]),
+        )
+        for a, side in zip(image.axes, image.box, strict=True)
+        if a in image.label_axes
+    }
+    return replace(
+        coarse, shown=replace(coarse.shown.part(sides), picked=image.picked), sliced=source.sliced
     )
-    spatial = [step for step, a in zip(steps, source.layer_axes, strict=True) if a in SPACE]
-    spacing = tuple(np.multiply(source.spacing, spatial).tolist())
-    return replace(source, arrays=arrays, box=box, spacing=spacing, mask=None)
 
 
-class Surroundings(NamedTuple):
-    """The pixels in and around a view, to be labelled as an image of their own."""
+class _Held:
+    """An array of which one box is in memory."""
 
-    image: NDArray[Any]
-    keywords: dict[str, Any]
-    view_box: Box
-    """In the labels of `image`."""
-    is_everything: bool
-
-    def of_view(self, labels: Any) -> NDArray[Any]:
-        return np.ascontiguousarray(labels[self.view_box])
-
-
-class Held:
-    """An image of which one box is in memory."""
-
-    def __init__(self, image: Any, box: Box) -> None:
-        self.shape, self.dtype = image.shape, image.dtype
-        self._image, self._box, self._pixels = image, box, np.asarray(image[box])
+    def __init__(self, array: Sliceable, box: Box) -> None:
+        self.shape, self.dtype = array.shape, array.dtype
+        self._array, self._box, self._pixels = array, box, np.asarray(array[box])
 
     def holds(self, box: Box) -> bool:
         return overlap(box, self._box) == box
 
-    def __getitem__(self, box: Box) -> NDArray[Any]:
-        if self.holds(box):
-            return self._pixels[within(box, self._box)]
-        return np.asarray(self._image[box])
+    def __getitem__(self, box: Box) -> Pixels:
+        return (
+            self._pixels[within(box, self._box)]
+            if self.holds(box)
+            else np.asarray(self._array[box])
+        )
 
 
 class Excerpt:
     """Keeps the pixels last seen of one source, so that moving a control reads nothing."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: LayerImage) -> None:
         self.source = source
-        self._held: Held | None = None
+        self._held: _Held | None = None
 
-    def hold(self, view: View, margin: float) -> Held:
+    def hold(self, view: View, margin: float) -> Image:
         """The source's image, with the view and `margin` pixels around it at hand."""
-        source = self.source
-        if self._held is None or not self._held.holds(source.image_box(view.with_margin(margin))):
-            self._held = Held(source.image, source.image_box(view.with_margin(_SPARE * margin)))
-        return self._held
+        image = self.source.image
+        needed, wanted = (image.within(view.with_margin(n * margin)).box for n in (1, _SPARE))
+        if self._held is None or not self._held.holds(needed):
+            self._held = _Held(image.pixels, wanted)
+        return replace(image, pixels=self._held)
 
-    def around(self, view: View, margin: float) -> Surroundings:
-        source, box = self.source, view.with_margin(margin)
-        return Surroundings(
-            self.hold(view, margin)[source.image_box(box)],
-            source.part(box).keywords,
-            source.without_channels(within(view.box, box)),
-            box == whole(source.shape),
-        )
+    def around(self, view: View, margin: float) -> tuple[Image, Box]:
+        """The view and its margin as an image of their own, and the view's box in that."""
+        box = view.with_margin(margin)
+        return self.hold(view, margin).within(box).loaded(), within(view.box, box)

@@ -1,12 +1,9 @@
 """A control for a number that may be left for the core to estimate."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping
-from typing import Any
 
-from magicgui.widgets import Label, LineEdit, Slider
+from magicgui.widgets import Label, LineEdit, Slider, Widget
 from magicgui.widgets.bases import ValuedContainerWidget
 from qtpy.QtCore import Qt
 
@@ -14,7 +11,7 @@ _STEPS = 200
 _NOISE_MODEL = "by noise"
 
 
-class Number(ValuedContainerWidget[Any]):
+class Number(ValuedContainerWidget[object]):
     """A text field, with a slider on a logarithmic scale and a remark beside it.
 
     The value is None while the field is empty, a number, a list of numbers, or else the text
@@ -22,18 +19,22 @@ class Number(ValuedContainerWidget[Any]):
     """
 
     def __init__(
-        self, is_whole: bool = False, has_slider: bool = True, suffix: str = "", **options: Any
+        self,
+        is_whole: bool = False,
+        has_slider: bool = True,
+        suffix: str = "",
+        value: object = None,
     ) -> None:
         self.slider = Slider(min=0, max=_STEPS, readout=False)
         self.field = LineEdit()
         self.remark = Label()
-        self.estimate: Any = None
-        self._value: Any = None
+        self.estimate: object = None
+        self._value: object = None
         self._is_whole, self._suffix = is_whole, suffix
         self._span = (1.0, 100.0)
-        parts: list[Any] = [self.slider] * has_slider + [self.field]
+        parts: list[Widget] = [self.slider] * has_slider + [self.field]
         parts += [self.remark] * (has_slider or bool(suffix))
-        super().__init__(widgets=parts, layout="horizontal", labels=False, **options)
+        super().__init__(widgets=parts, layout="horizontal", labels=False, value=value)
         self.margins = (0, 0, 0, 0)
         self.native.layout().setSpacing(5)
         if has_slider:
@@ -44,19 +45,19 @@ class Number(ValuedContainerWidget[Any]):
         self.field.native.textEdited.connect(self._typed)
         self._show()
 
-    def get_value(self) -> Any:
+    def get_value(self) -> object:
         return self._value
 
-    def set_value(self, value: Any) -> None:
+    def set_value(self, value: object) -> None:
         self._change(value)
         self._show()
 
     @property
-    def in_force(self) -> Any:
+    def in_force(self) -> object:
         """The value, or else the estimate."""
         return self.estimate if self._value is None else self._value
 
-    def show_estimate(self, estimate: Any) -> None:
+    def show_estimate(self, estimate: object) -> None:
         """Show what an empty field stands for, without filling it in."""
         self.estimate = estimate
         self.field.native.setPlaceholderText(self._text_of(estimate) or "auto")
@@ -67,7 +68,7 @@ class Number(ValuedContainerWidget[Any]):
         self._span = (low, max(high, 2 * low))
         self._place_slider()
 
-    def _change(self, value: Any) -> None:
+    def _change(self, value: object) -> None:
         if value != self._value:
             self._value = value
             self.changed.emit(value)
@@ -77,7 +78,7 @@ class Number(ValuedContainerWidget[Any]):
         self.field.native.setCursorPosition(0)
         self.show_estimate(self.estimate)
 
-    def _text_of(self, value: Any) -> str:
+    def _text_of(self, value: object) -> str:
         return _text_of(value) + (self._suffix if isinstance(value, int | float) else "")
 
     def _place_slider(self) -> None:
@@ -97,7 +98,7 @@ class Number(ValuedContainerWidget[Any]):
         self._place_slider()
 
 
-def typical(value: Any) -> float | None:
+def typical(value: object) -> float | None:
     """One finite number that stands for a value, which may have one for each channel."""
     if isinstance(value, Mapping):
         value = value["radius"]
@@ -106,7 +107,7 @@ def typical(value: Any) -> float | None:
     return value if isinstance(value, int | float) and math.isfinite(value) else None
 
 
-def _text_of(value: Any) -> str:
+def _text_of(value: object) -> str:
     if isinstance(value, Mapping):
         return _NOISE_MODEL
     if isinstance(value, list | tuple):
@@ -116,7 +117,7 @@ def _text_of(value: Any) -> str:
     return "" if value is None else str(value)
 
 
-def _value_of(text: str) -> Any:
+def _value_of(text: str) -> object:
     try:
         numbers = [
             int(part) if part.strip().isdecimal() else float(part) for part in text.split(",")

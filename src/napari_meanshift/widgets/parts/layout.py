@@ -1,7 +1,5 @@
 """Rows, folds and notes, so that all panels look alike."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 
 from magicgui.widgets import Container, Label, PushButton, Widget

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import gc
 import weakref
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any
 
 from magicgui.widgets import ComboBox, Container, PushButton, show_file_dialog
 from napari.layers import Layer
+from napari.utils.events import Event, EventEmitter
 from napari.utils.notifications import notification_manager
 from napari.viewer import Viewer
 from psygnal import Signal
@@ -18,7 +17,7 @@ from qtpy.QtWidgets import QFrame, QScrollArea, QSizePolicy
 
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.widgets.parts.layout import column
-from napari_meanshift.widgets.parts.runner import Runner, Work
+from napari_meanshift.widgets.parts.runner import Made, Runner, Work
 from napari_meanshift.widgets.parts.status import Status
 
 HELPER_KEY = "napari_meanshift_helper"
@@ -38,7 +37,7 @@ class Panel(Container):
         # napari may hand over a proxy, whose layers are never identical to the real ones.
         self.viewer: Viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
         self.is_closed = False
-        self._connections: list[tuple[Any, Callable[..., None]]] = []
+        self._connections: list[tuple[EventEmitter, Callable[..., None]]] = []
         self._choosers: list[ComboBox] = []
         self._runners: list[Runner] = []
         self._layers_in_use: list[Layer] = []
@@ -50,15 +49,15 @@ class Panel(Container):
         for event in (layers.inserted, layers.removed, layers.reordered, layers.renamed):
             self.listen(event, self._refresh_choosers)
         self.listen(layers.removed, lambda event: self._abandon(event.value, "removed"))
-        # napari must collect a removed layer's OpenGL objects at once, which a runner froze.
-        self.listen(layers.removing, lambda _: gc.unfreeze())
         self._watcher = _CloseWatcher(self)
 
     @property
     def is_idle(self) -> bool:
         return not any(runner.busy for runner in self._runners)
 
-    def run(self, work: Work, done: Callable[[Any], object], using: Iterable[Layer] = ()) -> None:
+    def run(
+        self, work: Work[Made], done: Callable[[Made], object], using: Iterable[Layer] = ()
+    ) -> None:
         """Do `work(progress)` in a thread, with progress and Cancel, and then `done(result)`.
 
         The run is abandoned if a layer that it is `using` is removed or given new data.
@@ -80,12 +79,33 @@ class Panel(Container):
         self.runner.busy_changed.connect(button.native.setDisabled)
         return button
 
+    def file_button(
+        self,
+        text: str,
+        tooltip: str,
+        action: Callable[[Path], object],
+        name: str = "",
+        kinds: str = "",
+    ) -> PushButton:
+        """A button that asks for a file: one to save, under a suggested `name`, or one to open."""
+
+        def ask_and_act() -> None:
+            wanted = kinds or (name and f"*{Path(name).suffix}")
+            if path := self.ask_path("w" if name else "r", text.rstrip("…"), name, wanted):
+                action(path)
+
+        return self.button(text, tooltip, ask_and_act)
+
     def layer_chooser(
-        self, kinds: Any, label: str, tooltip: str, nothing: str | None = None
+        self,
+        kinds: type[Layer] | tuple[type[Layer], ...],
+        label: str,
+        tooltip: str,
+        nothing: str | None = None,
     ) -> ComboBox:
         """A list of the layers of some kinds. `nothing` names a first entry that gives None."""
 
-        def choices(_: Any) -> list[tuple[str, Layer | None]]:
+        def choices(_: object) -> list[tuple[str, Layer | None]]:
             first: list[tuple[str, Layer | None]] = [(nothing, None)] if nothing else []
             return first + [(layer.name, layer) for layer in self.layers_of(kinds)]
 
@@ -95,7 +115,7 @@ class Panel(Container):
         self._choosers.append(chooser)
         return chooser
 
-    def layers_of(self, kinds: Any) -> list[Any]:
+    def layers_of(self, kinds: type[Layer] | tuple[type[Layer], ...]) -> list[Layer]:
         layers = self.viewer.layers
         return [x for x in layers if isinstance(x, kinds) and HELPER_KEY not in x.metadata]
 
@@ -104,10 +124,10 @@ class Panel(Container):
         path = show_file_dialog(mode, caption, name, kinds, parent=self.native)
         return Path(path) if path else None
 
-    def listen(self, event: Any, callback: Callable[[Any], object]) -> None:
+    def listen(self, event: EventEmitter, callback: Callable[[Event], object]) -> None:
         """Call `callback(event)` on a napari event, for as long as the panel is open."""
 
-        def relay(value: Any = None) -> None:
+        def relay(value: Event) -> None:
             callback(value)
 
         event.connect(relay)
@@ -154,7 +174,7 @@ class Panel(Container):
         self.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         self.margins = (8, 6, 6, 6)
 
-    def _refresh_choosers(self, _: Any) -> None:
+    def _refresh_choosers(self, _: object) -> None:
         for chooser in self._choosers:
             chooser.reset_choices()
 
@@ -165,7 +185,7 @@ class Panel(Container):
         for layer in self._layers_in_use:
             layer.events.data.connect(self._data_changed)
 
-    def _data_changed(self, event: Any) -> None:
+    def _data_changed(self, event: Event) -> None:
         self._abandon(event.source, "changed")
 
     def _abandon(self, layer: Layer, what_happened: str) -> None:
@@ -183,7 +203,9 @@ class _CloseWatcher(QObject):
         panel.native.installEventFilter(self)
         panel.native.destroyed.connect(lambda: _shut_down(reference()))
 
-    def eventFilter(self, watched: Any, event: Any) -> bool:
+    def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
+        if watched is None or event is None:
+            return False
         is_undocked = event.type() == QEvent.Type.ParentChange and watched.parent() is None
         if is_undocked or event.type() == QEvent.Type.Close:
             watched.removeEventFilter(self)

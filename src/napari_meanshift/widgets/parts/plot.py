@@ -1,16 +1,15 @@
 """A matplotlib plot in the viewer's theme."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 
 from magicgui.widgets import Container
+from matplotlib.axes import Axes
 from napari.utils.theme import get_theme
 
 from napari_meanshift.widgets.parts.panel import Panel
 
-Drawing = Callable[[Any], object]
+Drawing = Callable[[Axes], object]
 """Draws on the matplotlib axes that it is given."""
 
 

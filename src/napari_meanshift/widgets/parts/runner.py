@@ -1,21 +1,17 @@
 """Work off the interface thread, one job at a time, where a newer job replaces an older one."""
 
-from __future__ import annotations
-
-import gc
-import sys
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from qtpy.QtCore import QObject, Signal
 
 from napari_meanshift.core.compiler import watching_compilation
-from napari_meanshift.core.progress import COMPILING, Progress
+from napari_meanshift.core.progress import Progress
 
-Work = Callable[[Progress], Any]
+Made = TypeVar("Made")
+Work = Callable[[Progress], Made]
 """Runs in a thread, so it must touch no layer or control."""
 
 THREAD_NAME = "meanshift-worker"
@@ -27,7 +23,7 @@ class _Cancelled(Exception):
 
 @dataclass
 class _Job:
-    work: Work
+    work: Work[object]
     done: Callable[[Any], object]
     is_wanted: bool = True
 
@@ -57,7 +53,7 @@ class Runner(QObject):
     def busy(self) -> bool:
         return self._running is not None
 
-    def start(self, work: Work, done: Callable[[Any], object]) -> None:
+    def start(self, work: Work[Made], done: Callable[[Made], object]) -> None:
         """Cancel whatever is under way, and do this as soon as that has stopped."""
         if self._is_closed:
             return
@@ -80,20 +76,17 @@ class Runner(QObject):
 
     def _start_waiting(self) -> None:
         self._running, self._waiting = self._waiting, None
-        gc.collect(1)  # Young garbage would otherwise be frozen, and outlive many jobs.
         threading.Thread(target=self._do, args=[self._running], name=THREAD_NAME).start()
 
     def _do(self, job: _Job) -> None:
         def progress(stage: str, done: int, total: int) -> None:
             if not (job.is_wanted and threading.main_thread().is_alive()):
                 raise _Cancelled
-            if stage == COMPILING:
-                gc.freeze()  # The compiler makes enough objects to slow collections again.
             self._reported.emit(job, stage, done, total)
 
         result, failure = None, None
         try:
-            with _interface_first(), watching_compilation(progress, apart=True):
+            with watching_compilation(progress, apart=True):
                 result = job.work(progress)
         except _Cancelled:
             pass
@@ -106,7 +99,7 @@ class Runner(QObject):
         if job.is_wanted:
             self.progressed.emit(stage, done, total)
 
-    def _finish(self, result: Any, failure: Exception | None) -> None:
+    def _finish(self, result: object, failure: Exception | None) -> None:
         job, self._running = self._running, None
         if job is None or self._is_closed:
             return
@@ -118,36 +111,8 @@ class Runner(QObject):
             return
         if failure is None:
             try:
-                with _interface_first():
-                    job.done(result)
+                job.done(result)
             except Exception as error:
                 failure = error
         if failure is not None:
             self.failed.emit(failure)
-
-
-_working: list[float] = []
-"""For each job under way, the interpreter's switch interval from before the first of them."""
-_working_lock = threading.Lock()
-
-
-@contextmanager
-def _interface_first() -> Iterator[None]:
-    """Keep a busy Python thread, such as numba's compiler, from starving the interface.
-
-    A repaint takes the GIL hundreds of times, and by default waits 5 ms for it each time.
-    A full garbage collection holds it while it walks all of napari's objects, unless they are
-    frozen; that also keeps Qt objects from being destroyed in the wrong thread.
-    """
-    with _working_lock:
-        _working.append(_working[0] if _working else sys.getswitchinterval())
-        sys.setswitchinterval(2e-4)
-        gc.freeze()
-    try:
-        yield
-    finally:
-        with _working_lock:
-            usual_interval = _working.pop()
-            if not _working:
-                sys.setswitchinterval(usual_interval)
-                gc.unfreeze()

@@ -1,26 +1,17 @@
 """The foot of a panel: a progress bar with Cancel, and one line of news."""
 
-from __future__ import annotations
-
 import time
 
 from magicgui.widgets import Container, ProgressBar, PushButton
 
 from napari_meanshift.core.progress import COMPILING
+from napari_meanshift.tiling.timing import duration
 from napari_meanshift.widgets.parts.layout import Note, row
 from napari_meanshift.widgets.parts.runner import Runner
 
 COMPILING_NOTICE = "Compiling for this processor. This happens once, and takes some seconds…"
 _STEPS = 1000
 _SECONDS_BEFORE_FORECAST = 3
-
-
-def duration(seconds: float) -> str:
-    """A rough time, in the unit that suits it."""
-    for unit, size in [("days", 86400), ("h", 3600), ("min", 60)]:
-        if seconds >= 1.5 * size:
-            return f"{seconds / size:.0f} {unit}"
-    return f"{max(seconds, 1):.0f} s"
 
 
 class Status(Container):

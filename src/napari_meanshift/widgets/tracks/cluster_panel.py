@@ -1,10 +1,12 @@
 """The Cluster Tracks widget."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 from magicgui.widgets import ComboBox
+from matplotlib.backend_bases import MouseEvent
 from napari.layers import Points, Tracks
 from napari.viewer import Viewer
 
@@ -25,7 +27,7 @@ from napari_meanshift.widgets.tracks.layer_tracks import tracks_of
 from napari_meanshift.widgets.tracks.layers import tracks_layer
 
 
-class Result(NamedTuple):
+class Clustered(NamedTuple):
     tracks: pd.DataFrame
     clusters: pd.DataFrame
     evidence: ClusterEvidence
@@ -37,7 +39,7 @@ class ClusterTracksWidget(Panel):
 
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(napari_viewer)
-        self.result: Result | None = None
+        self.result: Clustered | None = None
         self.isolated: int | None = None
         self._source_of_result: Tracks | Points | None = None
         self.source = self.layer_chooser(
@@ -57,7 +59,9 @@ class ClusterTracksWidget(Panel):
         self.evidence_plot = Plot(
             self, 150, "Higher is better. Set Clusters to overrule the choice."
         )
-        self.save_button = self.button("Save CSV…", "Save each track's cluster.", self._ask_to_save)
+        self.save_button = self.file_button(
+            "Save CSV…", "Save each track's cluster.", self.save, "clusters.csv"
+        )
         self.body.extend([labelled(self.source), self._id_row, self.form.basic, self.form.advanced])
         self.body.extend([self.run_button, self.reason, self.groups, self.save_button])
         self.body.extend([self.affinity_plot, self.evidence_plot])
@@ -90,13 +94,13 @@ class ClusterTracksWidget(Panel):
                 source.table.assign(**{name: each_row[name].to_numpy() for name in clusters}),
                 name=f"{layer.name} clusters",
                 movie=layer,
-                axes=source.axes,
+                geometry=source.geometry,
                 metadata={RECORD_KEY: clusters.attrs[RECORD_KEY]},
                 color_by="cluster",
                 colormaps_dict={"cluster": cluster_colormap(evidence.n_clusters)},
                 tail_length=getattr(layer, "tail_length", 30),
             )
-            self._show(Result(source.table, clusters, evidence, coloured), layer)
+            self._show(Clustered(source.table, clusters, evidence, coloured), layer)
 
         self.run(work, done, using=[layer])
 
@@ -111,19 +115,15 @@ class ClusterTracksWidget(Panel):
         self.result.layer.display_graph = self.isolated is None  # its lines have no cluster
         self.groups.highlight(self.isolated)
 
-    def save(self, path: Path, overwrite: bool = False) -> None:
+    def save(self, path: Path) -> None:
         if self.result is None:
             raise InputError("There is nothing to save yet: press Cluster.")
         tracks, clusters, *_ = self.result
         record = clusters.attrs[RECORD_KEY]
-        write_table(cluster_table(tracks, clusters), path, record=record, overwrite=overwrite)
+        write_table(cluster_table(tracks, clusters), path, record=record, overwrite=True)
         self.status.say(f"Saved {path.name}.")
 
-    def _ask_to_save(self) -> None:
-        if path := self.ask_path("w", "Save the clusters", "clusters.csv", "*.csv"):
-            self.save(path, overwrite=True)  # the dialog has asked
-
-    def _show(self, result: Result, source: Tracks | Points) -> None:
+    def _show(self, result: Clustered, source: Tracks | Points) -> None:
         earlier = self.result.layer if self.result and source is self._source_of_result else None
         if earlier in self.viewer.layers:
             self.viewer.layers.remove(earlier)
@@ -147,14 +147,14 @@ class ClusterTracksWidget(Panel):
             + (f"; {short:,} too short to judge are grey." if short else ".")
         )
 
-    def _block_clicked(self, event: Any) -> None:
+    def _block_clicked(self, event: MouseEvent) -> None:
         if self.result is not None and event.ydata is not None:
             ids = self.result.evidence.affinity.index
             cluster = self.result.clusters.loc[ids[min(int(event.ydata), len(ids) - 1)], "cluster"]
             if cluster >= 0:
                 self.toggle(int(cluster))
 
-    def _features(self, _: Any) -> list[tuple[str, Any]]:
+    def _features(self, _: object) -> Sequence[tuple[str, str | None]]:
         """The likeliest id feature first; if none is likely, the user has to choose."""
         names = list(self.source.value.features) if isinstance(self.source.value, Points) else []
         keys = [key for group in NAMES["track_id"] for key in group] + ["id"]

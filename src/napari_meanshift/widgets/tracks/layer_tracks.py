@@ -7,18 +7,22 @@ import pandas as pd
 from napari.layers import Points, Tracks
 
 from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.geometry import Geometry
 from napari_meanshift.io.tracks_lineage import with_parents
 from napari_meanshift.io.tracks_table import frames_of, whole_if_possible
-from napari_meanshift.widgets.parts.placing import spacing_of
-from napari_meanshift.widgets.tracks.layers import LAYER_AXES, ORIGINAL_ID
+from napari_meanshift.widgets.parts.layer_geometry import geometry_of
+from napari_meanshift.widgets.tracks.layers import ORIGINAL_ID
 
 
 class LayerTracks(NamedTuple):
     table: pd.DataFrame
     """In the layer's data coordinates, with its features and the ids that the user knows."""
-    axes: str
-    """The layer's axes."""
-    spacing: tuple[float, ...]
+    geometry: Geometry
+    """The layer's."""
+
+    @property
+    def spacing(self) -> list[float]:
+        return [self.geometry.pixel_size(axis) for axis in "ZYX" if axis in self.geometry.axes]
 
     def in_frames(self) -> pd.DataFrame:
         """The table with `t` in frames: a layer may hold times instead."""
@@ -33,7 +37,7 @@ def tracks_of(layer: Tracks | Points, id_feature: str | None) -> LayerTracks:
         )
     if not len(layer.data):
         raise InputError(f"The layer {layer.name!r} is empty.")
-    axes = layer.metadata.get(LAYER_AXES, "TZYX" if layer.ndim == 4 else "TYX")
+    geometry = geometry_of(layer, is_movie=True)
     features = layer.features.reset_index(drop=True)
     if isinstance(layer, Tracks):
         ids = features.get(ORIGINAL_ID, pd.Series(layer.data[:, 0]))
@@ -44,12 +48,13 @@ def tracks_of(layer: Tracks | Points, id_feature: str | None) -> LayerTracks:
             f"The points of {layer.name!r} have no track ids: choose the feature that holds them, "
             "or link the points into tracks first."
         )
-    coordinates = dict(zip(axes.lower(), np.array(layer.data)[:, -layer.ndim :].T, strict=True))
+    coordinates = dict(
+        zip(geometry.axes.lower(), np.array(layer.data)[:, -layer.ndim :].T, strict=True)
+    )
     coordinates.pop("c", None)
     table = pd.DataFrame({"track_id": whole_if_possible(ids), **coordinates})
     table = table.join(features.drop(columns=["track_id", *"tzyx", ORIGINAL_ID], errors="ignore"))
     if isinstance(layer, Tracks) and layer.graph and "parent_track_id" not in table:
         pairs = [(parent, child) for child, parents in layer.graph.items() for parent in parents]
         table = with_parents(table, np.searchsorted(layer.data[:, 0], np.reshape(pairs, (-1, 2)).T))
-    spacing = dict(zip([a for a in axes if a in "ZYX"], spacing_of(layer, axes), strict=True))
-    return LayerTracks(table, axes, tuple(spacing[axis] for axis in "ZYX" if axis in spacing))
+    return LayerTracks(table, geometry)

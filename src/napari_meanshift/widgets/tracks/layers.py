@@ -1,19 +1,18 @@
 """A track table as a Tracks layer that lies on its movie."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 from napari.layers import Layer, Tracks
 
 from napari_meanshift.core.errors import InputError
-from napari_meanshift.widgets.parts.placing import geometry_of, last_axes
+from napari_meanshift.core.geometry import Geometry
+from napari_meanshift.widgets.parts.layer_geometry import note_geometry
+from napari_meanshift.widgets.parts.placing import Keywords, placement_of
 
 ORIGINAL_ID = "original_track_id"
 """The feature that keeps a table's ids: napari's memory grows with the largest id it is given."""
-LAYER_AXES = "track_axes"
-"""The metadata entry that names a Tracks layer's axes, such as `TCYX`."""
 
 
 def tracks_layer(
@@ -21,47 +20,49 @@ def tracks_layer(
     *,
     name: str,
     movie: Layer | None = None,
-    axes: str | None = None,
+    geometry: Geometry | None = None,
     pixel_size: Sequence[float] | None = None,
-    metadata: Mapping[str, Any] | None = None,
-    **style: Any,
+    **style: object,
 ) -> Tracks:
     """A layer of `table`, whose further columns become features and whose lineage the graph.
 
-    With `movie`, whose array has the `axes` (`TYX` or `TZYX` if unset), the tracks lie on that
-    layer. Positions are its array indices, unless `pixel_size` gives a pixel's extent along (z),
+    With `movie`, and its `geometry`, the tracks lie on that layer.
+    Positions are its array indices, unless `pixel_size` gives a pixel's extent along (z),
     y and x in the table's units. `style` goes to `Tracks`.
     """
     if table.empty:
         raise InputError("There are no tracks to show.")
     own_axes = "TZYX" if "z" in table else "TYX"
-    layer_axes = own_axes
-    placement: dict[str, Any] = {}
-    if movie is not None:
-        layer_axes, placement = _place_on(movie, axes, own_axes, pixel_size)
+    placement: Keywords = {}
+    if movie is not None and geometry is not None:
+        geometry, placement = _place_on(movie, geometry, own_axes, pixel_size)
+    layer_axes = geometry.axes if geometry else own_axes
+
     numbers, ids = pd.factorize(table["track_id"], sort=True)
     coordinates = [table.get(axis.lower(), np.zeros(len(table))) for axis in layer_axes]
     features = table.drop(columns=["track_id", *own_axes.lower()]).reset_index(drop=True)
     features[ORIGINAL_ID] = table["track_id"].to_numpy()
-    return Tracks(
+    layer = Tracks(
         np.column_stack([numbers, *coordinates]),
         name=name,
         features=features,
         graph=_graph(table, ids),
-        metadata={**(metadata or {}), LAYER_AXES: layer_axes},
         **{**placement, **style},
     )
+    if geometry:
+        note_geometry(layer, geometry)
+    return layer
 
 
 def _place_on(
-    movie: Layer, axes: str | None, own_axes: str, pixel_size: Sequence[float] | None
-) -> tuple[str, dict[str, Any]]:
+    movie: Layer, geometry: Geometry, own_axes: str, pixel_size: Sequence[float] | None
+) -> tuple[Geometry, Keywords]:
     """napari lines layers up by their last axes, so the tracks take the movie's from T on."""
-    movie_axes = (axes or {3: "TYX", 4: "TZYX"}.get(movie.ndim, "")).upper().replace("S", "")
-    if len(movie_axes) != movie.ndim or not set(own_axes) <= set(movie_axes):
+    movie_axes = geometry.axes.replace("S", "")
+    if not set(own_axes) <= set(movie_axes):
         raise InputError(
             f"The tracks have the axes {own_axes}, and {movie.name!r} has "
-            f"{movie_axes or f'{movie.ndim} unnamed axes'}: name its axes, or pick another movie."
+            f"{movie_axes}: name its axes, or pick another movie."
         )
     layer_axes = movie_axes[movie_axes.index("T") :]
     if len(layer_axes) > 4 or not set(own_axes) <= set(layer_axes):
@@ -69,12 +70,14 @@ def _place_on(
             f"napari cannot draw tracks on a {movie_axes} layer, since time must come before space "
             f"and at most three axes after it: split {movie.name!r} into its channels."
         )
-    placement = last_axes(geometry_of(movie), len(layer_axes))
+    placement, geometry = placement_of(movie, ndim=len(layer_axes)), geometry.with_axes(layer_axes)
     if pixel_size is not None:
-        placement["scale"] = np.array(placement["scale"], float)
-        for axis, size in zip(own_axes[1:], pixel_size, strict=True):
-            placement["scale"][layer_axes.index(axis)] /= size
-    return layer_axes, placement
+        steps = {axis: 1 / size for axis, size in zip(own_axes[1:], pixel_size, strict=True)}
+        placement["scale"] = placement["scale"] * np.array(
+            [steps.get(axis, 1) for axis in layer_axes]
+        )
+        geometry = geometry.moved({}, steps)
+    return geometry, placement
 
 
 def _graph(table: pd.DataFrame, ids: pd.Index) -> dict[int, list[int]]:

@@ -8,13 +8,14 @@ from napari.layers import Image, Labels, Layer
 from napari.viewer import Viewer
 
 from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.geometry import Geometry
 from napari_meanshift.core.units import UNITS, convert, unit_name
 from napari_meanshift.io.track_files import read_tracks
 from napari_meanshift.io.tracks_columns import parse_columns
 from napari_meanshift.io.tracks_table import position_columns
+from napari_meanshift.widgets.parts.layer_geometry import geometry_of
 from napari_meanshift.widgets.parts.layout import Fold, labelled
 from napari_meanshift.widgets.parts.panel import Panel
-from napari_meanshift.widgets.parts.placing import axes_of, spacing_of
 from napari_meanshift.widgets.tracks.layers import tracks_layer
 
 
@@ -68,9 +69,11 @@ class LoadTracksWidget(Panel):
             labels = ["t", *position_columns(table)]
             layer = tracks_layer(table, name=path.stem, units=units, axis_labels=labels)
         else:
-            axes = axes_of(movie, self.axes.value, three_d="TYX")
-            size = self._pixel_size(table, unit, movie, axes)
-            layer = tracks_layer(table, name=path.stem, movie=movie, axes=axes, pixel_size=size)
+            geometry = geometry_of(movie, self.axes.value, is_movie=True)
+            size = self._pixel_size(table, unit, movie, geometry)
+            layer = tracks_layer(
+                table, name=path.stem, movie=movie, geometry=geometry, pixel_size=size
+            )
         self.viewer.add_layer(layer)
         skipped = table.attrs["skipped_rows"]
         self.status.say(
@@ -79,18 +82,17 @@ class LoadTracksWidget(Panel):
         )
 
     def _pixel_size(
-        self, table: pd.DataFrame, unit: str | None, movie: Layer, axes: str
+        self, table: pd.DataFrame, unit: str | None, movie: Layer, geometry: Geometry
     ) -> list[float] | None:
         """The movie's pixel in the positions' unit; None if the positions are its indices."""
         wanted = [name.upper() for name in position_columns(table)]
         if self.pixel_size.value.strip():
             return _sizes(self.pixel_size.value, len(wanted))
-        if unit is None or not set(wanted) <= set(axes):
+        if unit is None or not set(wanted) <= set(geometry.axes):
             return None
-        spatial = [axis for axis in axes if axis in "ZYX"]
-        spacing = [spacing_of(movie, axes)[spatial.index(axis)] for axis in wanted]
-        if movie_unit := unit_name(movie.units[axes.index(spatial[-1])]):
-            return [convert(size, movie_unit, unit) for size in spacing]
+        spacing = [*map(geometry.pixel_size, wanted)]
+        if geometry.units:
+            return [convert(size, geometry.units, unit) for size in spacing]
         if table.attrs["pixel_size"]:
             return list(table.attrs["pixel_size"])
         if set(spacing) != {1}:  # a scale without a unit is most often a calibration

@@ -1,0 +1,80 @@
+"""Running an operation on many files, from Python."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+import pandas as pd
+
+from napari_meanshift.batch.catalogue import OPERATIONS
+from napari_meanshift.batch.engine import run_jobs
+from napari_meanshift.batch.request import Request
+from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.operation import AnyOperation, Operation
+from napari_meanshift.core.progress import Progress, silent
+from napari_meanshift.io.outputs import StrPath
+
+
+def run_batch(
+    operation: str | AnyOperation,
+    inputs: StrPath | Iterable[StrPath],
+    output: StrPath,
+    *,
+    progress: Progress | None = None,
+    **options: object,
+) -> pd.DataFrame:
+    """Run a command on files, folders or globs, exactly as the command line does.
+
+    Parameters
+    ----------
+    operation : {"filter", "segment", "objects"}
+        The command's name.
+    inputs : path or list of paths
+        Images, folders of them, or globs.
+    output : path
+        A folder for the results. For one image, it may be a ``.tif`` or ``.zarr`` instead.
+    progress : callable, optional
+        Called as ``progress(stage, done, total)``. An exception raised in it cancels.
+    **options
+        The command's options, with underscores for dashes: ``diameter="8um"``,
+        ``channels="DAPI"``, ``table="nuclei.csv"``, ``per_file=True``.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each file and scene: `file`, `scene`, `output`, `status` ("done", "skipped",
+        "failed", or "planned" in a dry run), `error`, `seconds`, and the parameters used.
+
+    Raises
+    ------
+    InputError
+        If an option is bad, or an output would harm a file. In a folder of results, a bad image
+        fails alone, and only the summary says so.
+
+    Notes
+    -----
+    What the command prints goes to the logger ``napari_meanshift``, at the level INFO.
+    A second call skips the results that are finished.
+
+    Examples
+    --------
+    >>> import napari_meanshift as ms
+    >>> from skimage import data
+    >>> ms.write_image("plate/a.tif", data.coins())
+    >>> ms.write_image("plate/b.tif", data.coins()[::-1])
+    >>> summary = ms.run_batch("objects", "plate", "labels", diameter=45, table="coins.csv")
+    >>> summary[["output", "status", "diameter"]]
+      output status  diameter
+    0  a.tif   done      45.0
+    1  b.tif   done      45.0
+    """
+    if not isinstance(operation, Operation):
+        known = {each.command: each for each in OPERATIONS}
+        if operation not in known:
+            raise InputError(f"operation must be one of {', '.join(known)}, not {operation!r}.")
+        operation = known[operation]
+    paths = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else [*map(Path, inputs)]
+    if not paths:
+        raise InputError("There are no inputs.")
+    jobs = run_jobs(Request.of(operation, paths, Path(output), options), progress or silent)
+    return pd.DataFrame([job.row() for job in jobs])

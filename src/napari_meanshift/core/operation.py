@@ -1,0 +1,110 @@
+"""An operation is declared once. Its function, command, batch and panel are made from that."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
+
+from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.parameters import Parameters
+from napari_meanshift.core.progress import Progress, silent
+from napari_meanshift.core.result import Result, Tiles
+
+if TYPE_CHECKING:
+    from napari_meanshift.core.image import Image
+
+MIB = 2**20
+
+P = TypeVar("P", bound=Parameters)
+Chunks = int | Sequence[int | Sequence[int]]
+"""One side for all axes, or dask's chunks for the spatial axes or for all."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """How to work. Nothing here changes a result."""
+
+    progress: Progress = silent
+    chunks: Chunks | None = None
+    scratch: str | Path | None = None
+    """Where to make a temporary store, if one is needed."""
+    resume_in: Path | None = None
+    """A folder that keeps the finished tiles of this very run, in place of a temporary store."""
+    is_attended: bool = True
+    """Whether someone may press Cancel, for whom tasks are kept short."""
+
+
+class Needs(NamedTuple):
+    """In bytes."""
+
+    worker_memory: float
+    central_memory: float = 0
+    scratch: float = 0
+
+
+class Operation(Generic[P]):
+    """From an image to labels, or to an image like it. A subclass's docstring is its help.
+
+    Its module should import the heavy work only in the methods, so that `--help` stays quick.
+    """
+
+    name: ClassVar[str]
+    """In its records."""
+    command: ClassVar[str]
+    function: ClassVar[str]
+    """The public function that runs it."""
+    parameters: type[P]
+    gives_labels: ClassVar[bool] = True
+    is_local: ClassVar[bool] = False
+    """Whether a pixel depends only on those within `margin`, so that any box can be a tile."""
+    joins_channels: ClassVar[bool] = True
+    """Whether several channels are worked on together, rather than one being picked."""
+    stage: ClassVar[str] = "labelling"
+    """What progress calls the computing of its tiles."""
+    further_inputs: ClassVar[Mapping[str, str]] = {}
+    """The help of each label image that it also takes, by its name in `Image.beside`."""
+    further_outputs: ClassVar[Mapping[str, AnyOperation]] = {}
+    """What its command can also write, by option: operations that share its parameters."""
+
+    def check(self, image: Image) -> None:
+        """Refuse, before any work, an image that the operation cannot take."""
+        if not (self.joins_channels or image.picked or image.is_colour or image.length("C") == 1):
+            names = [f" ({name})" for name in image.channel_names or ()] or [""] * image.length("C")
+            listed = ", ".join(f"{index}{name}" for index, name in enumerate(names))
+            raise InputError(
+                f"The image has the channels {listed}: pick the one to work on in channels."
+            )
+
+    def estimate(self, images: Sequence[Image], given: P, context: Context) -> P:
+        """`given`, with one set of estimates for all the images in place of what is unset."""
+        return given
+
+    def estimate_scales(self, image: Image, given: P, context: Context) -> P:
+        """The same for the parameters that are scales, where that can be done more quickly."""
+        return self.estimate([image], given, context)
+
+    def estimate_all(self, images: Sequence[Image], given: P, context: Context) -> P:
+        """The same with nothing left unset, where `estimate` leaves a value to `apply`."""
+        return self.estimate(images, given, context)
+
+    def tiles(self, image: Image, parameters: P, context: Context) -> Tiles:
+        """The work itself, with the parameters that `estimate` gave."""
+        raise NotImplementedError
+
+    def apply(self, image: Image, given: P, context: Context) -> Result:
+        """Estimate what is unset, and do all the passes but the last, which gives the tiles."""
+        parameters = self.estimate([image], given, context)
+        return Result.on(image, self.name, parameters, self.tiles(image, parameters, context))
+
+    def margin(self, parameters: P) -> float:
+        """How far around a view a preview reads, in pixels of the finest axis. Scales are set."""
+        return 0
+
+    def needs(self, image: Image, parameters: P, context: Context) -> Needs:
+        """Beside those of writing the result."""
+        return Needs(64 * MIB)
+
+
+AnyOperation: TypeAlias = Operation[Any]

@@ -1,0 +1,180 @@
+"""Labels with the image under them, and all that is made from the two, for every front."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from operator import getitem
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from napari_meanshift.core.axes import Channels, guess_axes
+from napari_meanshift.core.calls import Call
+from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.geometry import Spacing
+from napari_meanshift.core.image import Image, ImageLike
+from napari_meanshift.core.operation import Context
+from napari_meanshift.core.record import Record, make_record
+from napari_meanshift.core.result import Result, Tiles, source_of
+from napari_meanshift.measure.class_parameters import ClassParameters
+from napari_meanshift.measure.classes import RegionClasses, feature_values
+from napari_meanshift.measure.measure_passes import Palette, painting_grid, sum_regions
+from napari_meanshift.measure.region_table import channel_means, region_table
+from napari_meanshift.tiling.halos import with_other_channels
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """Both have the same pixels and the same calibration. Build one with `Labelled.of`."""
+
+    labels: Image
+    image: Image | None
+    corner: dict[str, int]
+    """The index that the first pixel has in a table."""
+
+    @classmethod
+    def of(
+        cls,
+        labels: ImageLike,
+        image: ImageLike | None = None,
+        axes: str | None = None,
+        spacing: Spacing | None = None,
+        channels: Channels | None = None,
+        mask: ImageLike | None = None,
+        channel_names: Sequence[str] | None = None,
+    ) -> Self:
+        """`axes` are the image's. What it does not know of the geometry, the labels may."""
+        if image is None:
+            regions = _checked_labels(labels, axes, spacing, mask)
+            return cls(regions, None, regions.corner)
+        shape = Image.unchecked(labels, "labels").shape
+        if axes is None and not isinstance(image, Image):
+            own = Image.unchecked(image, "image").shape
+            axes = guess_axes(own, is_colour=None if len(shape) == 2 else False)
+            axes = "YXC" if axes == "ZYX" and own[:2] == shape else axes
+        picture = Image.of(_named(Image.of(image, axes, spacing), channel_names), channels=channels)
+        regions = _labels_on(picture, labels, shape, mask)
+        placed, sized = (
+            picture if isinstance(image, Image) else regions,
+            picture if picture.spacing else regions,
+        )
+        geometry = placed.geometry.with_axes(picture.axes)
+        if sized is not placed and sized.spacing:
+            geometry = geometry.respaced(
+                [*map(sized.geometry.pixel_size, geometry.spatial_axes)], sized.units
+            )
+        return cls(
+            replace(regions, geometry=geometry.of_labels().with_axes(regions.axes)),
+            replace(picture, geometry=replace(geometry, channel_names=picture.channel_names)),
+            placed.corner,
+        )
+
+    def table(self, context: Context) -> pd.DataFrame:
+        labels, sums = self.labels, sum_regions(self.labels, self.image, context)
+        geometry = labels.geometry
+        sizes = dict(zip(geometry.spatial_axes, geometry.sizes, strict=True))
+        corner = (geometry.first_frame, *(self.corner.get(letter, 0) for letter in "ZYX"))
+        table = region_table(sums, labels.grid_shape[1:], sizes, self.suffixes(), corner)
+        unit = geometry.units or ("pixel" if set(geometry.sizes) == {1} else "unknown")
+        table.attrs |= {"n_frames": labels.length("T"), "unit": unit, "geometry": asdict(geometry)}
+        return table
+
+    def suffixes(self) -> list[str]:
+        """What ends the names of each channel's columns."""
+        if (image := self.image) is None:
+            return []
+        names = image.channel_names
+        if names and all(names) and len(set(names)) == len(names):
+            return [f"-{names[channel]}" for channel in image.channels]
+        return [f"-{i}" for i in image.channels] if image.axes != image.label_axes else [""]
+
+    def record(self, operation: str) -> Record:
+        """With the parameters that made the labels."""
+        parameters = (self.labels.record or {}).get("parameters", {})
+        labels = self.labels.path and str(self.labels.path)
+        return make_record(
+            operation, parameters, **source_of(self.image or self.labels), labels=labels
+        )
+
+    def means(self, context: Context) -> Result:
+        """The image with each region in its mean colour."""
+        if (image := self.image) is None:
+            raise InputError("Painting regions with their mean colour needs an image.")
+        sums = sum_regions(self.labels, image, context)
+        means = channel_means(sums) if image.dtype.kind == "f" else np.rint(channel_means(sums))
+        palette = Palette(sums["frame"], sums["label"], means.astype(image.dtype), self.labels)
+        tiles = with_other_channels(image, painting_grid(image, context), palette.paint)
+        return Result(tiles, image.geometry, self.record("paint_means"))
+
+    def classes(
+        self,
+        table: pd.DataFrame,
+        classes: ArrayLike,
+        context: Context,
+        fitted: RegionClasses | None = None,
+    ) -> Result:
+        """Labels in which each region has the class of its row."""
+        classes, labels = np.asarray(classes), self.labels
+        if classes.shape != (len(table),) or not np.isin(classes, range(256)).all():
+            raise InputError("classes must be one whole number from 0 to 255 for each row.")
+        first = table.attrs.get("first_frame", labels.first_frame)
+        frames = feature_values(table, ["frame", "label"])[:, 0] - first
+        if not np.isin(frames, range(labels.length("T"))).all():
+            raise InputError("The table has more frames than the labels: name their T in axes.")
+        if table.duplicated(["frame", "label"]).any():
+            raise InputError("The table lists a label twice: paint one image's rows at a time.")
+        palette = Palette(
+            frames, table["label"].to_numpy(), classes.astype(np.uint8)[:, None], labels
+        )
+        tiles = Tiles(
+            painting_grid(labels, context),
+            lambda box: Call(getitem, palette.paint(box), 0),
+            np.dtype(np.uint8),
+        )
+        parameters = (
+            fitted.parameters if fitted else ClassParameters(n_classes=classes.max(initial=1))
+        )
+        source = self.record("paint_classes")["source"]
+        record = make_record(
+            "paint_classes", parameters, **source, classes=fitted and fitted.model_dump(mode="json")
+        )
+        return Result(tiles, labels.geometry, record)
+
+
+def _named(image: Image, names: Sequence[str] | None) -> Image:
+    if names is None:
+        return image
+    if isinstance(names, str) or len(names) != image.length("C"):
+        raise InputError(f"channel_names must list {image.length('C')} names, not {names!r}.")
+    return replace(image, geometry=replace(image.geometry, channel_names=tuple(map(str, names))))
+
+
+def _checked_labels(
+    labels: ImageLike,
+    axes: str | None,
+    spacing: Spacing | None = None,
+    mask: ImageLike | None = None,
+) -> Image:
+    """Labels have one channel, and so are never taken for RGB."""
+    if axes is None and not isinstance(labels, Image):
+        axes = guess_axes(Image.unchecked(labels, "labels").shape, is_colour=False)
+    regions = Image.of(labels, axes, spacing, mask=mask)
+    if regions.length("C") > 1:
+        raise InputError(f"Labels have one channel, and these have {regions.length('C')}.")
+    return regions
+
+
+def _labels_on(
+    image: Image, labels: ImageLike, shape: tuple[int, ...], mask: ImageLike | None
+) -> Image:
+    """A file may hold labels in another order than their image's, and then its own axes count."""
+    choices = [labels.axes] if isinstance(labels, Image) else []
+    for axes in choices + [image.label_axes] * (len(shape) == len(image.label_axes)):
+        regions = _checked_labels(labels, axes, mask=mask)
+        if regions.grid_shape == image.grid_shape:
+            return regions
+    raise InputError(
+        f"The labels' shape {shape} does not fit the image's {image.shape} "
+        f"with the axes {image.axes}: they must be the same but for the channels."
+    )

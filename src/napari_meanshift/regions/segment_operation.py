@@ -1,0 +1,60 @@
+"""Segmenting, as an operation."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, ClassVar
+
+from napari_meanshift.core.operation import Context, Needs, Operation
+from napari_meanshift.core.result import Result
+from napari_meanshift.filtering.filter_operation import MODE_POSITIONS
+from napari_meanshift.regions.segment_parameters import SegmentParameters
+
+if TYPE_CHECKING:
+    from napari_meanshift.core.image import Image
+
+
+class Segment(Operation[SegmentParameters]):
+    """Divide images into regions of like value."""
+
+    name = command = function = "segment"
+    parameters = SegmentParameters
+    further_outputs: ClassVar = {"modes": MODE_POSITIONS}
+
+    def estimate(
+        self, images: Sequence[Image], given: SegmentParameters, context: Context
+    ) -> SegmentParameters:
+        from napari_meanshift.filtering.pixel_sample import PixelSample
+        from napari_meanshift.regions.level_estimates import with_levels
+
+        return with_levels(given, PixelSample(images, context.progress))
+
+    def estimate_scales(
+        self, image: Image, given: SegmentParameters, context: Context
+    ) -> SegmentParameters:
+        # With its levels given, estimating segments nothing.
+        return self.estimate([image], given.replace(merge=1, finest=1), context)
+
+    def estimate_all(
+        self, images: Sequence[Image], given: SegmentParameters, context: Context
+    ) -> SegmentParameters:
+        parameters = self.estimate(images, given, context)
+        if parameters.merge is None:  # A small image's is read off its own tree.
+            return given.replace(**self.apply(images[0], parameters, context).record["parameters"])
+        return parameters
+
+    def apply(self, image: Image, given: SegmentParameters, context: Context) -> Result:
+        from napari_meanshift.regions.growing import grow_tree
+
+        return grow_tree(image, given, context).result()
+
+    def margin(self, parameters: SegmentParameters) -> float:
+        return parameters.spatial_radius or 0
+
+    def needs(self, image: Image, parameters: SegmentParameters, context: Context) -> Needs:
+        from napari_meanshift.regions.growing import tree_needs
+
+        return tree_needs(image, parameters, context)
+
+
+SEGMENT = Segment()

@@ -1,0 +1,106 @@
+"""Layers as an `Image`, which a worker may read in its own thread."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import dask.array as da
+import numpy as np
+import zarr
+from napari.layers import Image as ImageLayer
+from napari.layers import Labels
+
+from napari_meanshift.core.arrays import Pixels, Sliceable
+from napari_meanshift.core.boxes import Box
+from napari_meanshift.core.geometry import Geometry
+from napari_meanshift.core.image import Image, as_dask
+from napari_meanshift.widgets.parts.layer_geometry import file_of, geometry_of
+from napari_meanshift.widgets.parts.placing import full_data
+
+
+@dataclass(frozen=True, eq=False)
+class LayerImage:
+    """A box of one layer, or of several that serve as channels along a first axis."""
+
+    layers: tuple[ImageLayer, ...]
+    """Only for the interface thread."""
+    shown: Image
+    """With the layers' own axes."""
+    in_memory: bool
+    sliced: str = "T"
+    """The axis along which slices are worked on apart."""
+
+    @classmethod
+    def of(cls, layers: Sequence[ImageLayer], geometry: Geometry, level: int = 0) -> Self:
+        """`geometry` is that of each layer's array at that `level` of its pyramid."""
+        arrays = [layer.data[level] if layer.multiscale else full_data(layer) for layer in layers]
+        in_memory = all(type(array) is np.ndarray for array in arrays)
+        pixels = readable(arrays[0], geometry.axes)
+        if len(layers) > 1:
+            pixels = (
+                _Channels(arrays)
+                if in_memory
+                else da.stack([as_dask(x, geometry.axes) for x in arrays])
+            )
+            names = tuple(_channel_name(layer, geometry.axes) for layer in layers)
+            geometry = replace(geometry, axes="C" + geometry.axes, channel_names=names)
+        image, file = Image.of(Image.whole(pixels, geometry)), file_of(layers[0])
+        return cls(
+            tuple(layers),
+            replace(image, path=file.path, scene=file.scene) if file else image,
+            in_memory,
+        )
+
+    @cached_property
+    def image(self) -> Image:
+        """As an operation is to see it: slices that are kept apart are its frames."""
+        return (
+            self.shown if self.sliced == "T" else self.shown.renamed(self.swapped(self.shown.axes))
+        )
+
+    @property
+    def layer_axes(self) -> str:
+        """Those of each layer's array."""
+        return self.shown.axes[len(self.layers) > 1 :]
+
+    @property
+    def shown_label_axes(self) -> str:
+        """napari lines layers up by their last axes, so labels keep an inner slider of channels."""
+        return self.layer_axes[: self.layers[0].ndim].replace("S", "C").removeprefix("C")
+
+    def swapped(self, axes: str) -> str:
+        """From the letters of `shown` to those of `image`, or back."""
+        return axes.translate(str.maketrans(self.sliced + "T", "T" + self.sliced))
+
+    def part(self, sides: Mapping[str, slice]) -> Self:
+        """Along the axes of `shown`, and from its corner."""
+        return replace(self, shown=self.shown.part(sides))
+
+
+def readable(array: Sliceable, axes: str) -> Sliceable:
+    """Whatever a layer holds, as an array that the core reads."""
+    return array if isinstance(array, np.ndarray | zarr.Array) else as_dask(array, axes)
+
+
+def image_of(layer: ImageLayer | Labels, geometry: Geometry) -> Image:
+    return Image.whole(readable(full_data(layer), geometry.axes), geometry)
+
+
+def _channel_name(layer: ImageLayer, axes: str) -> str:
+    """As its file calls it, so that a table's columns are those of the command line."""
+    return (geometry_of(layer, axes).channel_names or (layer.name,))[0]
+
+
+class _Channels:
+    """Arrays in memory, stacked only where they are read."""
+
+    def __init__(self, arrays: Sequence[Sliceable]) -> None:
+        self._arrays = arrays
+        self.shape, self.dtype = (
+            (len(arrays), *arrays[0].shape),
+            np.result_type(*(array.dtype for array in arrays)),
+        )
+
+    def __getitem__(self, box: Box) -> Pixels:
+        return np.stack([array[box[1:]] for array in self._arrays[box[0]]], dtype=self.dtype)
