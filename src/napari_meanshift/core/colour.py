@@ -4,11 +4,10 @@ Each pixel is converted on its own, so its result is the same in an array of any
 """
 
 from functools import cache
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from napari_meanshift.core.arrays import Doubles, DType, Pixels
 from napari_meanshift.core.kernels import kernel
 
 _TO_XYZ = np.array(
@@ -24,11 +23,11 @@ _KAPPA = (29 / 3) ** 3  # The slope of L* near black, where it is a straight lin
 _GAMMA_KNEE = 0.04045
 
 
-def white_level(dtype: np.dtype[Any]) -> float:
+def white_level(dtype: DType) -> float:
     return float(np.iinfo(dtype).max) if dtype.kind in "iu" else 1.0
 
 
-def srgb_to_luv(values: NDArray[Any]) -> NDArray[np.float64]:
+def srgb_to_luv(values: Pixels) -> Doubles:
     """Channels first; white is the dtype's maximum, or 1 for floats."""
     if values.dtype.kind == "u" and values.dtype.itemsize <= 2:
         light = _light_table(white_level(values.dtype))[np.ascontiguousarray(values)]
@@ -39,7 +38,7 @@ def srgb_to_luv(values: NDArray[Any]) -> NDArray[np.float64]:
     return light
 
 
-def luv_to_srgb(luv: NDArray[Any]) -> NDArray[np.float64]:
+def luv_to_srgb(luv: Doubles) -> Doubles:
     """Channels first; white is 1, and nothing is clipped."""
     colours = luv.copy(order="C")
     _luv_to_srgb(colours.reshape(3, -1))
@@ -47,25 +46,25 @@ def luv_to_srgb(luv: NDArray[Any]) -> NDArray[np.float64]:
 
 
 @cache
-def _light_table(white: float) -> NDArray[np.float64]:
+def _light_table(white: float) -> Doubles:
     table = np.arange(white + 1) / white
     _remove_gamma(table)
     return table
 
 
 @kernel
-def _remove_gamma(values: NDArray[np.float64]) -> None:
+def _remove_gamma(values: Doubles) -> None:
     for i, value in enumerate(values):
         values[i] = ((value + 0.055) / 1.055) ** 2.4 if value > _GAMMA_KNEE else value / 12.92
 
 
 @kernel(inline="always")
-def _transform(matrix: NDArray[np.float64], row: int, a: float, b: float, c: float) -> float:
+def _transform(matrix: Doubles, row: int, a: float, b: float, c: float) -> float:
     return matrix[row, 0] * a + matrix[row, 1] * b + matrix[row, 2] * c
 
 
 @kernel(error_model="numpy")
-def _light_to_luv(pixels: NDArray[np.float64]) -> None:
+def _light_to_luv(pixels: Doubles) -> None:
     for i in range(pixels.shape[1]):
         red, green, blue = pixels[0, i], pixels[1, i], pixels[2, i]
         x = _transform(_TO_XYZ, 0, red, green, blue)
@@ -78,7 +77,7 @@ def _light_to_luv(pixels: NDArray[np.float64]) -> None:
 
 
 @kernel(error_model="numpy")
-def _luv_to_srgb(pixels: NDArray[np.float64]) -> None:
+def _luv_to_srgb(pixels: Doubles) -> None:
     for i in range(pixels.shape[1]):
         lightness = pixels[0, i]
         y = ((lightness + 16) / 116) ** 3 if lightness > 8 else lightness / _KAPPA

@@ -6,24 +6,21 @@ always one anchor, zero, serves every pixel.
 """
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.ndimage import find_objects
 
+from napari_meanshift.core.arrays import Doubles, Mask, Pixels
 from napari_meanshift.core.boxes import Box, whole
 from napari_meanshift.filtering.space import FeatureSpace, per_channel
-
-Mask = NDArray[np.bool_]
 
 _SPACING = 2048
 """In range radii. Within half of this from zero, float32 resolves a ten-thousandth of a radius."""
 
 
 def anchored_groups(
-    space: FeatureSpace, values: NDArray[Any], usable: Mask, origin: NDArray[np.float64] | None
-) -> Iterator[tuple[NDArray[np.float64] | None, Box, Mask | None]]:
+    space: FeatureSpace, values: Pixels, usable: Mask, origin: Doubles | None
+) -> Iterator[tuple[Doubles | None, Box, Mask | None]]:
     """Each anchor, the box around the usable pixels that it serves, and which those are in it.
 
     Anchors count from `origin`. None stands for all the pixels of the box.
@@ -41,10 +38,10 @@ def anchored_groups(
 
     start = per_channel(0 if origin is None else origin)
 
-    def steps(values: NDArray[Any]) -> NDArray[np.float64]:
+    def steps(values: Pixels) -> Doubles:
         return np.nan_to_num(np.rint((values - start) / spacing), nan=0, posinf=0, neginf=0)
 
-    def anchor(steps: NDArray[np.float64]) -> NDArray[np.float64]:
+    def anchor(steps: Doubles) -> Doubles:
         return start + np.where(steps == 0, 0, steps * spacing)
 
     low, high = (

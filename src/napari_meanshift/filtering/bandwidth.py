@@ -1,18 +1,15 @@
 """Range radii and noise, estimated from 3 × 3 neighbourhoods of sampled pixels."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
+from napari_meanshift.core.arrays import Doubles, Mask, Pixels
 from napari_meanshift.core.colour import srgb_to_luv
 from napari_meanshift.filtering.filter_parameters import NoiseModel
 from napari_meanshift.filtering.space import per_channel, subtract_exactly
-
-Doubles = NDArray[np.float64]
 
 _STEPS_IN_RADIUS = 2.0
 _SIGMAS_IN_RADIUS = 4.0
@@ -25,17 +22,15 @@ _GOLDEN = (np.sqrt(5) - 1) / 2
 
 
 class Neighbourhoods(NamedTuple):
-    values: NDArray[Any]
+    values: Pixels
     """(channels, pixels, 3, 3), in the image's dtype."""
-    usable: NDArray[np.bool_]
+    usable: Mask
     """(pixels, 3, 3); every centre is."""
-    extremes: NDArray[Any]
+    extremes: Pixels
     """(channels, 2): of all the pixels from which these were drawn."""
 
 
-def draw_neighbourhoods(
-    values: NDArray[Any], usable: NDArray[np.bool_], share: float
-) -> Neighbourhoods:
+def draw_neighbourhoods(values: Pixels, usable: Mask, share: float) -> Neighbourhoods:
     """Around a `share` of the usable pixels of (channels, Z, Y, X), in its last long axes."""
     order = np.argsort(np.array(usable.shape) > 1, kind="stable")
     values, usable = values.transpose(0, *order + 1), usable.transpose(order)
@@ -126,7 +121,7 @@ class PixelStatistics:
         return _model(self.origin.ravel() + level * scale, radius, growth)
 
 
-def _model(level: Any, radius: Any, growth: Any) -> NoiseModel | None:
+def _model(level: ArrayLike, radius: Doubles, growth: Doubles) -> NoiseModel | None:
     numbers = np.array([level, radius, growth])
     # No model, if floats cannot hold it or place its level to a small part of its radius.
     if not np.isfinite(numbers).all() or np.any(np.spacing(np.abs(numbers[0])) > numbers[1] / 100):

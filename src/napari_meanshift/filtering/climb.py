@@ -7,22 +7,21 @@ a tile starts.
 A batch of paths steps in rounds, and those that arrive drop out.
 """
 
-from typing import Any
-
 import numpy as np
 
+from napari_meanshift.core.arrays import Indices, Singles
 from napari_meanshift.core.kernels import kernel
 from napari_meanshift.filtering import vectors as v
-from napari_meanshift.filtering.field import Addresses, Field, Floats
+from napari_meanshift.filtering.field import Field
 from napari_meanshift.filtering.sums import Rules, sum_apart, sum_side_by_side
-from napari_meanshift.filtering.vectors import LANES, ONE_ROW
+from napari_meanshift.filtering.vectors import LANES, ONE_ROW, Vectors
 from napari_meanshift.filtering.window import LEASH
 
 _BATCH = 16 * LANES
 _ONE, _LEASH_SQUARED = np.float32(1), np.float32(LEASH**2)
 
 
-def climb(field: Field, rules: Rules, starts: Addresses, modes: Floats, in_rows: bool) -> int:
+def climb(field: Field, rules: Rules, starts: Indices, modes: Singles, in_rows: bool) -> int:
     """Climb from the pixels at `starts`, and return the number of steps taken.
 
     At the same addresses, `modes` receives each channel's value and then, if it has the rows, the
@@ -38,19 +37,19 @@ def climb(field: Field, rules: Rules, starts: Addresses, modes: Floats, in_rows:
 def _climb(
     field: Field,
     rules: Rules,
-    starts: Addresses,
-    modes: Floats,
+    starts: Indices,
+    modes: Singles,
     in_rows: bool,
-    paths: Floats,
-    sums: Floats,
-    homes: Addresses,
+    paths: Singles,
+    sums: Singles,
+    homes: Indices,
 ) -> int:
     """A column of `paths` holds a path's value, its position, and 1 while it is moving."""
     channels, dimensions = len(field.channels), len(rules.steps)
     taken = 0
     pixels = len(starts) * (LANES if in_rows else 1)
     for batch in range(0, pixels, _BATCH):
-        count = min(_BATCH, pixels - batch)
+        count: int | np.int64 = min(_BATCH, pixels - batch)
         for path in range(count):
             pixel = batch + path
             homes[path] = home = (
@@ -62,7 +61,7 @@ def _climb(
                 paths[channels + axis, path] = 0
 
         for iteration in range(rules.max_iter):
-            taken += count
+            taken += int(count)
             for first in range(0, count, LANES):
                 if in_rows and iteration == 0:
                     value = v.load(paths, 0, first, field.channels)
@@ -82,7 +81,7 @@ def _climb(
                     if row < channels or len(modes) > channels:
                         modes[row, np.uint64(home)] = number
                 kept += np.uint64(paths[channels + dimensions, path] > 0)
-            count = np.int64(kept)  # type: ignore[assignment]
+            count = np.int64(kept)
             if count == 0:
                 break
     return taken
@@ -90,7 +89,7 @@ def _climb(
 
 @kernel(inline="always")
 def _step(
-    field: Field, rules: Rules, paths: Floats, first: int, moments: Any, differences: Any
+    field: Field, rules: Rules, paths: Singles, first: int, moments: Vectors, differences: Vectors
 ) -> None:
     """Move 16 paths, one in each lane, to their windows' means."""
     channels, steps = field.channels, v.splat(rules.steps)

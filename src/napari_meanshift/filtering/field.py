@@ -1,40 +1,36 @@
 """A tile's features, laid out in memory for the kernel."""
 
-from __future__ import annotations
-
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from napari_meanshift.core.arrays import Indices, Singles
+from napari_meanshift.core.boxes import Box
 from napari_meanshift.core.kernels import kernel
 from napari_meanshift.filtering.vectors import LANES
 from napari_meanshift.filtering.window import Window
-
-Floats = NDArray[np.float32]
-Addresses = NDArray[np.int64]
 
 
 class Field(NamedTuple):
     """A pixel's *address* is its position in a flat row of `plain`."""
 
-    plain: Floats
+    plain: Singles
     """A row for each channel, in range radii. NaN, which is never in range, fills a margin as wide
     as the window and whatever is excluded, so the kernel needs no test for either."""
-    banded: Floats
+    banded: Singles
     """The same in bands (see `window`): a pixel's band starts at its address × `band`."""
     band: int
     strides: tuple[int, ...]
     """Along the axes on which paths move."""
-    offsets: Addresses
+    offsets: Indices
     """From a pixel to each of those in its window, in `plain`."""
-    runs: Addresses
+    runs: Indices
     """From a pixel to each of its window's runs, in `banded`."""
     channels: tuple[int, ...]
     """Only its length matters, which makes the number of channels a constant when compiling."""
 
 
-def padded(shape: tuple[int, ...], reach: tuple[int, ...]) -> tuple[Floats, tuple[slice, ...]]:
+def padded(shape: tuple[int, ...], reach: tuple[int, ...]) -> tuple[Singles, Box]:
     """NaN around room for features of `shape` (channels first), and that room's box."""
     sides = [length + 2 * extent for length, extent in zip(shape[1:], reach, strict=True)]
     sides[-1] += LANES  # A vector may start at a row's last pixel.
@@ -42,7 +38,7 @@ def padded(shape: tuple[int, ...], reach: tuple[int, ...]) -> tuple[Floats, tupl
     return np.full((shape[0], *sides), np.nan, np.float32), room
 
 
-def make_field(features: Floats, window: Window) -> Field:
+def make_field(features: Singles, window: Window) -> Field:
     """`features` comes from `padded`."""
     channels, _, height, width = features.shape
     plain, band = features.reshape(channels, -1), window.band
@@ -58,14 +54,14 @@ def make_field(features: Floats, window: Window) -> Field:
     )
 
 
-def addresses(shape: tuple[int, ...], box: tuple[slice, ...]) -> Addresses:
+def addresses(shape: tuple[int, ...], box: Box) -> Indices:
     """Of the pixels in `box`, whose slices may have steps, in features of `shape` (Z, Y, X)."""
     z, y, x = np.ogrid[box]
     return (z * shape[1] + y) * shape[2] + x
 
 
 @kernel
-def _interleave(plain: Floats, width: int, banded: NDArray[Any]) -> None:
+def _interleave(plain: Singles, width: int, banded: Singles) -> None:
     channels, size, band = banded.shape
     for channel in range(channels):
         for row in range(0, size, width):

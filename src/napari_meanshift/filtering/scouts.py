@@ -6,19 +6,18 @@ them all, as on an edge, climbs on its own. The lattice starts at the image's or
 does not depend on the tiles.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import product
 
 import numpy as np
 
+from napari_meanshift.core.arrays import Indices, Singles
 from napari_meanshift.core.boxes import Box, grow
 from napari_meanshift.core.kernels import kernel
 from napari_meanshift.filtering import vectors as v
 from napari_meanshift.filtering.climb import climb
-from napari_meanshift.filtering.field import Addresses, Field, Floats, addresses
+from napari_meanshift.filtering.field import Field, addresses
 from napari_meanshift.filtering.sums import Rules
 from napari_meanshift.filtering.vectors import LANES, ONE_ROW
 
@@ -41,7 +40,7 @@ def climb_with_scouts(
     box: Box,
     spacing: tuple[int, ...],
     corner: Sequence[int],
-    modes: Floats,
+    modes: Singles,
 ) -> None:
     """As `climb`, for `box` in features of `shape` whose first pixel is `corner` in the image."""
 
@@ -83,7 +82,7 @@ def _every(side: slice, gap: int, corner: int, phase: int = 0) -> slice:
 @lru_cache(maxsize=64)
 def _scouts_around(
     spacing: tuple[int, ...], phases: tuple[int, ...], dimensions: int
-) -> tuple[Addresses, Floats]:
+) -> tuple[Indices, Singles]:
     """For a row that lies `phases` past a row of scouts: the offsets at which one may stand.
 
     The table has a column for each: its weight, and then the offset along each moving axis.
@@ -97,14 +96,14 @@ def _scouts_around(
 @kernel(_nrt=False)
 def _join(
     field: Field,
-    row_starts: Addresses,
+    row_starts: Indices,
     width: int,
-    offsets: Addresses,
-    table: Floats,
-    scouted: Floats,
-    modes: Floats,
-    left_over: Addresses,
-    weights: Floats,
+    offsets: Indices,
+    table: Singles,
+    scouted: Singles,
+    modes: Singles,
+    left_over: Indices,
+    weights: Singles,
 ) -> int:
     """`scouted` is NaN where no scout stands. Returns how many pixels went to `left_over`."""
     channels, axes, count = field.channels, field.strides, 0

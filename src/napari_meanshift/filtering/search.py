@@ -1,28 +1,24 @@
 """The mode search over one box of an image, given the pixels around it."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from math import floor
-from typing import Any
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from napari_meanshift.core.arrays import Doubles, Mask, Pixels, Singles
 from napari_meanshift.core.boxes import Box, Grid, corner_of, grow, moved, shape_of, within
 from napari_meanshift.filtering.anchors import anchored_groups
 from napari_meanshift.filtering.climb import climb
-from napari_meanshift.filtering.field import Floats, addresses, make_field, padded
+from napari_meanshift.filtering.field import addresses, make_field, padded
 from napari_meanshift.filtering.filter_parameters import FilterParameters
 from napari_meanshift.filtering.scouts import climb_with_scouts, scout_spacing
 from napari_meanshift.filtering.space import FeatureSpace
 from napari_meanshift.filtering.sums import GAUSSIAN, UNIFORM, Rules
 from napari_meanshift.filtering.vectors import LANES
 from napari_meanshift.filtering.window import LEASH, Window, make_window, reach_of
-
-Mask = NDArray[np.bool_]
 
 _PART_SIDE_2D, _PART_SIDE_3D = 384, 64
 """A box is searched in parts of about these sides, which bounds the memory for its features."""
@@ -46,7 +42,7 @@ class Search:
         spacing: tuple[float, ...],
         channels: int,
         is_colour: bool,
-    ) -> Search:
+    ) -> Self:
         """For an image of `shape`. `parameters` must have both radii."""
         radius = parameters.spatial_radius
         assert radius is not None
@@ -69,13 +65,13 @@ class Search:
 
     def shifts(
         self,
-        values: NDArray[Any],
+        values: Pixels,
         usable: Mask,
         given: Box,
         box: Box,
-        origin: NDArray[np.float64] | None = None,
+        origin: Doubles | None = None,
         positions: bool = False,
-    ) -> Floats:
+    ) -> Singles:
         """The way from each pixel of `box` to its mode, or 0 if it is not usable.
 
         `values` (channels first) and `usable` cover `given`, which holds `box` and its halo. The
@@ -115,12 +111,12 @@ class Search:
 
     def _search(
         self,
-        values: NDArray[Any],
-        anchor: NDArray[np.float64] | None,
+        values: Pixels,
+        anchor: Doubles | None,
         usable: Mask,
         box: Box,
         corner: tuple[int, ...],
-        shifts: Floats,
+        shifts: Singles,
         where: Mask | bool,
     ) -> None:
         """Write the `shifts` of `box`, `where` that says. `corner` places `values` in the image."""

@@ -1,19 +1,16 @@
 """The feature space: an image's values, recast so that one range radius holds everywhere."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
+from napari_meanshift.core.arrays import Doubles, DType, Pixels, Reals, Singles
 from napari_meanshift.core.colour import luv_to_srgb, srgb_to_luv, white_level
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.filtering.filter_parameters import NoiseModel
-
-Floats = NDArray[np.floating[Any]]
 
 _SLACK = 1.0001
 """Integer images often put a value exactly on the radius; rounding must not decide its side."""
@@ -21,7 +18,7 @@ _HALF = 0.5005
 """Likewise, a mean is often exactly between two integers. It goes to the upper one."""
 
 
-def per_channel(numbers: Any) -> NDArray[np.float64]:
+def per_channel(numbers: ArrayLike) -> Doubles:
     """Shaped to broadcast over (channels, Z, Y, X)."""
     return np.asarray(numbers, np.float64).reshape(-1, 1, 1, 1)
 
@@ -30,27 +27,32 @@ def per_channel(numbers: Any) -> NDArray[np.float64]:
 class FeatureSpace:
     """*Coordinates* are the values themselves, their L*u*v*, or their stabilised form."""
 
-    unit: NDArray[np.float64]
+    unit: Doubles
     """The range radius in coordinates, shaped by `per_channel`."""
     is_colour: bool
     noise: NoiseModel | None
 
     @classmethod
-    def of(cls, range_radius: Any, channels: int, is_colour: bool) -> FeatureSpace:
+    def of(
+        cls,
+        range_radius: float | tuple[float, ...] | NoiseModel | None,
+        channels: int,
+        is_colour: bool,
+    ) -> Self:
         noise = range_radius if isinstance(range_radius, NoiseModel) else None
         lists = [noise.level, noise.radius, noise.growth] if noise else [range_radius]
         if any(isinstance(given, tuple) and len(given) != channels for given in lists):
             raise InputError(
                 f"range_radius must be one number, or one for each of the {channels} channels."
             )
-        radius = np.broadcast_to(1.0 if noise else range_radius, channels)
+        radius = np.full(channels, 1.0 if noise else range_radius)
         return cls(per_channel(radius) * _SLACK, is_colour, noise)
 
     @property
     def is_plain(self) -> bool:
         return not self.is_colour and self.noise is None
 
-    def coordinates(self, values: NDArray[Any], origin: Floats | None = None) -> NDArray[Any]:
+    def coordinates(self, values: Pixels, origin: Doubles | None = None) -> Pixels:
         """Counted from `origin`. This may be `values` itself."""
         if self.is_colour:
             values = srgb_to_luv(values)
@@ -63,18 +65,18 @@ class FeatureSpace:
             values = _stabilise(values, self.noise)
         return values if origin is None or not origin.any() else subtract_exactly(values, origin)
 
-    def write_in_radii(self, values: NDArray[Any], origin: Floats | None, out: Floats) -> None:
+    def write_in_radii(self, values: Pixels, origin: Doubles | None, out: Singles) -> None:
         coordinates = self.coordinates(values, origin)
         scale = _fit_for(coordinates.dtype, 1 / self.unit)
         np.multiply(coordinates, scale, out=out, casting="same_kind")
 
-    def in_radii(self, values: NDArray[Any], origin: Floats | None) -> NDArray[np.float32]:
+    def in_radii(self, values: Pixels, origin: Doubles | None) -> Singles:
         """Kept to where their squares still fit in float32."""
         with np.errstate(all="ignore"):
             radii = self.coordinates(values, origin) / self.unit
         return radii.clip(-1e15, 1e15, out=radii).astype(np.float32)
 
-    def shifted(self, values: NDArray[Any], shifts: Floats) -> NDArray[Any]:
+    def shifted(self, values: Pixels, shifts: Singles) -> Pixels:
         """`values` moved by `shifts`, which are in range radii, in their own dtype."""
         if self.is_plain:
             return _add_in_dtype(values, shifts * _fit_for(values.dtype, self.unit))
@@ -83,7 +85,7 @@ class FeatureSpace:
             moved = luv_to_srgb(moved) * white_level(values.dtype)
         return _add_in_dtype(values, moved - values)
 
-    def unstabilised(self, coordinates: Floats) -> Floats:
+    def unstabilised(self, coordinates: Doubles) -> Doubles:
         """In the image's units again, or L*u*v*."""
         if self.noise is None:
             return coordinates
@@ -91,22 +93,22 @@ class FeatureSpace:
         return per_channel(self.noise.level) + per_channel(self.noise.radius) * coordinates + curve
 
 
-def _is_short(dtype: np.dtype[Any]) -> bool:
+def _is_short(dtype: DType) -> bool:
     return dtype.kind != "f" and dtype.itemsize <= 2
 
 
-def _fit_for(dtype: np.dtype[Any], factors: Floats) -> Floats:
+def _fit_for(dtype: DType, factors: Doubles) -> Reals:
     """float32 is exact for short integers, and quicker."""
     return factors.clip(1e-30, 1e30).astype(np.float32) if _is_short(dtype) else factors
 
 
 @lru_cache(maxsize=4)
-def _stabilised_tables(noise: NoiseModel, itemsize: int) -> Floats:
+def _stabilised_tables(noise: NoiseModel, itemsize: int) -> Doubles:
     every_value = np.arange(256**itemsize, dtype=np.float64)
     return _stabilise(every_value.reshape(1, 1, 1, -1), noise)[:, 0, 0]
 
 
-def subtract_exactly(values: NDArray[Any], origin: Floats) -> NDArray[np.float64]:
+def subtract_exactly(values: Pixels, origin: Doubles) -> Doubles:
     """`values − origin` in float64, without first rounding 64-bit integers."""
     if values.dtype.kind in "iu" and values.dtype.itemsize == 8:
         low = values & 0xFFFFFFFF
@@ -114,14 +116,14 @@ def subtract_exactly(values: NDArray[Any], origin: Floats) -> NDArray[np.float64
     return np.subtract(values, origin, order="C").astype(np.float64, copy=False)
 
 
-def _stabilise(values: NDArray[Any], noise: NoiseModel) -> Floats:
+def _stabilise(values: Pixels, noise: NoiseModel) -> Doubles:
     """The integral of 1 / radius(value), from the model's level."""
     radius = per_channel(noise.radius)
     above = subtract_exactly(values, per_channel(noise.level)) / radius
     return 2 * above / (1 + np.sqrt(1 + per_channel(noise.growth) / radius * np.maximum(above, 0)))
 
 
-def _add_in_dtype(values: NDArray[Any], change: Floats) -> NDArray[Any]:
+def _add_in_dtype(values: Pixels, change: Reals) -> Pixels:
     """`values + change`, rounded to nearest and kept inside the dtype. `change` is spent."""
     dtype = values.dtype
     if dtype.kind == "f":

@@ -4,18 +4,19 @@ A step needs three sums over the pixels in range: their weights, their offsets f
 centre (together, the *moments*), and their differences from the path's value.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import Chebyshev, Polynomial
 
+from napari_meanshift.core.arrays import Indices, Singles
 from napari_meanshift.core.kernels import kernel
 from napari_meanshift.filtering import vectors as v
-from napari_meanshift.filtering.field import Addresses, Field, Floats
-from napari_meanshift.filtering.vectors import LANES, ONE_ROW
+from napari_meanshift.filtering.field import Field
+from napari_meanshift.filtering.vectors import LANES, ONE_ROW, Vectors
 from napari_meanshift.filtering.window import LIMIT, MOMENTS, PACKED
 
-Sums = tuple[Any, Any]
+Sums = tuple[Vectors, Vectors]
 """The vectors of the moments, and of the differences."""
 
 _ONE = np.float32(1)
@@ -32,8 +33,8 @@ GAUSSIAN = tuple(
 class Rules(NamedTuple):
     """The window, as `window.Window` describes it, and when to stop."""
 
-    moments: Floats
-    table: Floats
+    moments: Singles
+    table: Singles
     field_widths: tuple[int, ...]
     steps: tuple[np.float32, ...]
     is_packed: bool
@@ -44,7 +45,7 @@ class Rules(NamedTuple):
 
 
 @kernel(inline="always")
-def sum_side_by_side(field: Field, rules: Rules, home: int, value: Any) -> Sums:
+def sum_side_by_side(field: Field, rules: Rules, home: int, value: Vectors) -> Sums:
     """The sums of 16 pixels in a row, one in each lane. Only a first step is so orderly."""
     moment_rows = ONE_ROW + rules.field_widths
     totals = v.zeros(moment_rows), v.zeros(field.channels)
@@ -57,7 +58,7 @@ def sum_side_by_side(field: Field, rules: Rules, home: int, value: Any) -> Sums:
 
 @kernel(inline="always")
 def sum_apart(
-    field: Field, rules: Rules, paths: Floats, homes: Addresses, first: int, last: int, sums: Floats
+    field: Field, rules: Rules, paths: Singles, homes: Indices, first: int, last: int, sums: Singles
 ) -> Sums:
     """The sums of up to 16 paths, one in each lane, wherever they have got to."""
     channels, moment_rows = field.channels, ONE_ROW + rules.field_widths
@@ -83,7 +84,7 @@ def sum_apart(
 
 
 @kernel(inline="always")
-def _window_of(field: Field, paths: Floats, homes: Addresses, path: int) -> tuple[int, Any]:
+def _window_of(field: Field, paths: Singles, homes: Indices, path: int) -> tuple[int, Vectors]:
     """The banded address of the pixel nearest to a path, and the path's value in every lane."""
     centre = homes[np.uint64(path)]
     for axis in range(len(field.strides)):
@@ -93,14 +94,14 @@ def _window_of(field: Field, paths: Floats, homes: Addresses, path: int) -> tupl
 
 
 @kernel(inline="always")
-def _keep(field: Field, sums: Floats, lane: int, totals: Sums) -> None:
+def _keep(field: Field, sums: Singles, lane: int, totals: Sums) -> None:
     """Set aside one path's sums, still spread over the lanes, for `load_sums` to finish."""
     v.store(sums, 0, lane * LANES, totals[0])
     v.store(sums, 1 + len(field.strides), lane * LANES, totals[1])
 
 
 @kernel(inline="always")
-def _sum_window(field: Field, rules: Rules, window: tuple[int, Any]) -> Sums:
+def _sum_window(field: Field, rules: Rules, window: tuple[int, Vectors]) -> Sums:
     (centre, value), moment_rows = window, ONE_ROW + rules.field_widths
     totals = v.zeros(moment_rows), v.zeros(field.channels)
     for run in range(len(field.runs)):
@@ -113,7 +114,7 @@ def _sum_window(field: Field, rules: Rules, window: tuple[int, Any]) -> Sums:
 
 @kernel(inline="always")
 def _add_packed_run(
-    field: Field, rules: Rules, window: tuple[int, Any], run: int, totals: Sums
+    field: Field, rules: Rules, window: tuple[int, Vectors], run: int, totals: Sums
 ) -> Sums:
     """One run of `_sum_window`, with one integer addition for all the moments."""
     centre, value = window
@@ -128,7 +129,9 @@ def _add_packed_run(
 
 
 @kernel(inline="always")
-def _add_in_range(rules: Rules, totals: Sums, moment: Any, difference: Any, limit: Any) -> Sums:
+def _add_in_range(
+    rules: Rules, totals: Sums, moment: Vectors, difference: Vectors, limit: Vectors
+) -> Sums:
     distance = v.sum_of_squares(difference)
     if len(rules.profile) > 1:
         moment = moment * v.polynomial(distance, rules.profile)

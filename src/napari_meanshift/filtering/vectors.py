@@ -8,15 +8,28 @@ The number of rows must be known when compiling. It is passed as `rows`: any tup
 """
 
 import operator
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 import numpy as np
 from llvmlite import ir
+from llvmlite.ir import IRBuilder, Value
 from numba import types
 from numba.core import cgutils
+from numba.core.base import BaseContext
+from numba.core.datamodel import DataModelManager
+from numba.core.types import Integer, Type, UniTuple
+from numba.core.typing import Context, Signature
 from numba.extending import intrinsic, models, overload, register_model
-from numpy.typing import NDArray
+
+from napari_meanshift.core.arrays import Singles
+
+_Rows: TypeAlias = list[Value]
+"""A `Vectors` value in LLVM's code: a vector for each row."""
+_Array: TypeAlias = cgutils.ValueStructProxy
+"""An array in LLVM's code, with its `data` and `shape`."""
+_Code: TypeAlias = tuple[Signature, Callable[..., Value]]
+"""What an intrinsic returns for its arguments' types: a signature, and what writes its code."""
 
 LANES = 16
 ONE_ROW = (0,)
@@ -25,7 +38,9 @@ _INT = ir.IntType(32)
 _INT_ROW = ir.VectorType(_INT, LANES)
 
 
-class Vectors(types.Type):
+class Vectors(Type):
+    """numba's type for rows held in registers. Kernels annotate such values with it too."""
+
     def __init__(self, rows: int) -> None:
         self.rows = rows
         super().__init__(f"Vectors({rows})")
@@ -33,20 +48,22 @@ class Vectors(types.Type):
 
 @register_model(Vectors)
 class _VectorsModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, kind: Vectors) -> None:
+    def __init__(self, manager: DataModelManager, kind: Vectors) -> None:
         super().__init__(manager, kind, ir.ArrayType(_ROW, kind.rows))
 
 
-def _emit(result: Any, arguments: tuple[Any, ...], code: Callable[..., Any]) -> Any:
+def _emit(result: Type, arguments: tuple[Type, ...], code: Callable[..., _Rows | None]) -> _Code:
     """An intrinsic's definition. `code` gets a list of rows for each `Vectors`, and gives one."""
 
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        def unpack(kind: Any, value: Any) -> Any:
+    def generate(
+        context: BaseContext, builder: IRBuilder, signature: Signature, values: Sequence[Value]
+    ) -> Value:
+        def unpack(kind: Type, value: Value) -> _Rows | _Array | Value:
             if isinstance(kind, Vectors):
                 return [builder.extract_value(value, row) for row in range(kind.rows)]
             if isinstance(kind, types.Array):
                 return context.make_array(kind)(context, builder, value)
-            if isinstance(kind, types.Integer):
+            if isinstance(kind, Integer):
                 return context.cast(builder, value, kind, types.intp)
             return value
 
@@ -56,7 +73,9 @@ def _emit(result: Any, arguments: tuple[Any, ...], code: Callable[..., Any]) -> 
     return result(*arguments), generate
 
 
-def _pointers(builder: Any, array: Any, row: Any, column: Any, count: int) -> list[Any]:
+def _pointers(
+    builder: IRBuilder, array: _Array, row: Value, column: Value | int, count: int
+) -> list[Value]:
     """To the vectors at `array[row : row + count, column]`, in a C-contiguous 2D array."""
     width = builder.extract_value(array.shape, 1)
     column = width.type(column) if isinstance(column, int) else column
@@ -65,51 +84,51 @@ def _pointers(builder: Any, array: Any, row: Any, column: Any, count: int) -> li
     return [builder.bitcast(number, _ROW.as_pointer()) for number in numbers]
 
 
-def _shuffle(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
+def _shuffle(builder: IRBuilder, first: Value, second: Value, lanes: Sequence[int]) -> Value:
     return builder.shuffle_vector(first, second, ir.VectorType(_INT, len(lanes))(list(lanes)))
 
 
-def _splat(builder: Any, number: Any) -> Any:
+def _splat(builder: IRBuilder, number: Value) -> Value:
     first = builder.insert_element(ir.VectorType(number.type, LANES)(None), number, _INT(0))
     return _shuffle(builder, first, first, [0] * LANES)
 
 
-def _call(builder: Any, name: str, *rows: Any) -> Any:
+def _call(builder: IRBuilder, name: str, *rows: Value) -> Value:
     kind = ir.FunctionType(_ROW, [_ROW] * len(rows))
     function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
     return builder.call(function, rows)
 
 
 @intrinsic
-def zeros(_: Any, rows: Any) -> Any:
+def zeros(_: Context, rows: UniTuple) -> _Code:
     return _emit(Vectors(len(rows)), (rows,), lambda *_: [_ROW(None)] * len(rows))
 
 
 @intrinsic
-def splat(_: Any, numbers: Any) -> Any:
+def splat(_: Context, numbers: UniTuple) -> _Code:
     """Each of a tuple of float32, in all the lanes of a row."""
 
-    def code(builder: Any, numbers: Any) -> Any:
+    def code(builder: IRBuilder, numbers: Value) -> _Rows:
         return [_splat(builder, number) for number in cgutils.unpack_tuple(builder, numbers)]
 
     return _emit(Vectors(len(numbers)), (numbers,), code)
 
 
 @intrinsic
-def load(_: Any, array: Any, row: Any, column: Any, rows: Any) -> Any:
+def load(_: Context, array: types.Array, row: Integer, column: Integer, rows: UniTuple) -> _Code:
     """`array[row : row + len(rows), column : column + 16]`."""
 
-    def code(builder: Any, array: Any, row: Any, column: Any, _: Any) -> Any:
+    def code(builder: IRBuilder, array: _Array, row: Value, column: Value, _: Value) -> _Rows:
         return [builder.load(p, align=4) for p in _pointers(builder, array, row, column, len(rows))]
 
     return _emit(Vectors(len(rows)), (array, row, column, rows), code)
 
 
 @intrinsic
-def load_column(_: Any, array: Any, column: Any, rows: Any) -> Any:
+def load_column(_: Context, array: types.Array, column: Integer, rows: UniTuple) -> _Code:
     """Each number of `array[: len(rows), column]`, in all the lanes of a row."""
 
-    def code(builder: Any, array: Any, column: Any, _: Any) -> Any:
+    def code(builder: IRBuilder, array: _Array, column: Value, _: Value) -> _Rows:
         pointers = _pointers(builder, array, column.type(0), column, len(rows))
         numbers = (builder.bitcast(pointer, array.data.type) for pointer in pointers)
         return [_splat(builder, builder.load(number)) for number in numbers]
@@ -118,10 +137,10 @@ def load_column(_: Any, array: Any, column: Any, rows: Any) -> Any:
 
 
 @intrinsic
-def store(_: Any, array: Any, row: Any, column: Any, vectors: Any) -> Any:
+def store(_: Context, array: types.Array, row: Integer, column: Integer, vectors: Vectors) -> _Code:
     """The reverse of `load`."""
 
-    def code(builder: Any, array: Any, row: Any, column: Any, rows: Any) -> None:
+    def code(builder: IRBuilder, array: _Array, row: Value, column: Value, rows: _Rows) -> None:
         pointers = _pointers(builder, array, row, column, len(rows))
         for vector, pointer in zip(rows, pointers, strict=True):
             builder.store(vector, pointer, align=4)
@@ -130,20 +149,20 @@ def store(_: Any, array: Any, row: Any, column: Any, vectors: Any) -> Any:
 
 
 @intrinsic
-def first_row(_: Any, vectors: Any) -> Any:
+def first_row(_: Context, vectors: Vectors) -> _Code:
     return _emit(Vectors(1), (vectors,), lambda _, rows: rows[:1])
 
 
 @intrinsic
-def other_rows(_: Any, vectors: Any) -> Any:
+def other_rows(_: Context, vectors: Vectors) -> _Code:
     return _emit(Vectors(vectors.rows - 1), (vectors,), lambda _, rows: rows[1:])
 
 
 @intrinsic
-def sum_of_squares(_: Any, vectors: Any) -> Any:
+def sum_of_squares(_: Context, vectors: Vectors) -> _Code:
     """Over the rows, lane by lane."""
 
-    def code(builder: Any, rows: Any) -> Any:
+    def code(builder: IRBuilder, rows: _Rows) -> _Rows:
         total = builder.fmul(rows[0], rows[0])
         for row in rows[1:]:
             total = _call(builder, "fmuladd", row, row, total)
@@ -153,10 +172,10 @@ def sum_of_squares(_: Any, vectors: Any) -> Any:
 
 
 @intrinsic
-def polynomial(_: Any, x: Any, coefficients: Any) -> Any:
+def polynomial(_: Context, x: Vectors, coefficients: UniTuple) -> _Code:
     """Of one row; `coefficients` is a tuple of float32, from the highest power down."""
 
-    def code(builder: Any, rows: Any, packed: Any) -> Any:
+    def code(builder: IRBuilder, rows: _Rows, packed: Value) -> _Rows:
         total, *terms = (_splat(builder, c) for c in cgutils.unpack_tuple(builder, packed))
         for term in terms:
             total = _call(builder, "fmuladd", total, rows[0], term)
@@ -166,10 +185,12 @@ def polynomial(_: Any, x: Any, coefficients: Any) -> Any:
 
 
 @intrinsic
-def add_where_less(_: Any, left: Any, right: Any, total: Any, term: Any) -> Any:
+def add_where_less(
+    _: Context, left: Vectors, right: Vectors, total: Vectors, term: Vectors
+) -> _Code:
     """`total + term` in the lanes where the single rows have `left < right`, else `total`."""
 
-    def code(builder: Any, left: Any, right: Any, total: Any, term: Any) -> Any:
+    def code(builder: IRBuilder, left: _Rows, right: _Rows, total: _Rows, term: _Rows) -> _Rows:
         chosen = builder.fcmp_ordered("<", left[0], right[0])
         # Ignoring the sign of zero lets AVX-512 do both steps as one masked addition.
         return [
@@ -181,10 +202,12 @@ def add_where_less(_: Any, left: Any, right: Any, total: Any, term: Any) -> Any:
 
 
 @intrinsic
-def add_bits_where_less(_: Any, left: Any, right: Any, total: Any, term: Any) -> Any:
+def add_bits_where_less(
+    _: Context, left: Vectors, right: Vectors, total: Vectors, term: Vectors
+) -> _Code:
     """`add_where_less` for single rows whose lanes hold 32-bit integers."""
 
-    def code(builder: Any, left: Any, right: Any, total: Any, term: Any) -> Any:
+    def code(builder: IRBuilder, left: _Rows, right: _Rows, total: _Rows, term: _Rows) -> _Rows:
         chosen = builder.fcmp_ordered("<", left[0], right[0])
         a, b = (builder.bitcast(rows[0], _INT_ROW) for rows in (total, term))
         return [builder.bitcast(builder.add(a, builder.select(chosen, b, _INT_ROW(None))), _ROW)]
@@ -193,10 +216,10 @@ def add_bits_where_less(_: Any, left: Any, right: Any, total: Any, term: Any) ->
 
 
 @intrinsic
-def unpack_bits(_: Any, packed: Any, widths: Any) -> Any:
+def unpack_bits(_: Context, packed: Vectors, widths: UniTuple) -> _Code:
     """A row for each of the signed bit fields in the lanes of one row, from the lowest up."""
 
-    def code(builder: Any, packed: Any, widths: Any) -> Any:
+    def code(builder: IRBuilder, packed: _Rows, widths: Value) -> _Rows:
         rest, fields = builder.bitcast(packed[0], _INT_ROW), []
         for width in cgutils.unpack_tuple(builder, widths):
             width = _splat(builder, builder.trunc(width, _INT))
@@ -209,10 +232,10 @@ def unpack_bits(_: Any, packed: Any, widths: Any) -> Any:
 
 
 @intrinsic
-def load_sums(_: Any, array: Any, row: Any, rows: Any) -> Any:
+def load_sums(_: Context, array: types.Array, row: Integer, rows: UniTuple) -> _Code:
     """For rows of 16 vectors each: lane i gets the sum of the lanes of vector i."""
 
-    def code(builder: Any, array: Any, row: Any, _: Any) -> Any:
+    def code(builder: IRBuilder, array: _Array, row: Value, _: Value) -> _Rows:
         vectors = [_pointers(builder, array, row, i * LANES, len(rows)) for i in range(LANES)]
         sums = []
         for pointers in zip(*vectors, strict=True):
@@ -232,27 +255,27 @@ def load_sums(_: Any, array: Any, row: Any, rows: Any) -> Any:
 
 
 @intrinsic
-def rint(_: Any, vectors: Any) -> Any:
+def rint(_: Context, vectors: Vectors) -> _Code:
     return _emit(vectors, (vectors,), lambda b, rows: [_call(b, "rint", row) for row in rows])
 
 
 @intrinsic
-def where_less(_: Any, left: Any, right: Any, yes: Any, no: Any) -> Any:
+def where_less(_: Context, left: Vectors, right: Vectors, yes: Vectors, no: Vectors) -> _Code:
     """`yes` in the lanes where the single rows have `left < right`, else `no`."""
 
-    def code(builder: Any, left: Any, right: Any, yes: Any, no: Any) -> Any:
+    def code(builder: IRBuilder, left: _Rows, right: _Rows, yes: _Rows, no: _Rows) -> _Rows:
         chosen = builder.fcmp_ordered("<", left[0], right[0])
         return [builder.select(chosen, a, b) for a, b in zip(yes, no, strict=True)]
 
     return _emit(yes, (left, right, yes, no), code)
 
 
-def _define_operator(python_operator: Any, instruction: str) -> None:
+def _define_operator(python_operator: Callable[..., object], instruction: str) -> None:
     """Lane by lane; a single row on the right serves every row on the left."""
 
     @intrinsic
-    def apply(_: Any, left: Any, right: Any) -> Any:
-        def code(builder: Any, left: Any, right: Any) -> Any:
+    def apply(_: Context, left: Vectors, right: Vectors) -> _Code:
+        def code(builder: IRBuilder, left: _Rows, right: _Rows) -> _Rows:
             operate = getattr(builder, instruction)
             return [operate(row, right[i % len(right)]) for i, row in enumerate(left)]
 
@@ -271,7 +294,7 @@ _define_operator(operator.sub, "fsub")
 _define_operator(operator.mul, "fmul")
 
 
-def aligned_zeros(rows: int, columns: int) -> NDArray[np.float32]:
+def aligned_zeros(rows: int, columns: int) -> Singles:
     """A vector that straddles two cache lines takes twice as long to load."""
     spare = np.zeros(rows * columns + LANES, np.float32)
     start = -spare.ctypes.data // spare.itemsize % LANES

@@ -5,15 +5,13 @@ the features are stored in *bands*: under each pixel lie the `band` − 1 pixels
 rows of the window are then one stretch of memory, with waste at its end alone.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from functools import lru_cache
 from math import floor, prod
 
 import numpy as np
-from numpy.typing import NDArray
 
+from napari_meanshift.core.arrays import Indices, Singles
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.filtering.vectors import LANES, aligned_zeros
 
@@ -38,13 +36,13 @@ class Window:
 
     steps: tuple[float, ...]
     """The length of one pixel, in spatial radii, along the last two axes or all three."""
-    offsets: NDArray[np.int64]
-    moments: NDArray[np.float32]
+    offsets: Indices
+    moments: Singles
     """A column for each offset: its spatial weight, then that weight times the offset."""
     band: int
-    runs: NDArray[np.int64]
+    runs: Indices
     """For each run: its band's z and y offsets, and where in that band it starts."""
-    table: NDArray[np.float32]
+    table: Singles
     field_widths: tuple[int, ...]
     """In bits, of all the packed moments but the last."""
     is_packed: bool
@@ -94,7 +92,7 @@ def make_window(
     return Window(steps, offsets, weighted, band, runs, table, tuple(widths[:-1]), is_packed)
 
 
-def _lay_out(offsets: NDArray[np.int64], band: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+def _lay_out(offsets: Indices, band: int) -> tuple[Indices, Indices]:
     """The runs that cover `offsets` (in raster order), and each offset's column in the table."""
     z, y, x = offsets.T
     top = y[np.searchsorted(z, z)]
@@ -114,7 +112,7 @@ def _lay_out(offsets: NDArray[np.int64], band: int) -> tuple[NDArray[np.int64], 
     return runs, run * LANES + address - address[leaders][run]
 
 
-def _bits_for_lane_sums(row: NDArray[np.int64]) -> int:
+def _bits_for_lane_sums(row: Indices) -> int:
     """The signed bits that hold any sum over some of one lane's entries."""
     lanes = row.reshape(-1, LANES)
     largest = max(np.maximum(sign * lanes, 0).sum(axis=0).max() for sign in (1, -1))

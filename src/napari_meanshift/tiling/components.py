@@ -1,17 +1,14 @@
 """Union-find, and connected components through faces. Regions count from 0; −1 is none."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike
 
+from napari_meanshift.core.arrays import Ids, Indices
 from napari_meanshift.core.kernels import kernel
-
-Ids = NDArray[np.int32]
 
 
 @kernel(inline="always")
-def find(parents: Ids, item: Any) -> Any:
+def find(parents: Ids, item: int) -> int:
     while parents[item] != item:
         parents[item] = parents[parents[item]]
         item = parents[item]
@@ -19,7 +16,7 @@ def find(parents: Ids, item: Any) -> Any:
 
 
 @kernel(inline="always")
-def unite(parents: Ids, first: Any, second: Any) -> None:
+def unite(parents: Ids, first: int, second: int) -> None:
     """The lower root stays one, so a parent never comes after its child."""
     first, second = find(parents, first), find(parents, second)
     parents[max(first, second)] = min(first, second)
@@ -43,14 +40,14 @@ def unite_pairs(parents: Ids, first: Ids, second: Ids) -> None:
         unite(parents, first[pair], second[pair])
 
 
-def group_pairs(count: int, first: Any, second: Any) -> tuple[Ids, int]:
+def group_pairs(count: int, first: ArrayLike, second: ArrayLike) -> tuple[Ids, int]:
     """The group of each of `count` items once the pairs are joined, and the number of groups."""
     groups = np.arange(count, dtype=np.int32)
     unite_pairs(groups, np.array(first, np.int32), np.array(second, np.int32))
     return groups, number_sets(groups)
 
 
-def connected_components(regions: NDArray[np.integer[Any]]) -> tuple[Ids, int]:
+def connected_components(regions: Ids | Indices) -> tuple[Ids, int]:
     """Split (Z, Y, X) regions into parts that are connected through faces, in raster order."""
     parts = np.empty(regions.shape, np.int32)
     _link_equal_neighbours(np.array(regions, np.int32).ravel(), regions.shape, parts.reshape(-1))
@@ -83,7 +80,7 @@ def relabel(regions: Ids, table: Ids) -> Ids:
     return np.append(table, np.int32(-1)).take(regions)
 
 
-def first_pixels(regions: Ids, count: int, strides: NDArray[np.int64]) -> NDArray[np.int64]:
+def first_pixels(regions: Ids, count: int, strides: Indices) -> Indices:
     """For each region, the least of (z, y, x) · `strides` over its pixels."""
     first = np.full(count, np.iinfo(np.int64).max)
     _lower_to_first(regions, strides, first)
@@ -91,7 +88,7 @@ def first_pixels(regions: Ids, count: int, strides: NDArray[np.int64]) -> NDArra
 
 
 @kernel
-def _lower_to_first(regions: Ids, strides: NDArray[np.int64], first: NDArray[np.int64]) -> None:
+def _lower_to_first(regions: Ids, strides: Indices, first: Indices) -> None:
     depth, height, width = regions.shape
     for z in range(depth):
         for y in range(height):
