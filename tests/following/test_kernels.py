@@ -29,7 +29,7 @@ def cut(follower, frame, zero=0.0):
     patches, pixels = np.zeros(1, PATCH), frame[None].view()
     pixels.flags.writeable = False
     plan_patches(follower.tracks, np.array(frame.shape), patches)
-    values, spare = np.empty((2, 1, patches["size"][0]), np.float32)
+    values, spare = np.empty((2, 1, patches["volume"][0]), np.float32)
     cut_patches(pixels, ORIGIN, np.array([[zero]]), patches, values, spare[0])
     return values, patches[0]
 
@@ -39,7 +39,7 @@ def cut(follower, frame, zero=0.0):
 def test_a_patch_is_the_frame_binned_and_smoothed(radius, depth):
     frame = np.random.default_rng(0).integers(0, 1000, (depth, 60, 70), np.uint16)
     values, patch = cut(started(frame, (depth // 2, 4.3, 50.8), radius), frame, 100.0)
-    sides = zip(patch["corner"], patch["cell"] * patch["shape"], frame.shape, strict=True)
+    sides = zip(patch["corner"], patch["cell"] * patch["sides"], frame.shape, strict=True)
     pixels = frame[np.ix_(*(np.arange(a, a + n).clip(0, end - 1) for a, n, end in sides))]
     expected = block_reduce(pixels - 100.0, tuple(patch["cell"].tolist()), np.mean)
     for axis in range(3):
@@ -47,7 +47,7 @@ def test_a_patch_is_the_frame_binned_and_smoothed(radius, depth):
     inner = tuple(
         slice(int(a), int(b) + 1) for a, b in zip(patch["low"], patch["high"], strict=True)
     )
-    np.testing.assert_allclose(values.reshape(patch["shape"])[inner], expected[inner], atol=1e-3)
+    np.testing.assert_allclose(values.reshape(patch["sides"])[inner], expected[inner], atol=1e-3)
 
 
 @pytest.mark.parametrize("dimensions", [2, 3])

@@ -1,17 +1,15 @@
 """Sums over a window's points, and the little linear algebra that the kernels need."""
 
-from typing import Any
-
 import numpy as np
 
+from napari_meanshift.core.arrays import Doubles, Singles
 from napari_meanshift.follow.compiling import helper
-from napari_meanshift.follow.lattice import Floats
 
 TINY = 1e-12
 
 
 @helper
-def dot(first: Floats, second: Floats) -> float:
+def dot(first: Singles, second: Singles) -> float:
     total = np.float32(0)
     for i in range(len(first)):
         total += first[i] * second[i]
@@ -19,13 +17,13 @@ def dot(first: Floats, second: Floats) -> float:
 
 
 @helper
-def multiply(first: Floats, second: Floats, product: Floats) -> None:
+def multiply(first: Singles, second: Singles, product: Singles) -> None:
     for i in range(len(product)):
         product[i] = first[i] * second[i]
 
 
 @helper
-def mean(values: Floats, weights: Floats, mask: Floats) -> float:
+def mean(values: Singles, weights: Singles, mask: Singles) -> float:
     """The mean under the product of two weights; 0 if they leave nothing."""
     total = mass = np.float32(0)
     for i in range(len(values)):
@@ -35,7 +33,7 @@ def mean(values: Floats, weights: Floats, mask: Floats) -> float:
 
 
 @helper
-def deviation(values: Floats, weights: Floats, mask: Floats) -> float:
+def deviation(values: Singles, weights: Singles, mask: Singles) -> float:
     """The standard deviation under the product of two weights."""
     centre = np.float32(mean(values, weights, mask))
     total = mass = np.float32(0)
@@ -46,14 +44,14 @@ def deviation(values: Floats, weights: Floats, mask: Floats) -> float:
 
 
 @helper
-def copy_matrix(source: Any, result: Any) -> None:
+def copy_matrix(source: Doubles, result: Doubles) -> None:
     for row in range(source.shape[0]):
         for column in range(source.shape[1]):
             result[row, column] = source[row, column]
 
 
 @helper
-def solve(system: Any, solution: Any) -> None:
+def solve(system: Doubles, solution: Doubles) -> None:
     """Solve a positive definite system, given as its upper triangle and its right-hand side."""
     size = len(solution)
     for k in range(size):

@@ -1,13 +1,12 @@
 """Learning what a target looks like, and keeping that up to date."""
 
-from typing import Any
-
 import numpy as np
 
+from napari_meanshift.core.arrays import Doubles, Singles
 from napari_meanshift.follow.algebra import TINY, deviation, mean, multiply
 from napari_meanshift.follow.compiling import helper
 from napari_meanshift.follow.fitting import agreement
-from napari_meanshift.follow.lattice import Floats, Lattice
+from napari_meanshift.follow.lattice import Lattice
 from napari_meanshift.follow.patches import sample_window
 from napari_meanshift.follow.shifting import model_histograms, project
 from napari_meanshift.follow.state import Scratch, Target
@@ -17,7 +16,9 @@ _SLOWEST_LEARNING = 0.1
 
 
 @helper
-def learn(values: Floats, patch: Any, target: Target, lattice: Lattice, scratch: Scratch) -> None:
+def learn(
+    values: Singles, patch: np.record, target: Target, lattice: Lattice, scratch: Scratch
+) -> None:
     """Take the first template, with each channel in units of its own noise."""
     track, channels, valid = target.track, target.channels, scratch.valid
     for c in range(len(channels)):
@@ -53,22 +54,22 @@ def learn(values: Floats, patch: Any, target: Target, lattice: Lattice, scratch:
 
 
 @helper
-def _largest(cells: Floats, patch: Any) -> float:
+def _largest(cells: Singles, patch: np.record) -> float:
     largest = np.float32(1e-37)
-    for i in range(patch.size):
+    for i in range(patch.volume):
         size = abs(cells[i])
         largest = size if (size > largest) & (size < np.float32(np.inf)) else largest
     return np.float64(largest)
 
 
 @helper
-def _noise(cells: Floats, patch: Any) -> float:
+def _noise(cells: Singles, patch: np.record) -> float:
     """The deviation of a smoothed patch's noise, from its second differences, less the edges."""
-    stride = 2 * patch.shape[2]
+    stride = 2 * patch.sides[2]
     middle, after, limit = cells[stride:], cells[2 * stride :], np.float32(np.inf)
     for _ in range(3):
         total = count = np.float32(0)
-        for i in range(patch.size - 2 * stride):
+        for i in range(patch.volume - 2 * stride):
             size = abs(cells[i] + after[i] - middle[i] - middle[i])
             total += size if size < limit else np.float32(0)
             count += np.float32(size < limit)
@@ -77,7 +78,7 @@ def _noise(cells: Floats, patch: Any) -> float:
 
 
 @helper
-def _chance_similarity(patch: Any, pose: Any, first_axis: int, visible: float) -> float:
+def _chance_similarity(patch: np.record, pose: Doubles, first_axis: int, visible: float) -> float:
     """A correlation that noise rarely reaches: the fewer pixels a window has, the higher."""
     independent = visible + TINY
     for a in range(first_axis, 3):
@@ -87,7 +88,7 @@ def _chance_similarity(patch: Any, pose: Any, first_axis: int, visible: float) -
 
 
 @helper
-def _median(samples: Floats, mask: Floats, scratch: Scratch) -> float:
+def _median(samples: Singles, mask: Singles, scratch: Scratch) -> float:
     """Weiszfeld's iteration, to within the noise."""
     centre = np.float32(mean(samples, mask, scratch.valid))
     for _ in range(6):

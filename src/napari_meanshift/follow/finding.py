@@ -1,13 +1,12 @@
 """Finding one target in a new frame: predict, mean shift, and refine with its template."""
 
-from typing import Any
-
 import numpy as np
 
+from napari_meanshift.core.arrays import Doubles, Singles
 from napari_meanshift.follow.algebra import TINY, copy_matrix, mean, multiply
 from napari_meanshift.follow.compiling import helper, inlined
 from napari_meanshift.follow.fitting import agreement, fit_template, prepare_fit
-from napari_meanshift.follow.lattice import REACH, Floats, Lattice
+from napari_meanshift.follow.lattice import REACH, Lattice
 from napari_meanshift.follow.patches import sample_window
 from napari_meanshift.follow.shifting import mean_shift, measure_spread
 from napari_meanshift.follow.state import Scratch, Target
@@ -17,7 +16,9 @@ _RELAXATION = 0.1
 
 
 @inlined
-def search(values: Floats, patch: Any, target: Target, lattice: Lattice, scratch: Scratch) -> float:
+def search(
+    values: Singles, patch: np.record, target: Target, lattice: Lattice, scratch: Scratch
+) -> float:
     """Leave the best fit in `scratch`, and return its similarity: 0 if there is none.
 
     Nearly always, mean shift and one plain fit match as well as usual. If not, robust fits are
@@ -62,7 +63,7 @@ def search(values: Floats, patch: Any, target: Target, lattice: Lattice, scratch
 
 
 @helper
-def distance(track: Any, pose: Any, heading: float) -> float:
+def distance(track: np.record, pose: Doubles, heading: float) -> float:
     """How far `pose` lies from the last position plus `heading` × velocity, in target radii."""
     total = 0.0
     for a in range(3):
@@ -73,7 +74,7 @@ def distance(track: Any, pose: Any, heading: float) -> float:
 
 
 @helper
-def _place(track: Any, start: int, pose: Any) -> None:
+def _place(track: np.record, start: int, pose: Doubles) -> None:
     """At the prediction (0 and 1), the last position (2), or half a radius aside (3 and up)."""
     heading = 1.0 if start < 2 else 0.0 if start == 2 else 0.5
     for a in range(3):

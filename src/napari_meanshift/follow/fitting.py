@@ -4,13 +4,12 @@ The samples are modelled as gain × template(x + change(x)) + offset, where the 
 The terms of the fit are, in order: the change's entries, each channel's offset, and the gain.
 """
 
-from typing import Any
-
 import numpy as np
 
+from napari_meanshift.core.arrays import Singles
 from napari_meanshift.follow.algebra import TINY, dot, multiply, solve
 from napari_meanshift.follow.compiling import helper
-from napari_meanshift.follow.lattice import STEPS, Floats, Lattice
+from napari_meanshift.follow.lattice import STEPS, Lattice
 from napari_meanshift.follow.patches import sample_window
 from napari_meanshift.follow.state import Scratch, Target
 
@@ -54,7 +53,12 @@ def _term(row: int, column: int, first_axis: int) -> int:
 
 @helper
 def fit_template(
-    values: Floats, patch: Any, target: Target, lattice: Lattice, scratch: Scratch, is_robust: bool
+    values: Singles,
+    patch: np.record,
+    target: Target,
+    lattice: Lattice,
+    scratch: Scratch,
+    is_robust: bool,
 ) -> float:
     """Refine `scratch.pose`, whose window is already sampled, and return the similarity.
 

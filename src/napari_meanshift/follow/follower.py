@@ -1,23 +1,19 @@
 """The targets that are being followed, from one frame to the next."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from napari_meanshift.follow.lattice import REACH, Floats, make_lattice
+from napari_meanshift.core.arrays import Doubles, Indices, Pixels, Singles
+from napari_meanshift.follow.lattice import REACH, make_lattice
 from napari_meanshift.follow.patches import PATCH, cut_patches, plan_patches
-from napari_meanshift.follow.state import Scratch, Targets
+from napari_meanshift.follow.state import Records, Scratch, Targets
 from napari_meanshift.follow.stepping import advance, begin
 
-Indices = NDArray[np.int64]
-Reader = Callable[[Indices, Indices], Iterable[tuple[Indices, NDArray[Any], Sequence[int]]]]
+BoxReader = Callable[[Indices, Indices], Iterable[tuple[Indices, Pixels, Sequence[int]]]]
 """Takes the starts and stops of boxes in one frame, and gives groups of them: their rows, pixels
 (C, Z, Y, X) that hold them as far as the frame does, and the corner of those pixels."""
 
@@ -38,7 +34,7 @@ class Follower:
         radius: float,
         adapt_size: bool,
         min_similarity: float,
-        convert: Callable[[Floats], Floats] | None = None,
+        convert: Callable[[Singles], Singles] | None = None,
         workers: int = 1,
     ) -> None:
         self._shape = np.array(frame_shape)
@@ -54,11 +50,11 @@ class Follower:
         self._reach = np.minimum(reach, self._shape - 1)
 
     @property
-    def tracks(self) -> NDArray[Any]:
+    def tracks(self) -> Records:
         """A `TRACK` record for each target that is still followed."""
         return self._targets.tracks
 
-    def add(self, ids: Indices, positions: NDArray[np.float64]) -> None:
+    def add(self, ids: Indices, positions: Doubles) -> None:
         """Start targets at rows of z, y, x in the frame that is shown next."""
         new = Targets.blank(len(ids), self._channels, self._lattice)
         new.tracks["id"] = ids
@@ -68,14 +64,14 @@ class Follower:
         new.tracks["pose"][:, :, 3] = positions
         self._targets = self._targets.joined(new)
 
-    def show(self, read: Reader) -> None:
+    def show(self, read: BoxReader) -> None:
         """Find every target in the next frame, and drop those that are lost or have left."""
         patches = np.empty(len(self.tracks), PATCH)
         plan_patches(self.tracks, self._shape, patches)
-        stops = patches["corner"] + patches["cell"] * patches["shape"]
+        stops = patches["corner"] + patches["cell"] * patches["sides"]
         for rows, pixels, corner in read(patches["corner"], stops):
             work = partial(self._step, patches, _native(pixels), np.array(corner))
-            parts = min(self._workers, len(rows), patches["size"][rows].sum() // (4 * _BATCH))
+            parts = min(self._workers, len(rows), patches["volume"][rows].sum() // (4 * _BATCH))
             if parts > 1:
                 with ThreadPoolExecutor(parts) as pool:
                     list(pool.map(work, np.array_split(rows, parts)))
@@ -87,9 +83,7 @@ class Follower:
         if not is_kept.all():
             self._targets = self._targets.pick(np.flatnonzero(is_kept))
 
-    def _step(
-        self, patches: NDArray[Any], pixels: NDArray[Any], corner: Indices, rows: Indices
-    ) -> None:
+    def _step(self, patches: Records, pixels: Pixels, corner: Indices, rows: Indices) -> None:
         """Targets do not affect each other here, so any thread may take any rows."""
         shared = self._targets, self._lattice, Scratch.blank(self._channels, self._lattice)
         is_new = self.tracks["age"][rows] == 0
@@ -100,21 +94,21 @@ class Follower:
         for batch in self._batches(rows[~is_new], patches, pixels, corner):
             advance(*batch, *shared, self._min_similarity)
 
-    def _note_zeros(self, rows: Indices, pixels: NDArray[Any], corner: Indices) -> None:
+    def _note_zeros(self, rows: Indices, pixels: Pixels, corner: Indices) -> None:
         seeds = np.clip(self.tracks["pose"][rows, :, 3].astype(int), 0, self._shape - 1) - corner
         values = pixels[:, *seeds.T].T
         self._targets.channels["zero"][rows] = np.where(np.isfinite(values), values, 0)
 
     def _batches(
-        self, rows: Indices, patches: NDArray[Any], pixels: NDArray[Any], corner: Indices
-    ) -> Iterator[tuple[Floats, NDArray[Any], Indices]]:
+        self, rows: Indices, patches: Records, pixels: Pixels, corner: Indices
+    ) -> Iterator[tuple[Singles, Records, Indices]]:
         """The values, layout and rows of a few patches at a time."""
         if not len(rows):
             return
         patches, zeros = patches.take(rows), self._targets.channels["zero"][rows]
-        ends = patches["size"].cumsum()
-        starts = ends - patches["size"]
-        spare = np.empty(patches["size"].max(), np.float32)
+        ends = patches["volume"].cumsum()
+        starts = ends - patches["volume"]
+        spare = np.empty(patches["volume"].max(), np.float32)
         firsts = np.flatnonzero(np.diff(starts * self._channels // _BATCH, prepend=-1))
         for first, stop in pairwise([*firsts.tolist(), len(rows)]):
             batch = patches[first:stop]
@@ -124,7 +118,7 @@ class Follower:
             yield self._convert(values) if self._convert else values, batch, rows[first:stop]
 
 
-def _native(pixels: NDArray[Any]) -> NDArray[Any]:
+def _native(pixels: Pixels) -> Pixels:
     """A read-only view in a type that numba knows."""
     is_known = pixels.dtype.kind in "iu" or pixels.dtype.char in "fd"
     dtype = pixels.dtype.newbyteorder("=") if is_known else np.dtype(np.float32)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-Floats = NDArray[np.float32]
+from napari_meanshift.core.arrays import Doubles, Singles
 
 STEPS = 8
 """Lattice steps from a window's centre to its rim."""
@@ -19,13 +19,13 @@ class Lattice(NamedTuple):
 
     first_axis: int
     """1 for a disc and 0 for a ball: where loops over z, y and x start."""
-    points: Floats
+    points: Singles
     """Rows of z, y, x and 1, which a 3 × 4 pose maps to pixels."""
-    kernel: Floats
+    kernel: Singles
     """Epanechnikov's profile."""
-    core: Floats
+    core: Singles
     """1 well inside the target."""
-    surround: Floats
+    surround: Singles
     """1 outside the target."""
     before: NDArray[np.uint32]
     after: NDArray[np.uint32]
@@ -47,7 +47,7 @@ def make_lattice(dimensions: int) -> Lattice:
     numbers = np.full((side, side, side), -1)
     numbers[tuple(cells)] = own
 
-    def neighbours(step: NDArray[np.floating]) -> NDArray[np.uint32]:
+    def neighbours(step: Doubles) -> NDArray[np.uint32]:
         found = numbers[tuple(cells + np.rint(step).astype(int))]
         return np.where((found >= 0) & (found < len(own)), found, own).astype(np.uint32)
 

@@ -7,8 +7,9 @@ frame shows this, but afterwards two tracks that were once apart move as one.
 from collections.abc import Callable
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.spatial import KDTree
+
+from napari_meanshift.core.arrays import Doubles, Indices
 
 _TOGETHER = 0.6
 _APART = 1.5
@@ -18,10 +19,10 @@ _FRAMES_TOGETHER = 3
 
 
 def own_rows(
-    lengths: NDArray[np.int64],
-    first_frames: NDArray[np.int64],
-    places: Callable[[NDArray[np.int64]], NDArray[np.float64]],
-) -> NDArray[np.int64]:
+    lengths: Indices,
+    first_frames: Indices,
+    places: Callable[[Indices], Doubles],
+) -> Indices:
     """How many rows of each track to keep, in a table sorted by track and frame.
 
     `places` gives the positions in some rows, in radii. Of two tracks that end up together, the
@@ -44,7 +45,7 @@ def own_rows(
     return kept
 
 
-def _parting(paths: NDArray[np.float64]) -> tuple[int, int] | None:
+def _parting(paths: Doubles) -> tuple[int, int] | None:
     """Which of two paths was carried off, and the last step at which they were apart."""
     distances = np.linalg.norm(paths[0] - paths[1], axis=1)
     if distances[0] < 2 * _TOGETHER or distances[-_FRAMES_TOGETHER:].max() > _TOGETHER:

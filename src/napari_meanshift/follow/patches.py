@@ -1,22 +1,20 @@
 """A small, smooth copy of the frame around each target, and sampling a window from it."""
 
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 
+from napari_meanshift.core.arrays import Doubles, Indices, Pixels, Singles
 from napari_meanshift.follow.compiling import entry, helper
-from napari_meanshift.follow.lattice import REACH, STEPS, Floats, Lattice
-from napari_meanshift.follow.state import Scratch
+from napari_meanshift.follow.lattice import REACH, STEPS, Lattice
+from napari_meanshift.follow.state import Records, Scratch
 
 PATCH = np.dtype(
     [
         ("corner", np.int64, 3),  # The first pixel; a margin of one cell may overhang the frame.
         ("cell", np.int64, 3),  # Pixels averaged into one value.
-        ("shape", np.int64, 3),  # In cells.
+        ("sides", np.int64, 3),  # In cells.
         ("low", np.float64, 3),  # The part that may be sampled, in cells.
         ("high", np.float64, 3),
-        ("size", np.int64),
+        ("volume", np.int64),  # The number of cells.
         ("start", np.int64),  # Where its values lie among those of a batch.
     ]
 )
@@ -27,12 +25,12 @@ _WIDEST_STEP = 2.25
 
 
 @entry
-def plan_patches(tracks: Any, frame_shape: Any, patches: Any) -> None:
+def plan_patches(tracks: Records, frame_shape: Indices, patches: Records) -> None:
     """Lay a patch over each window, both where it was and where it is heading."""
     for n in range(len(tracks)):
         pose, velocity, patch = tracks[n].pose, tracks[n].velocity, patches[n]
         slack = _SLACK if tracks[n].age else 4 * _SLACK  # A new window may be widened.
-        patch.size = 1
+        patch.volume = 1
         for a in range(3):
             reach = np.sqrt(pose[a, 0] ** 2 + pose[a, 1] ** 2 + pose[a, 2] ** 2)
             cell = int(reach / (STEPS * _WIDEST_STEP)) + 1
@@ -43,15 +41,20 @@ def plan_patches(tracks: Any, frame_shape: Any, patches: Any) -> None:
             margin = 1 if last else 0
             patch.corner[a] = first - margin * cell
             patch.cell[a] = cell
-            patch.shape[a] = cells + 2 * margin
+            patch.sides[a] = cells + 2 * margin
             patch.low[a] = margin
             patch.high[a] = margin + cells - 1
-            patch.size *= patch.shape[a]
+            patch.volume *= patch.sides[a]
 
 
 @entry
 def cut_patches(
-    pixels: NDArray[Any], corner: Any, zeros: Any, patches: Any, values: Floats, spare: Floats
+    pixels: Pixels,
+    corner: Indices,
+    zeros: Doubles,
+    patches: Records,
+    values: Singles,
+    spare: Singles,
 ) -> None:
     """Fill `values` (channels, cells) from `pixels` (C, Z, Y, X), which starts at `corner`.
 
@@ -59,31 +62,33 @@ def cut_patches(
     """
     for n in range(len(patches)):
         patch = patches[n]
-        depth, height, width = patch.shape[0], patch.shape[1], patch.shape[2]
+        depth, height, width = patch.sides[0], patch.sides[1], patch.sides[2]
         for c in range(len(pixels)):
-            cells = values[c, patch.start : patch.start + patch.size]
+            cells = values[c, patch.start : patch.start + patch.volume]
             if patch.cell[0] * patch.cell[1] * patch.cell[2] == 1:
                 _copy_cells(pixels[c], corner, zeros[n, c], patch, cells)
             else:
                 _average_cells(pixels[c], corner, zeros[n, c], patch, cells)
-            _smooth(cells, spare, 1, patch.size)
-            _smooth(spare, cells, width, patch.size)
+            _smooth(cells, spare, 1, patch.volume)
+            _smooth(spare, cells, width, patch.volume)
             if depth > 1:
-                _smooth(cells, spare, width * height, patch.size)
-                _smooth(spare, cells, 0, patch.size)
+                _smooth(cells, spare, width * height, patch.volume)
+                _smooth(spare, cells, 0, patch.volume)
 
 
 @helper
-def _copy_cells(pixels: NDArray[Any], corner: Any, zero: float, patch: Any, cells: Floats) -> None:
+def _copy_cells(
+    pixels: Pixels, corner: Indices, zero: float, patch: np.record, cells: Singles
+) -> None:
     """Each cell is one pixel. The frame's edge repeats in the margin beyond it."""
     depth, height, width = pixels.shape
-    top, left, length = patch.corner[1] - corner[1], patch.corner[2] - corner[2], patch.shape[2]
+    top, left, length = patch.corner[1] - corner[1], patch.corner[2] - corner[2], patch.sides[2]
     start, stop = max(left, 0), min(left + length, width)
-    for k in range(patch.shape[0]):
+    for k in range(patch.sides[0]):
         z = min(max(patch.corner[0] - corner[0] + k, 0), depth - 1)
-        for j in range(patch.shape[1]):
+        for j in range(patch.sides[1]):
             line = pixels[z, min(max(top + j, 0), height - 1)]
-            row = (k * patch.shape[1] + j) * length
+            row = (k * patch.sides[1] + j) * length
             source, result = np.uint64(start), np.uint64(row + start - left)
             for i in range(np.uint64(stop - start)):
                 cells[result + i] = line[source + i] - zero
@@ -92,15 +97,15 @@ def _copy_cells(pixels: NDArray[Any], corner: Any, zero: float, patch: Any, cell
 
 @helper
 def _average_cells(
-    pixels: NDArray[Any], corner: Any, zero: float, patch: Any, cells: Floats
+    pixels: Pixels, corner: Indices, zero: float, patch: np.record, cells: Singles
 ) -> None:
     """Each cell is the mean of its finite pixels. The frame's edge repeats beyond it."""
     depth, height, width = pixels.shape
     deep, high, wide = patch.cell[0], patch.cell[1], patch.cell[2]
-    for n in range(patch.shape[0] * patch.shape[1]):
-        front = patch.corner[0] - corner[0] + n // patch.shape[1] * deep
-        top = patch.corner[1] - corner[1] + n % patch.shape[1] * high
-        for i in range(patch.shape[2]):
+    for n in range(patch.sides[0] * patch.sides[1]):
+        front = patch.corner[0] - corner[0] + n // patch.sides[1] * deep
+        top = patch.corner[1] - corner[1] + n % patch.sides[1] * high
+        for i in range(patch.sides[2]):
             left = patch.corner[2] - corner[2] + i * wide
             total, count = 0.0, 0
             for z in range(front, front + deep):
@@ -111,11 +116,11 @@ def _average_cells(
                         if np.isfinite(value):
                             total += value
                             count += 1
-            cells[n * patch.shape[2] + i] = total / count
+            cells[n * patch.sides[2] + i] = total / count
 
 
 @helper
-def _smooth(source: Floats, result: Floats, stride: int, size: int) -> None:
+def _smooth(source: Singles, result: Singles, stride: int, size: int) -> None:
     """Weights of 1, 2, 1 along one axis of a flat patch. Only its margin comes out wrong."""
     middle, after, inner = source[stride:], source[2 * stride :], result[stride:]
     for i in range(size - 2 * stride):
@@ -127,7 +132,12 @@ def _smooth(source: Floats, result: Floats, stride: int, size: int) -> None:
 
 @helper
 def sample_window(
-    values: Floats, patch: Any, pose: Any, levels: Any, lattice: Lattice, scratch: Scratch
+    values: Singles,
+    patch: np.record,
+    pose: Doubles,
+    levels: Records,
+    lattice: Lattice,
+    scratch: Scratch,
 ) -> None:
     """Interpolate the window at `pose` into `scratch.samples`, as (value − level) × scale.
 
@@ -144,7 +154,7 @@ def sample_window(
         cells[i] = 0
         valid[i] = 1
     for a in range(lattice.first_axis, 3):
-        cell, length = patch.cell[a], np.uint32(patch.shape[a])
+        cell, length = patch.cell[a], np.uint32(patch.sides[a])
         centre = np.float32((pose[a, 3] - patch.corner[a] - (cell - 1) / 2) / cell)
         dz, dy = np.float32(pose[a, 0] / cell), np.float32(pose[a, 1] / cell)
         dx = np.float32(pose[a, 2] / cell)
@@ -157,12 +167,12 @@ def sample_window(
             valid[i] = valid[i] if inside == place else np.float32(0)
             fractions[a, i] = inside - np.float32(whole)
             cells[i] = cells[i] * length + np.uint32(whole)
-    width = patch.shape[2]
+    width = patch.sides[2]
     for c in range(len(values)):
         plane, samples = values[c, patch.start :], scratch.samples[c]
         _interpolate(plane, width, scratch, samples)
         if lattice.first_axis == 0:
-            _interpolate(plane[width * patch.shape[1] :], width, scratch, scratch.spare)
+            _interpolate(plane[width * patch.sides[1] :], width, scratch, scratch.spare)
             for i in range(count):
                 samples[i] += fractions[0, i] * (scratch.spare[i] - samples[i])
         level, scale = np.float32(levels[c].level), np.float32(levels[c].scale)
@@ -173,7 +183,7 @@ def sample_window(
 
 
 @helper
-def _interpolate(plane: Floats, width: int, scratch: Scratch, samples: Floats) -> None:
+def _interpolate(plane: Singles, width: int, scratch: Scratch, samples: Singles) -> None:
     right, below, below_right = plane[1:], plane[width:], plane[width + 1 :]
     cells, down, across = scratch.cells, scratch.fractions[1], scratch.fractions[2]
     for i in range(len(samples)):

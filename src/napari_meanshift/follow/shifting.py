@@ -3,13 +3,12 @@
 Each channel has a histogram of its own, as a window has too few samples to fill a joint one.
 """
 
-from typing import Any
-
 import numpy as np
 
+from napari_meanshift.core.arrays import Singles
 from napari_meanshift.follow.algebra import TINY, deviation, dot, mean, multiply
 from napari_meanshift.follow.compiling import helper
-from napari_meanshift.follow.lattice import Floats, Lattice
+from napari_meanshift.follow.lattice import Lattice
 from napari_meanshift.follow.patches import sample_window
 from napari_meanshift.follow.state import BINS, Scratch, Target
 
@@ -40,7 +39,7 @@ def model_histograms(target: Target, lattice: Lattice, scratch: Scratch) -> None
 
 @helper
 def mean_shift(
-    values: Floats, patch: Any, target: Target, lattice: Lattice, scratch: Scratch
+    values: Singles, patch: np.record, target: Target, lattice: Lattice, scratch: Scratch
 ) -> None:
     """Move `scratch.pose` up the Bhattacharyya coefficient between the window and the model."""
     pose = scratch.pose
@@ -60,7 +59,9 @@ def mean_shift(
 
 
 @helper
-def _count(samples: Floats, channel: Any, weights: Floats, valid: Floats, scratch: Scratch) -> None:
+def _count(
+    samples: Singles, channel: np.record, weights: Singles, valid: Singles, scratch: Scratch
+) -> None:
     """Put each sample's bin in `scratch.bins`, and the weighted counts in `scratch.histogram`."""
     bins, histogram = scratch.bins, scratch.histogram
     first_edge, bins_per_unit = channel.first_edge, channel.bins_per_unit
@@ -77,7 +78,7 @@ def _count(samples: Floats, channel: Any, weights: Floats, valid: Floats, scratc
 
 @helper
 def _shift(
-    samples: Floats, valid: Floats, target: Target, lattice: Lattice, scratch: Scratch
+    samples: Singles, valid: Singles, target: Target, lattice: Lattice, scratch: Scratch
 ) -> None:
     """The centroid of the weights sqrt(model / candidate), from that of the visible window."""
     weights, ratios = scratch.weights, scratch.histogram
@@ -96,7 +97,7 @@ def _shift(
 
 
 @helper
-def project(samples: Floats, target: Target, heights: Floats) -> None:
+def project(samples: Singles, target: Target, heights: Singles) -> None:
     """Reduce the channels to the one direction in which the target stands out."""
     for i in range(len(heights)):
         heights[i] = 0

@@ -1,11 +1,15 @@
 """What is remembered about each target, and the kernels' working memory."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_meanshift.follow.lattice import Floats, Lattice
+from napari_meanshift.core.arrays import Doubles, Indices, Singles
+from napari_meanshift.follow.lattice import Lattice
+
+Records: TypeAlias = NDArray[np.void]
+"""Of `TRACK`, `CHANNEL` or `patches.PATCH`. In a kernel, each acts as an `np.record` does."""
 
 BINS = 8
 
@@ -47,17 +51,17 @@ CHANNEL = np.dtype(
 class Targets(NamedTuple):
     """A row for each target."""
 
-    tracks: NDArray[Any]
-    channels: NDArray[Any]
-    templates: Floats
+    tracks: Records
+    channels: Records
+    templates: Singles
     """(targets, channels, points): a running mean of the windows."""
-    seen: Floats
+    seen: Singles
     """(targets, points): 1 where the template is known."""
-    support: Floats
+    support: Singles
     """(targets, points): near 1 on the target and its background, and near 0 on neighbours."""
 
     @classmethod
-    def blank(cls, count: int, channels: int, lattice: Lattice) -> "Targets":
+    def blank(cls, count: int, channels: int, lattice: Lattice) -> Self:
         points = len(lattice.kernel)
         return cls(
             np.zeros(count, TRACK),
@@ -67,48 +71,48 @@ class Targets(NamedTuple):
             np.zeros((count, points), np.float32),
         )
 
-    def pick(self, rows: Any) -> "Targets":
-        return Targets(*(column.take(rows, axis=0) for column in self))
+    def pick(self, rows: Indices) -> "Targets":
+        return Targets._make(column.take(rows, axis=0) for column in self)
 
     def joined(self, others: "Targets") -> "Targets":
-        return Targets(*map(np.concatenate, zip(self, others, strict=True)))
+        return Targets._make(map(np.concatenate, zip(self, others, strict=True)))
 
 
 class Target(NamedTuple):
     """One row of `Targets`."""
 
-    track: Any
-    channels: Any
-    template: Floats
-    seen: Floats
-    support: Floats
+    track: np.record
+    channels: Records
+    template: Singles
+    seen: Singles
+    support: Singles
 
 
 class Scratch(NamedTuple):
     """Arrays that the kernels reuse from target to target."""
 
-    basis: Floats
+    basis: Singles
     """(terms + 1, channels, points): the terms of the template's fit, then the samples."""
-    samples: Floats
-    valid: Floats
+    samples: Singles
+    valid: Singles
     cells: NDArray[np.uint32]
-    fractions: Floats
-    weights: Floats
-    spare: Floats
-    heights: Floats
+    fractions: Singles
+    weights: Singles
+    spare: Singles
+    heights: Singles
     bins: NDArray[np.uint32]
-    histogram: Floats
-    gram: NDArray[np.float64]
-    system: NDArray[np.float64]
-    solution: NDArray[np.float64]
-    pull: NDArray[np.float64]
+    histogram: Singles
+    gram: Doubles
+    system: Doubles
+    solution: Doubles
+    pull: Doubles
     """(3, 4): the change of pose that is expected, less the change made so far."""
-    shift: NDArray[np.float64]
-    pose: NDArray[np.float64]
-    best_pose: NDArray[np.float64]
+    shift: Doubles
+    pose: Doubles
+    best_pose: Doubles
 
     @classmethod
-    def blank(cls, channels: int, lattice: Lattice) -> "Scratch":
+    def blank(cls, channels: int, lattice: Lattice) -> Self:
         points, dimensions = len(lattice.kernel), 3 - lattice.first_axis
         terms = dimensions * (dimensions + 1) + channels + 1
         basis = np.zeros((terms + 1, channels, points), np.float32)

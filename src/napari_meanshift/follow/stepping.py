@@ -1,17 +1,16 @@
 """One frame for each target: start it, or find it and judge whether it is still there."""
 
-from typing import Any
-
 import numpy as np
 
+from napari_meanshift.core.arrays import Doubles, Indices, Singles
 from napari_meanshift.follow.algebra import copy_matrix, deviation, dot, mean
 from napari_meanshift.follow.appearance import learn, update
 from napari_meanshift.follow.compiling import entry, helper, inlined
 from napari_meanshift.follow.finding import distance, search
-from napari_meanshift.follow.lattice import REACH, Floats, Lattice
+from napari_meanshift.follow.lattice import REACH, Lattice
 from napari_meanshift.follow.patches import sample_window
 from napari_meanshift.follow.shifting import measure_spread, project
-from napari_meanshift.follow.state import Scratch, Target, Targets
+from napari_meanshift.follow.state import Records, Scratch, Target, Targets
 
 _LEAST_CONTRAST = 0.4
 """A target that keeps less of its contrast from one frame to the next has gone."""
@@ -25,9 +24,9 @@ _STRAIN_MOMENTUM = 0.7
 
 @entry
 def begin(
-    values: Floats,
-    patches: Any,
-    rows: Any,
+    values: Singles,
+    patches: Records,
+    rows: Indices,
     targets: Targets,
     lattice: Lattice,
     scratch: Scratch,
@@ -56,9 +55,9 @@ def begin(
 
 @entry
 def advance(
-    values: Floats,
-    patches: Any,
-    rows: Any,
+    values: Singles,
+    patches: Records,
+    rows: Indices,
     targets: Targets,
     lattice: Lattice,
     scratch: Scratch,
@@ -88,7 +87,7 @@ def _target(targets: Targets, row: int) -> Target:
 
 
 @helper
-def _reshape_window(track: Any, first_axis: int) -> None:
+def _reshape_window(track: np.record, first_axis: int) -> None:
     """A step of CamShift: stretch the window along the axes on which its target is too long."""
     pose, spread, usual = track.pose, track.spread, 1 / (REACH**2 * (5 - first_axis))
     for row in range(first_axis, 3):
@@ -130,7 +129,7 @@ def _is_present(target: Target, lattice: Lattice, scratch: Scratch) -> bool:
 
 
 @helper
-def _accept(track: Any, pose: Any) -> None:
+def _accept(track: np.record, pose: Doubles) -> None:
     """Move to `pose`, and bring the running means up to date."""
     rate = max(1 / track.age, 0.2)
     track.usual_misfit += rate * (1 - track.similarity - track.usual_misfit)

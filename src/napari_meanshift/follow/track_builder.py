@@ -1,15 +1,14 @@
 """Gathering each frame's targets into a track table."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from napari_meanshift.core.arrays import Doubles, Indices
 from napari_meanshift.follow.algebra import TINY
 from napari_meanshift.follow.merges import own_rows
-from napari_meanshift.follow.state import TRACK
+from napari_meanshift.follow.state import TRACK, Records
 
 
 class TableBuilder:
@@ -17,7 +16,7 @@ class TableBuilder:
 
     def __init__(
         self,
-        first_frames: NDArray[np.int64],
+        first_frames: Indices,
         names: Sequence[str],
         spacing: Sequence[float],
         radius: float,
@@ -26,10 +25,10 @@ class TableBuilder:
         self._first_frames, self._names, self._radius = first_frames, names, radius
         self._spacing, self._ellipse_dimensions = np.array(spacing), ellipse_dimensions
         self._lengths = np.zeros_like(first_frames)
-        self._parts: dict[str, list[NDArray[Any]]] = {}
+        self._parts: dict[str, list[Doubles | Indices]] = {}
         self.add(0, np.zeros(0, TRACK))  # An empty table has its columns too.
 
-    def add(self, frame: int, tracks: NDArray[Any]) -> None:
+    def add(self, frame: int, tracks: Records) -> None:
         """Note the `TRACK` records of the targets found in a frame."""
         columns = {"track_id": tracks["id"], "t": np.full(len(tracks), frame)}
         columns |= {name: tracks["pose"][:, "zyx".index(name), 3] for name in self._names}
@@ -46,7 +45,7 @@ class TableBuilder:
         columns = {name: np.concatenate(self._parts.pop(name))[order] for name in list(self._parts)}
         scale = self._spacing[-len(self._names) :] / self._radius
 
-        def places(rows: NDArray[np.int64]) -> NDArray[np.float64]:
+        def places(rows: Indices) -> Doubles:
             return np.stack([columns[name][rows] for name in self._names], axis=-1) * scale
 
         kept = own_rows(self._lengths, self._first_frames, places)
@@ -56,9 +55,7 @@ class TableBuilder:
         return pd.DataFrame(columns, copy=False)
 
 
-def _ellipses(
-    tracks: NDArray[Any], spacing: NDArray[np.float64], dimensions: int
-) -> dict[str, NDArray[np.float64]]:
+def _ellipses(tracks: Records, spacing: Doubles, dimensions: int) -> dict[str, Doubles]:
     """The solid ellipses or ellipsoids with the targets' moments, in pixels of the finest axis."""
     warps = (tracks["pose"][:, :, :3] * spacing[:, None])[:, -dimensions:]
     # The moments give the shape. The size owes more to the window's own growth, which touching
