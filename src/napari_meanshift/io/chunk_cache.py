@@ -6,10 +6,12 @@ from collections import OrderedDict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from itertools import product
-from typing import Any
+from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
+
+from napari_meanshift.core.arrays import Pixels, Sliceable
+from napari_meanshift.core.boxes import Box
 
 CAPACITY = 192 * 2**20
 """In bytes, for all the files that a process reads."""
@@ -17,10 +19,15 @@ _SMALLEST_BLOCK = 2**16
 """Smaller chunks are decoded and kept in groups of this many values."""
 
 
+class ChunkedArray(Sliceable, Protocol):
+    @property
+    def chunks(self) -> tuple[int, ...]: ...
+
+
 @dataclass
 class _Block:
     size: int
-    pixels: NDArray[Any] | None = None
+    pixels: Pixels | None = None
     decoding: threading.Lock = field(default_factory=threading.Lock)
 
 
@@ -30,7 +37,7 @@ class ChunkCache:
         self._size = 0
         self._lock = threading.Lock()
 
-    def read(self, name: Hashable, array: Any, box: tuple[slice, ...]) -> NDArray[Any]:
+    def read(self, name: Hashable, array: ChunkedArray, box: Box) -> Pixels:
         """`array[box]`. The pixels that go by one `name` must never change."""
         sides = _block_shape(array)
         starts = [range(s.start // n * n, s.stop, n) for s, n in zip(box, sides, strict=True)]
@@ -63,7 +70,7 @@ class ChunkCache:
             return self._blocks[key]
 
 
-def _block_shape(array: Any) -> list[int]:
+def _block_shape(array: ChunkedArray) -> list[int]:
     sides = list(map(min, array.chunks, array.shape))
     for axis in reversed(range(len(sides))):
         growth = -(-_SMALLEST_BLOCK // math.prod(sides))

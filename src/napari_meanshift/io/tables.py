@@ -8,7 +8,6 @@ import re
 import warnings
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -109,7 +108,7 @@ def write_table(
     table: pd.DataFrame,
     path: StrPath,
     *,
-    record: Mapping[str, Any] | None = None,
+    record: Mapping[str, object] | None = None,
     overwrite: bool = False,
 ) -> None:
     """Write a table without its index, whole or not at all, and its record as `<path>.json`.
@@ -207,7 +206,7 @@ def _decimal_mark(rows: list[list[str]], separator: str) -> str:
     return "." if could_be_thousands and separator != ";" else ","
 
 
-def _parse(path: Path, body: str, **options: Any) -> pd.DataFrame:
+def _parse(path: Path, body: str, **options: object) -> pd.DataFrame:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("error", pd.errors.ParserWarning)

@@ -9,12 +9,14 @@ import mmap
 from collections.abc import Sequence
 from itertools import groupby, product
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from tifffile import TiffFrame, TiffPage, TiffPageSeries
 
-Box = tuple[slice, ...]
+from napari_meanshift.core.arrays import Indices, Pixels
+from napari_meanshift.core.boxes import Box
+
 _PAGES_A_MAP = 32
 """Making a memory map is slow, and all that one has touched counts as the process's memory."""
 
@@ -25,15 +27,15 @@ class Truncated(Exception):
 
 class _Page(NamedTuple):
     path: Path
-    offsets: NDArray[np.int64]
-    counts: NDArray[np.int64]
+    offsets: Indices
+    counts: Indices
     jpeg_tables: bytes | None
 
 
 class TiffArray:
     """The pages of one or more like `series`, in order, as an array of `shape`."""
 
-    def __init__(self, series: Sequence[Any], shape: Sequence[int]) -> None:
+    def __init__(self, series: Sequence[TiffPageSeries], shape: Sequence[int]) -> None:
         key = series[0].keyframe
         self.shape, self.dtype = tuple(shape), np.dtype(series[0].dtype).newbyteorder("=")
         self._stored_dtype = self.dtype.newbyteorder(key.parent.byteorder)
@@ -69,7 +71,7 @@ class TiffArray:
         sides = {ours: self._segment[theirs] for theirs, ours in self._inner.items()}
         return tuple(min(sides.get(axis, 1), length) for axis, length in enumerate(self.shape))
 
-    def __getitem__(self, box: Box) -> NDArray[Any]:
+    def __getitem__(self, box: Box) -> Pixels:
         part = tuple(box[self._inner[a]] if a in self._inner else slice(0, 1) for a in range(5))
         numbers = [0]
         for axis in self._outer:
@@ -84,15 +86,13 @@ class TiffArray:
                 read(file, part, [(pages[i], result[i]) for i in run])
         return result.reshape([side.stop - side.start for side in box])
 
-    def _copy_parts(self, file: Any, part: Box, targets: list[tuple[_Page, NDArray[Any]]]) -> None:
+    def _copy_parts(self, file: BinaryIO, part: Box, targets: list[tuple[_Page, Pixels]]) -> None:
         mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         for page, into in targets:
             start = int(page.offsets[0])
             into[...] = np.ndarray(self._page_shape, self._stored_dtype, mapped, start)[part]
 
-    def _decode_parts(
-        self, file: Any, part: Box, targets: list[tuple[_Page, NDArray[Any]]]
-    ) -> None:
+    def _decode_parts(self, file: BinaryIO, part: Box, targets: list[tuple[_Page, Pixels]]) -> None:
         counts = [-(-n // side) for n, side in zip(self._page_shape, self._segment, strict=True)]
         touched = [
             range(side.start // step, -(-side.stop // step))
@@ -109,6 +109,7 @@ class TiffArray:
                 jpegtables=page.jpeg_tables,
                 jpegheader=self._jpeg_header,
             )
+            assert segment is not None  # tifffile gives None only for a tile without data.
             source, target = [], []
             for side, start, step in zip(part, corner, self._segment, strict=True):
                 low, high = max(side.start, start), min(side.stop, start + step)
@@ -117,14 +118,14 @@ class TiffArray:
             into[tuple(target)] = segment[np.newaxis][tuple(source)]
 
 
-def _is_contiguous(page: Any) -> bool:
+def _is_contiguous(page: TiffPage | TiffFrame | None) -> bool:
     if page is None:
         raise Truncated
     offsets, counts = page.dataoffsets, page.databytecounts
     return np.array_equal(np.diff(offsets), counts[:-1])
 
 
-def _pages_of(series: Any, is_raw: bool) -> list[_Page]:
+def _pages_of(series: TiffPageSeries, is_raw: bool) -> list[_Page]:
     key = series.keyframe
     if series.dataoffset is not None:  # One block, as in an ImageJ stack, which may list one page.
         starts = series.dataoffset + key.nbytes * np.arange(series.size // key.size)

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from napari_meanshift.core.arrays import Doubles, Indices
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.units import unit_name
 from napari_meanshift.io.outputs import StrPath
@@ -106,7 +107,7 @@ def _standard_columns(source: pd.DataFrame, found: dict[str, str]) -> pd.DataFra
     return table
 
 
-def _frames(source: pd.DataFrame, name: str) -> tuple[np.ndarray, float | None]:
+def _frames(source: pd.DataFrame, name: str) -> tuple[Doubles | Indices, float | None]:
     """Frames from 0, and their interval if the column holds times."""
     times = known_times(source, name)
     if unit_of(source, name) in ("s", "sec", "ms", "min", "h") or (times != times.round()).any():

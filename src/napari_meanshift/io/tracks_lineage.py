@@ -1,18 +1,18 @@
-"""Lineages as branches that never divide, with `lineage_id` and `parent_track_id`."""
+"""Lineages as branches that never divide, with `lineage_id` and `parent_track_id`.
+
+`links` has two rows: the positions in a table at which each link starts and ends.
+"""
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from napari_meanshift.core.arrays import Ids, Indices
 from napari_meanshift.core.errors import InputError
 
-Links = NDArray[np.intp]
-"""Two rows: the positions in a table at which each link starts and ends."""
 
-
-def links_between(spots: pd.Series, sources: pd.Series, targets: pd.Series) -> Links:
+def links_between(spots: pd.Series, sources: pd.Series, targets: pd.Series) -> Indices:
     """The links whose two ids are both among `spots`."""
     index = pd.Index(spots.astype(str))
     if not index.is_unique:
@@ -21,7 +21,7 @@ def links_between(spots: pd.Series, sources: pd.Series, targets: pd.Series) -> L
     return np.unique(links[:, (links >= 0).all(axis=0)], axis=1)
 
 
-def split_lineages(table: pd.DataFrame, links: Links) -> pd.DataFrame:
+def split_lineages(table: pd.DataFrame, links: Indices) -> pd.DataFrame:
     """Give each branch an id of its own. A lineage's first branch keeps the lineage's id."""
     lineage, frame = table["track_id"], table["t"].to_numpy()
     numbers = pd.factorize(lineage)[0]
@@ -44,7 +44,7 @@ def split_lineages(table: pd.DataFrame, links: Links) -> pd.DataFrame:
     return with_parents(table, links[:, ~continues]).assign(lineage_id=lineage)
 
 
-def with_parents(table: pd.DataFrame, links: Links) -> pd.DataFrame:
+def with_parents(table: pd.DataFrame, links: Indices) -> pd.DataFrame:
     """Add the lineage columns, from the links that lead from one track to another.
 
     A track has one `parent_track_id`. Where tracks merge, the other parents get `merged_into`.
@@ -60,13 +60,13 @@ def with_parents(table: pd.DataFrame, links: Links) -> pd.DataFrame:
     born = table["t"].groupby(track).min()
     founder = born.groupby(family).idxmin().to_numpy()[family]
 
-    def named(numbers: NDArray[np.intp]) -> pd.api.extensions.ExtensionArray:
+    def named(numbers: Indices) -> pd.api.extensions.ExtensionArray:
         return pd.array(ids).take(numbers[track], allow_fill=True)
 
     table = table.assign(lineage_id=named(founder), parent_track_id=named(parent))
     return table if is_first.all() else table.assign(merged_into=named(merged))
 
 
-def _components(n: int, links: Links) -> NDArray[np.intp]:
+def _components(n: int, links: Indices) -> Ids:
     graph = coo_array((np.ones(links.shape[1]), tuple(links)), shape=(n, n))
     return connected_components(graph, directed=False)[1]

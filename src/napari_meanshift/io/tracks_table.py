@@ -2,8 +2,9 @@
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
+from napari_meanshift.core.arrays import Doubles, Indices
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.io.tables import numeric_column
 
@@ -48,7 +49,7 @@ def checked_tracks(tracks: pd.DataFrame | ArrayLike) -> pd.DataFrame:
     return table.iloc[order].reset_index(drop=True)
 
 
-def frames_of(times: NDArray[np.float64]) -> tuple[NDArray[np.int64], float]:
+def frames_of(times: Doubles) -> tuple[Indices, float]:
     """Frame numbers for times at a regular interval, and that interval."""
     distinct = np.unique(times)
     if len(distinct) == 1:
@@ -65,7 +66,7 @@ def frames_of(times: NDArray[np.float64]) -> tuple[NDArray[np.int64], float]:
     return frames[np.searchsorted(distinct, times)], float(interval)
 
 
-def known_times(table: pd.DataFrame, name: str) -> NDArray[np.float64]:
+def known_times(table: pd.DataFrame, name: str) -> Doubles:
     times = numeric_column(table, name)
     if times.isna().any():
         place = f"{table.index.name or 'row'} {times.index[times.isna()][0]}"
@@ -73,7 +74,7 @@ def known_times(table: pd.DataFrame, name: str) -> NDArray[np.float64]:
     return times.to_numpy()
 
 
-def _whole_frames(table: pd.DataFrame) -> NDArray[np.int64]:
+def _whole_frames(table: pd.DataFrame) -> Indices:
     times = known_times(table, "t")
     bad = times[(times != times.round()) | (times < 0) | (times > 2**53)]
     if len(bad):

@@ -69,7 +69,7 @@ def edges_beside(spots: Path) -> Path:
     return spots.with_stem(stem if found else f"{stem}_edges")
 
 
-def _spot_table(path: Path, rows: list[dict], unit: str | None) -> pd.DataFrame:
+def _spot_table(path: Path, rows: list[dict[str, str]], unit: str | None) -> pd.DataFrame:
     if not rows:
         raise InputError(f"{path.name} holds no tracks: link its spots in TrackMate first.")
     spots = pd.DataFrame(rows)

@@ -1,16 +1,12 @@
 """Mean shift on the features of regions, and the grouping of its modes into classes."""
 
-from __future__ import annotations
-
-from typing import Any
-
 import numpy as np
-from numpy.typing import NDArray
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist, pdist
 from scipy.special import softmax
 from sklearn.cluster import MeanShift
 
+from napari_meanshift.core.arrays import Doubles, Indices
 from napari_meanshift.core.errors import InputError
 
 _DRAWS = 2000
@@ -20,10 +16,8 @@ _SMALLEST_SHARE = 0.005
 _MOST_CLASSES = 255
 _ROUNDING = 1e-6
 
-Floats = NDArray[np.float64]
 
-
-def area_sample(areas: Floats) -> NDArray[np.intp]:
+def area_sample(areas: Doubles) -> Indices:
     """Rows at even steps through the total area, and a few by number, so none hides the rest."""
     steps = (np.arange(_DRAWS) + 0.5) / _DRAWS
     by_area = np.searchsorted(np.cumsum(areas), steps * areas.sum())
@@ -31,8 +25,8 @@ def area_sample(areas: Floats) -> NDArray[np.intp]:
 
 
 def class_modes(
-    points: Floats, bandwidth: float | None, n_classes: int | None
-) -> tuple[Floats, NDArray[np.intp], float]:
+    points: Doubles, bandwidth: float | None, n_classes: int | None
+) -> tuple[Doubles, Indices, float]:
     """The modes of features of unit variance, each one's group from 0, and their bandwidth.
 
     The bandwidth shrinks until there are modes enough for `n_classes`.
@@ -51,7 +45,7 @@ def class_modes(
     return modes, _ward_groups(modes, shares, n_classes or _MOST_CLASSES), bandwidth
 
 
-def _default_bandwidth(points: Floats, counts: NDArray[np.intp]) -> float:
+def _default_bandwidth(points: Doubles, counts: Indices) -> float:
     """Silverman's rate, or a quarter of that if it shows a few classes with clean gaps."""
     dimensions = points.shape[1]
     regions = counts.sum() ** 2 / (counts**2).sum()
@@ -63,7 +57,7 @@ def _default_bandwidth(points: Floats, counts: NDArray[np.intp]) -> float:
     return wide / 4 if pdist(modes).min() > 4 * spread else wide
 
 
-def _modes(points: Floats, bandwidth: float, wanted: int) -> tuple[Floats, Floats]:
+def _modes(points: Doubles, bandwidth: float, wanted: int) -> tuple[Doubles, Doubles]:
     """The modes, and the share of the points nearest to each."""
     _, firsts, counts = np.unique(
         np.round(points / bandwidth), axis=0, return_index=True, return_counts=True
@@ -78,7 +72,7 @@ def _modes(points: Floats, bandwidth: float, wanted: int) -> tuple[Floats, Float
     return modes, _shares(modes, points)
 
 
-def _settled(modes: Floats, points: Floats, sigma: float) -> Floats:
+def _settled(modes: Doubles, points: Doubles, sigma: float) -> Doubles:
     """The modes that stay apart under a Gaussian kernel. A flat one stalls on any gentle slope."""
     for _ in range(50):
         weights = softmax(-0.5 * cdist(modes, points, "sqeuclidean") / sigma**2, axis=1)
@@ -87,13 +81,13 @@ def _settled(modes: Floats, points: Floats, sigma: float) -> Floats:
     return modes
 
 
-def _shares(modes: Floats, points: Floats) -> Floats:
+def _shares(modes: Doubles, points: Doubles) -> Doubles:
     return np.bincount(KDTree(modes).query(points)[1], minlength=len(modes)) / len(points)
 
 
-def _ward_groups(modes: Floats, shares: Floats, count: int) -> NDArray[np.intp]:
+def _ward_groups(modes: Doubles, shares: Doubles, count: int) -> Indices:
     """Join the pair that adds the least variance, until `count` groups are left."""
-    groups: Any = np.arange(len(modes))
+    groups: Indices = np.arange(len(modes))
     while groups.max() >= count:
         weights = np.bincount(groups, shares)
         centres = np.stack([np.bincount(groups, shares * m) / weights for m in modes.T], axis=1)

@@ -4,13 +4,13 @@ Parts are a dict of arrays with one row each. Spreads are kept about each part's
 that no offset in position or brightness costs precision.
 """
 
-from __future__ import annotations
-
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from napari_meanshift.core.arrays import Doubles, Indices, Pixels
 
 Parts = dict[str, NDArray[Any]]
 """`frame`, `label`, `count`; over (Z, Y, X): `position` (summed), `scatter` (for each of `PAIRS`),
@@ -25,7 +25,7 @@ _REDUCERS: dict[str, np.ufunc] = {
 }
 
 
-def block_parts(labels: NDArray[Any], values: NDArray[Any], corner: Sequence[int]) -> Parts:
+def block_parts(labels: Pixels, values: Pixels, corner: Sequence[int]) -> Parts:
     """One part for each label in a (Z, Y, X) block, whose (T, Z, Y, X) corner is given.
 
     `values` is (channels, Z, Y, X). The work is done on runs of one label along X.
@@ -66,7 +66,7 @@ def block_parts(labels: NDArray[Any], values: NDArray[Any], corner: Sequence[int
     )
 
 
-def joined(several: Sequence[Mapping[str, NDArray[Any]]]) -> Parts:
+def joined(several: Sequence[Parts]) -> Parts:
     """The rows of all, one after another."""
     return {name: np.concatenate([parts[name] for parts in several]) for name in _REDUCERS}
 
@@ -88,5 +88,5 @@ def combined(parts: Parts) -> Parts:
     return wholes
 
 
-def _mean(total: NDArray[Any], count: NDArray[Any]) -> NDArray[Any]:
+def _mean(total: Doubles, count: Indices) -> Doubles:
     return total / np.maximum(count, 1)

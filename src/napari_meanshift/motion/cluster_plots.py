@@ -1,16 +1,18 @@
 """Drawings of clustered tracks, on matplotlib axes: for the widget, and for a picture file."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib import colormaps
+from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
+
+from napari_meanshift.motion.cluster_api import ClusterEvidence
 
 # Grey is kept for unassigned tracks.
 _COLOURS = [to_hex(colormaps["tab10"](index)) for index in (0, 1, 2, 3, 4, 9, 6, 8, 5)]
@@ -25,7 +27,7 @@ def cluster_colour(cluster: int) -> str:
     return "#808080" if cluster < 0 else _COLOURS[cluster]
 
 
-def draw_tracks(axes: Any, tracks: pd.DataFrame, clusters: pd.DataFrame) -> None:
+def draw_tracks(axes: Axes, tracks: pd.DataFrame, clusters: pd.DataFrame) -> None:
     """The tracks from above, coloured by cluster; of very many, an even share."""
     shown = clusters["cluster"].iloc[:: 1 + len(clusters) // _MOST_DRAWN]
     rows = tracks[tracks["track_id"].isin(shown.index)]
@@ -41,7 +43,7 @@ def draw_tracks(axes: Any, tracks: pd.DataFrame, clusters: pd.DataFrame) -> None
     axes.legend(fontsize=8, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
 
 
-def draw_affinity(axes: Any, affinity: pd.DataFrame, clusters: pd.DataFrame, ink: str) -> None:
+def draw_affinity(axes: Axes, affinity: pd.DataFrame, clusters: pd.DataFrame, ink: str) -> None:
     """The RSSC graph's links, with a frame around each cluster's block."""
     rows, columns = np.nonzero(affinity.to_numpy())
     strength = affinity.to_numpy()[rows, columns]
@@ -60,7 +62,7 @@ def draw_affinity(axes: Any, affinity: pd.DataFrame, clusters: pd.DataFrame, ink
     axes.set_title(f"RSSC affinity of {tracks}", fontsize="medium")
 
 
-def draw_evidence(axes: Any, scores: pd.DataFrame, chosen: int, ink: str) -> None:
+def draw_evidence(axes: Axes, scores: pd.DataFrame, chosen: int, ink: str) -> None:
     """The mixture's score as a line, and the graph's eigengap as bars, by number of groups."""
     bars = axes.twinx()
     bars.bar(scores.index, scores["eigengap"], color="#808080", alpha=0.4)
@@ -73,7 +75,11 @@ def draw_evidence(axes: Any, scores: pd.DataFrame, chosen: int, ink: str) -> Non
 
 
 def save_picture(
-    path: Path, tracks: pd.DataFrame, clusters: pd.DataFrame, evidence: Any, description: str
+    path: Path,
+    tracks: pd.DataFrame,
+    clusters: pd.DataFrame,
+    evidence: ClusterEvidence,
+    description: str,
 ) -> None:
     """The three drawings in one PNG, SVG or PDF, with `description` in its metadata."""
     figure = Figure(figsize=(11, 6), layout="constrained")

@@ -9,20 +9,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from napari_meanshift.core.arrays import Doubles
 from napari_meanshift.motion.mixture_search import DECISIVE, Candidate
-from napari_meanshift.motion.trajectories import Floats
 
 _PATIENCE = 2
 _MARGIN = 10
 """What a further group must add to the score: less is within the search's own luck."""
 
 
-def widest_gap(gaps: Floats, most: int) -> int:
+def widest_gap(gaps: Doubles, most: int) -> int:
     """The number of parts, from 2 on, into which the graph falls most clearly."""
     return int(gaps[1:most].argmax()) + 2 if len(gaps) > 1 else len(gaps) + 1
 
 
-def has_enough(found: Sequence[Candidate], gaps: Floats, most: int, n_values: int) -> bool:
+def has_enough(found: Sequence[Candidate], gaps: Doubles, most: int, n_values: int) -> bool:
     """Whether fits with still more groups are unlikely to change the choice."""
     if _graph_decides(found, gaps, most):
         return choose_count(found, gaps, most, n_values)[0] < len(found) > widest_gap(gaps, most)
@@ -30,7 +30,7 @@ def has_enough(found: Sequence[Candidate], gaps: Floats, most: int, n_values: in
 
 
 def choose_count(
-    found: Sequence[Candidate], gaps: Floats, most: int, n_values: int
+    found: Sequence[Candidate], gaps: Doubles, most: int, n_values: int
 ) -> tuple[int, str]:
     """The number of groups, and the reason in a sentence."""
     count = _likeliest(found)
@@ -48,7 +48,7 @@ def choose_count(
     return count, f"{reason}." if count == parts else f"{reason}, but {count} motions fit better."
 
 
-def _graph_decides(found: Sequence[Candidate], gaps: Floats, most: int) -> bool:
+def _graph_decides(found: Sequence[Candidate], gaps: Doubles, most: int) -> bool:
     """Whether RSSC's groups stood up, at the likeliest number or at the graph's own."""
     counts = (_likeliest(found), widest_gap(gaps, most))
     return any(found[count - 1].from_graph for count in counts if count <= len(found))

@@ -3,15 +3,15 @@
 import numpy as np
 import pandas as pd
 
-from napari_meanshift.motion.trajectories import Floats, Indices
+from napari_meanshift.core.arrays import Doubles, Indices
 
 
 def summarize(
     track: Indices,
     frame: Indices,
-    positions: Floats,
+    positions: Doubles,
     labels: Indices,
-    confidence: Floats,
+    confidence: Doubles,
     axes: list[str],
 ) -> pd.DataFrame:
     """Each cluster's count, mean velocity and speed per frame, coherence and mean confidence.

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from napari_meanshift.core.arrays import Doubles, Indices
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.progress import Progress
 from napari_meanshift.motion.cluster_parameters import ClusterParameters
@@ -12,7 +13,7 @@ from napari_meanshift.motion.counting import choose_count, has_enough, widest_ga
 from napari_meanshift.motion.mixture import DRIFT_CROWD, Fit, Mixture
 from napari_meanshift.motion.mixture_search import Search
 from napari_meanshift.motion.spikes import find_spikes
-from napari_meanshift.motion.trajectories import Floats, Indices, Trajectories
+from napari_meanshift.motion.trajectories import Trajectories
 from napari_meanshift.motion.windows import Graph
 
 MAX_FRAMES = 100_000
@@ -27,19 +28,19 @@ _GIVEN = "The number of groups was given."
 
 class Grouping(NamedTuple):
     labels: Indices
-    confidence: Floats
+    confidence: Doubles
     n_clusters: int
     reason: str
     scores: pd.DataFrame
     linked: Indices
     """The tracks in the RSSC graph."""
-    affinity: Floats
+    affinity: Doubles
 
 
 def group_tracks(
     track: Indices,
     frame: Indices,
-    positions: Floats,
+    positions: Doubles,
     parameters: ClusterParameters,
     progress: Progress,
 ) -> Grouping:
@@ -63,7 +64,7 @@ def group_tracks(
     )
 
 
-def _prepare(track: Indices, frame: Indices, positions: Floats) -> tuple[Trajectories, Indices]:
+def _prepare(track: Indices, frame: Indices, positions: Doubles) -> tuple[Trajectories, Indices]:
     """Clean, normalised tracks, in an order that owes nothing to their ids; and that order."""
     frame = frame - frame.min()
     frame //= np.gcd.reduce(frame)  # every nth frame of a movie is a movie
@@ -152,7 +153,7 @@ def _by_graph(tracks: Trajectories, parameters: ClusterParameters, progress: Pro
     )
 
 
-def _score_table(gaps: Floats, fits: list[Fit]) -> pd.DataFrame:
+def _score_table(gaps: Doubles, fits: list[Fit]) -> pd.DataFrame:
     table = pd.DataFrame(
         {
             "score": pd.Series([fit.score - fits[0].score for fit in fits], dtype=float),

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import gammaln
 
+from napari_meanshift.core.arrays import Doubles, Indices
 from napari_meanshift.motion.mixture_fields import Motion, fit_fields
 from napari_meanshift.motion.mixture_kernels import (
     AFFINE,
@@ -21,7 +22,7 @@ from napari_meanshift.motion.mixture_kernels import (
     regression_sums,
     residual_products,
 )
-from napari_meanshift.motion.trajectories import Floats, Indices, Trajectories
+from napari_meanshift.motion.trajectories import Trajectories
 
 DRIFT_CROWD = 4
 """With fewer tracks in a frame, a drift of the scene cannot be told from their own motion."""
@@ -37,16 +38,16 @@ class Fit:
     """A mixture's parameters, and what they say of each track (arrays of groups × tracks)."""
 
     motion: Motion
-    fields: Floats
-    variance: Floats
-    correlation: Floats
-    overfit: Floats
-    membership: Floats
-    trust: Floats
+    fields: Doubles
+    variance: Doubles
+    correlation: Doubles
+    overfit: Doubles
+    membership: Doubles
+    trust: Doubles
     """The Student-t weight: low for a track that the group explains badly."""
-    latent: Floats
-    spread: Floats
-    surprise: Floats
+    latent: Doubles
+    spread: Doubles
+    surprise: Doubles
     """Each track's squared error per coordinate in its best group."""
     wanders: bool = False
     """Whether the noise may hold a wandering velocity, which would hide wrong labels early on."""
@@ -118,7 +119,7 @@ class Mixture:
             fit, residual_products(self.steps, fit.fields, noise_model(fit.correlation))
         )
 
-    def leftover_velocities(self, fit: Fit) -> Floats:
+    def leftover_velocities(self, fit: Fit) -> Doubles:
         """Each track's mean step, less what its group's affine field predicts."""
         values, rows = self.steps.values, self.tracks.step_rows
         fields = fit.fields[fit.labels[self.tracks.track[rows]], self.tracks.frame[rows], :AFFINE]
@@ -126,7 +127,7 @@ class Mixture:
         total = np.add.reduceat(residuals, self.steps.offsets[:-1])
         return total[:, : self.n_axes] / np.diff(self.steps.offsets)[:, None]
 
-    def _first_latent(self, fit: Fit) -> Floats:
+    def _first_latent(self, fit: Fit) -> Doubles:
         """Any guess that correlates with the true depths will do: the rounds are power steps."""
         leftover = self.leftover_velocities(fit).T[-2:]
         return np.zeros_like(fit.latent) + leftover[:, None] / (leftover.std() or 1)
@@ -150,7 +151,7 @@ class Mixture:
         fit = replace(fit, fields=fields, correlation=correlation, overfit=self._overfit(fit))
         return self._expect(replace(fit, variance=self._variance(fit, products)), products)
 
-    def _variance(self, fit: Fit, products: Floats) -> Floats:
+    def _variance(self, fit: Fit, products: Doubles) -> Doubles:
         error, latent, spread, _ = _explain(products, fit.variance)
         error = error - fit.variance[:, None] * (latent**2).sum(axis=0)
         unsure = fit.variance[:, None] * (2 - spread[0] - spread[2])
@@ -165,7 +166,7 @@ class Mixture:
         pooled = np.average(own, weights=fit.membership.sum(axis=1) + 1e-12)
         return np.maximum(own + fit.overfit**2 * (pooled - own), self.least_variance)
 
-    def _overfit(self, fit: Fit) -> Floats:
+    def _overfit(self, fit: Fit) -> Doubles:
         """Near 0 for a well-filled group, and 1 for one whose field can match its tracks exactly.
 
         Such a group is held to the pooled noise level, and its tracks to an ordinary error:
@@ -174,7 +175,7 @@ class Mixture:
         spent = fit.motion.n_parameters(self.n_axes, self.n_times)
         return spent / np.maximum(fit.membership @ self.n_values, spent)
 
-    def _expect(self, fit: Fit, products: Floats) -> Fit:
+    def _expect(self, fit: Fit, products: Doubles) -> Fit:
         error, latent, spread, log_det = _explain(products, fit.variance)
         least_distance = np.outer(fit.overfit, self.n_values)
         distance = np.maximum(error / fit.variance[:, None], least_distance)
@@ -212,7 +213,7 @@ class Mixture:
         return len(fit.fields) * each + extra[0] - extra[1]
 
 
-def _explain(products: Floats, variance: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+def _explain(products: Doubles, variance: Doubles) -> tuple[Doubles, Doubles, Doubles, Doubles]:
     """With M = I + LᵀL/σ²: the squared error that z leaves, z, M⁻¹ and log det M."""
     ae, be, aa, ab, bb = products[1:6] / variance[:, None]
     det = 1 + aa + bb + np.maximum(aa * bb - ab**2, 0)

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from napari_meanshift.core.arrays import Doubles, Reals
 from napari_meanshift.motion.mixture_kernels import AFFINE, REGRESSORS, SPACE
-from napari_meanshift.motion.trajectories import Floats
 
 _RIDGE = 1e-3
 _MOST_PRECISE = 1e6
@@ -36,7 +36,7 @@ FREE = Motion("affine in each frame", AFFINE, None)
 DEEP = Motion("affine in each frame, with depth", REGRESSORS, None)
 
 
-def fit_fields(sums: Floats, variance: Floats, motion: Motion, shared_width: int) -> Floats:
+def fit_fields(sums: Doubles, variance: Doubles, motion: Motion, shared_width: int) -> Doubles:
     """Groups × frames × regressors × axes, from `regression_sums`.
 
     A field that is smooth in time rides on one that all groups share, which is new in each frame
@@ -79,9 +79,9 @@ def fit_fields(sums: Floats, variance: Floats, motion: Motion, shared_width: int
 
 
 @lru_cache(8)
-def _time_basis(n_times: int, degree: int) -> np.ndarray:
+def _time_basis(n_times: int, degree: int) -> Reals:
     return np.polynomial.legendre.legvander(np.linspace(-1, 1, n_times), degree)
 
 
-def _solve(gram: Floats, cross: Floats) -> np.ndarray:
+def _solve(gram: Doubles, cross: Doubles) -> Reals:
     return np.linalg.solve(gram + _RIDGE * np.eye(gram.shape[-1]), cross)

@@ -5,13 +5,13 @@ latent coordinates. Space always has three axes here, padded with zeros, so that
 fixed lengths and compile once.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from napari_meanshift.core.arrays import Doubles, Indices, Mask
 from napari_meanshift.core.kernels import kernel
-from napari_meanshift.motion.trajectories import Floats, Indices, Trajectories
+from napari_meanshift.motion.trajectories import Trajectories
 
 SPACE = 3
 AFFINE = 1 + SPACE
@@ -28,15 +28,15 @@ _LEAST_WALK = 0.02
 class Steps(NamedTuple):
     """Track i has the steps `offsets[i]:offsets[i + 1]`, from frame `start[i]` on."""
 
-    values: Floats
+    values: Doubles
     """1, the step's midpoint, and the step. Jitter in a start point would predict the step."""
-    arrives: NDArray[np.bool_]
+    arrives: Mask
     """False for a step that ends inside a gap."""
     start: Indices
     offsets: Indices
 
     @classmethod
-    def of(cls, tracks: Trajectories) -> "Steps":
+    def of(cls, tracks: Trajectories) -> Self:
         steps, n_axes = tracks.steps(), tracks.positions.shape[1]
         values = np.zeros((len(steps), AFFINE + SPACE))
         values[:, 0] = 1
@@ -46,7 +46,7 @@ class Steps(NamedTuple):
         return cls(values, tracks.seen[tracks.step_rows + 1], tracks.start, offsets)
 
 
-def noise_model(correlation: Floats) -> Floats:
+def noise_model(correlation: Doubles) -> Doubles:
     """Split each group's step noise, of variance 1, by its correlations at lags 1, 2 and 3.
 
     The columns are the variances of a jitter in position, of a random walk, and of a wandering
@@ -60,7 +60,7 @@ def noise_model(correlation: Floats) -> Floats:
 
 
 @kernel(error_model="numpy", fastmath={"contract"})
-def residual_products(steps: Steps, fields: Floats, noise: Floats) -> Floats:
+def residual_products(steps: Steps, fields: Doubles, noise: Doubles) -> Doubles:
     """eᵀe, L₁ᵀe, L₂ᵀe, L₁ᵀL₁, L₁ᵀL₂, L₂ᵀL₂ and log det R, each as groups × tracks.
 
     e is a track's residual steps and L its latent directions, both whitened by the covariance R
@@ -113,8 +113,8 @@ def residual_products(steps: Steps, fields: Floats, noise: Floats) -> Floats:
 
 @kernel(error_model="numpy", fastmath={"contract"})
 def regression_sums(
-    steps: Steps, fields: Floats, weight: Floats, latent: Floats, spread: Floats
-) -> tuple[Floats, Floats]:
+    steps: Steps, fields: Doubles, weight: Doubles, latent: Doubles, spread: Doubles
+) -> tuple[Doubles, Doubles]:
     """For each group and frame, Σ w·u·(u, step)ᵀ with u = (1, x, z); and for each group, the
     products and the squares of its residuals that lie 1 to `LAGS` frames apart.
 

@@ -9,18 +9,11 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 from sklearn.metrics.cluster import contingency_matrix
 
+from napari_meanshift.core.arrays import Doubles, Indices
 from napari_meanshift.core.progress import Progress
 from napari_meanshift.motion.mixture import Fit, Mixture
-from napari_meanshift.motion.mixture_fields import (
-    CHANGING_FLOW,
-    DEEP,
-    DEEP_FLOW,
-    DRIFT,
-    FLOW,
-    FREE,
-)
+from napari_meanshift.motion.mixture_fields import CHANGING_FLOW, DEEP, DEEP_FLOW, DRIFT, FLOW, FREE
 from napari_meanshift.motion.spectral import k_means
-from napari_meanshift.motion.trajectories import Floats, Indices
 
 DECISIVE = 0.2
 """A gain in score, per observed coordinate, that no mere imperfection of the model explains."""
@@ -120,7 +113,7 @@ class Search:
         starts += self._grown(self.found[-1].fit)
         return starts if linked is None else [linked, *starts]
 
-    def _seeded(self, state: Floats, n_groups: int) -> Indices:
+    def _seeded(self, state: Doubles, n_groups: int) -> Indices:
         """Groups around random tracks: neighbours in place and velocity mostly move together."""
         distance = cdist(state[self.rng.choice(len(state), n_groups, replace=False)], state)
         nearest = distance.min(axis=0)
@@ -154,7 +147,7 @@ def _agreement(first: Indices, second: Indices) -> float:
     return float(counts[linear_sum_assignment(counts, maximize=True)].sum() / len(first))
 
 
-def _standard(rows: Floats) -> Floats:
+def _standard(rows: Doubles) -> Doubles:
     return rows / (np.sqrt(rows.var(axis=0).sum()) or 1)
 
 

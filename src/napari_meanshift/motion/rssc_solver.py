@@ -9,26 +9,24 @@ the sparse C alone. That leaves one thin matrix product and one pass over C for 
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from napari_meanshift.core.arrays import Doubles
 from napari_meanshift.core.kernels import kernel
-
-Floats = NDArray[np.float64]
 
 # Samples are updated in blocks whose correction stays in the cache.
 _BLOCK = 64
 
 
 class Representation(NamedTuple):
-    coefficients: Floats
+    coefficients: Doubles
     """Row i writes sample i as a combination of the others."""
-    outliers: Floats
+    outliers: Doubles
     """The sparse errors E, shaped like the samples."""
     n_iter: int
 
 
 def represent(
-    samples: Floats,
+    samples: Doubles,
     *,
     reweight: bool = True,
     affine: bool = True,
@@ -89,7 +87,7 @@ def represent(
     return Representation(coefficients[:, :n].copy(), outliers, n_iter)
 
 
-def _coherence(samples: Floats) -> float:
+def _coherence(samples: Doubles) -> float:
     """μ: the least, over the samples, of the largest inner product with another sample."""
     products = np.abs(samples @ samples.T)
     np.fill_diagonal(products, 0)
@@ -99,12 +97,12 @@ def _coherence(samples: Floats) -> float:
 
 @kernel(error_model="numpy", fastmath={"contract", "nnan", "nsz"})
 def _shrink(
-    correction: Floats,
+    correction: Doubles,
     first: int,
-    coefficients: Floats,
-    dual: Floats,
-    basis: Floats,
-    projected: Floats,
+    coefficients: Doubles,
+    dual: Doubles,
+    basis: Doubles,
+    projected: Doubles,
     weight: tuple[float, float, float],
     threshold: float,
     tol: float,

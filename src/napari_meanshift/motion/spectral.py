@@ -1,18 +1,18 @@
 """From coefficients to a graph, and from the graph to groups."""
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg import eigh
 from sklearn.cluster import KMeans
 from sklearn.preprocessing import normalize
 
-Floats = NDArray[np.float64]
+from napari_meanshift.core.arrays import Doubles, Indices
+
 Seed = int | np.random.RandomState | None
 
 
-def affinity_of(coefficients: Floats, keep: float = 0.7) -> Floats:
+def affinity_of(coefficients: Doubles, keep: float = 0.7) -> Doubles:
     """Link each sample to those that carry the share `keep` of its coefficients' ℓ1 norm."""
     strength = np.abs(coefficients)
     for row in strength:
@@ -28,11 +28,11 @@ def affinity_of(coefficients: Floats, keep: float = 0.7) -> Floats:
 class Spectrum(NamedTuple):
     """The smallest eigenvalues of a graph's normalised Laplacian, ascending, and their vectors."""
 
-    values: Floats
-    vectors: Floats
+    values: Doubles
+    vectors: Doubles
 
     @classmethod
-    def of(cls, affinity: Floats, count: int) -> "Spectrum":
+    def of(cls, affinity: Doubles, count: int) -> Self:
         n = len(affinity)
         degree = affinity.sum(axis=1)
         scale = 1 / np.sqrt(np.where(degree > 0, degree, 1))
@@ -41,17 +41,17 @@ class Spectrum(NamedTuple):
         )
         return cls(np.maximum(1 - values[::-1], 0), vectors[:, ::-1])
 
-    def labels(self, n_clusters: int, random_state: Seed) -> NDArray[np.intp]:
+    def labels(self, n_clusters: int, random_state: Seed) -> Indices:
         """Groups by k-means on the first vectors' rows, scaled to unit length."""
         rows = normalize(self.vectors[:, :n_clusters])
         return k_means(rows, n_clusters, random_state, restarts=20)
 
-    def gaps(self) -> Floats:
+    def gaps(self) -> Doubles:
         """Entry k − 1 is large where the graph falls into k parts."""
         return (self.values[1:] + 0.001) / (self.values[:-1] + 0.001)
 
 
-def k_means(rows: Floats, n_clusters: int, random_state: Seed, restarts: int) -> NDArray[np.intp]:
+def k_means(rows: Doubles, n_clusters: int, random_state: Seed, restarts: int) -> Indices:
     """Labels by k-means; with too few distinct rows, one label for each."""
     distinct, labels = np.unique(rows.round(12), axis=0, return_inverse=True)
     if len(distinct) > n_clusters:

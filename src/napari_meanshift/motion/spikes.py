@@ -2,15 +2,14 @@
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from napari_meanshift.motion.trajectories import Floats, Indices
+from napari_meanshift.core.arrays import Doubles, Indices, Mask
 
 _WINDOW = 5
 _STEPS_AWAY = 8
 
 
-def find_spikes(track: Indices, frame: Indices, positions: Floats) -> NDArray[np.bool_]:
+def find_spikes(track: Indices, frame: Indices, positions: Doubles) -> Mask:
     """The observations that lie many typical steps from the median of their neighbours.
 
     The rows are sorted by track and frame. A lasting jump is no spike: the median follows it.

@@ -2,27 +2,26 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
+from napari_meanshift.core.arrays import Doubles, Indices, Mask
 
 
 @dataclass(frozen=True)
 class Trajectories:
     """Track i starts in frame `start[i]` and has the rows `offsets[i]:offsets[i + 1]`."""
 
-    positions: Floats
-    seen: NDArray[np.bool_]
+    positions: Doubles
+    seen: Mask
     """False for a row that bridges a gap."""
     start: Indices
     offsets: Indices
     n_frames: int
 
     @classmethod
-    def of(cls, track: Indices, frame: Indices, positions: Floats) -> "Trajectories":
+    def of(cls, track: Indices, frame: Indices, positions: Doubles) -> Self:
         """From observations sorted by track, numbered from 0, and by frame."""
         counts = np.bincount(track)
         last = np.cumsum(counts) - 1
@@ -60,15 +59,15 @@ class Trajectories:
         """The mean number of tracks in a frame that has any."""
         return len(self.frame) / int(np.count_nonzero(np.bincount(self.frame)))
 
-    def steps(self) -> Floats:
+    def steps(self) -> Doubles:
         return self.positions[self.step_rows + 1] - self.positions[self.step_rows]
 
-    def velocities(self) -> Floats:
+    def velocities(self) -> Doubles:
         """Each track's displacement from end to end, per frame."""
         first, last = self.positions[self.offsets[:-1]], self.positions[self.offsets[1:] - 1]
         return (last - first) / (self.lengths - 1)[:, None]
 
-    def centres(self) -> Floats:
+    def centres(self) -> Doubles:
         return np.add.reduceat(self.positions, self.offsets[:-1]) / self.lengths[:, None]
 
     def take(self, tracks: Indices) -> "Trajectories":
@@ -83,15 +82,15 @@ class Trajectories:
         """The tracks that live through `length` frames from `first`."""
         return np.flatnonzero((self.start <= first) & (self.start + self.lengths >= first + length))
 
-    def window(self, tracks: Indices, first: int, length: int) -> Floats:
+    def window(self, tracks: Indices, first: int, length: int) -> Doubles:
         """Tracks × frames × coordinates, for tracks that span the window."""
         rows = self.offsets[tracks] + first - self.start[tracks]
         return self.positions[rows[:, None] + np.arange(length)]
 
-    def normalised(self) -> "Trajectories":
+    def normalised(self) -> Self:
         return replace(self, positions=normalise(self.positions))
 
-    def without_drift(self) -> "Trajectories":
+    def without_drift(self) -> Self:
         """Less the mean step of each frame, so that a drift of the whole scene changes nothing."""
         whole = self.seen[self.step_rows] & self.seen[self.step_rows + 1]
         frame = self.frame[self.step_rows[whole]] + 1
@@ -102,13 +101,13 @@ class Trajectories:
         return replace(self, positions=_bridged(observed, self.seen))
 
 
-def normalise(positions: Floats) -> Floats:
+def normalise(positions: Doubles) -> Doubles:
     """Centred, and scaled to an rms of 0.5; coordinates lie along the last axis."""
     centred = positions - positions.reshape(-1, positions.shape[-1]).mean(axis=0)
     return centred / (2 * np.sqrt(np.mean(centred**2)) or 1)
 
 
-def _bridged(observed: Floats, seen: NDArray[np.bool_]) -> Floats:
+def _bridged(observed: Doubles, seen: Mask) -> Doubles:
     """Fill the unseen rows linearly. Each track's ends are seen, so none borrows from another."""
     rows = np.arange(len(seen))
     return np.column_stack([np.interp(rows, rows[seen], values) for values in observed.T])

@@ -2,10 +2,11 @@
 
 import numpy as np
 
+from napari_meanshift.core.arrays import Doubles, Indices
 from napari_meanshift.core.progress import Progress
 from napari_meanshift.motion.rssc_solver import represent
 from napari_meanshift.motion.spectral import Spectrum, affinity_of
-from napari_meanshift.motion.trajectories import Floats, Indices, Trajectories, normalise
+from napari_meanshift.motion.trajectories import Trajectories, normalise
 
 SHORTEST_WINDOW = 4
 _COVERED_SHARE = 0.8
@@ -19,7 +20,7 @@ class Graph:
     def __init__(self, tracks: Trajectories, most: int, progress: Progress) -> None:
         self.affinity = windowed_affinity(tracks, progress)
         self._linked = np.flatnonzero(self.affinity.any(axis=1))
-        self.gaps: Floats = np.zeros(0)
+        self.gaps: Doubles = np.zeros(0)
         if len(self._linked):
             linked = self.affinity[np.ix_(self._linked, self._linked)]
             self._spectrum = Spectrum.of(linked, most + 1)
@@ -33,7 +34,7 @@ class Graph:
         return labels
 
 
-def windowed_affinity(tracks: Trajectories, progress: Progress) -> Floats:
+def windowed_affinity(tracks: Trajectories, progress: Progress) -> Doubles:
     """The affinities of RSSC on positions and on steps, in each window that has tracks."""
     length, windows = choose_windows(tracks)
     # A few lasting tracks among many brief ones would be linked anew in hundreds of windows.

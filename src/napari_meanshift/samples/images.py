@@ -1,17 +1,17 @@
 """Sample images: stained tissue, and nuclei generated as a microscope would see them."""
 
-from __future__ import annotations
-
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
+from napari_meanshift.core.arrays import Doubles, Pixels
+
 
 class Sample(NamedTuple):
     name: str
-    image: NDArray[Any]
+    image: Pixels
     axes: str
     spacing: tuple[float, ...] | None = None
     """In µm."""
@@ -41,7 +41,7 @@ def _nuclei(
 ) -> Sample:
     random = np.random.default_rng(0)
 
-    def texture(grain: float) -> NDArray[Any]:
+    def texture(grain: float) -> Doubles:
         field = ndimage.gaussian_filter(random.normal(size=shape), grain / np.array(spacing))
         return np.asarray(field / field.std())
 
@@ -58,9 +58,9 @@ def _nuclei(
 def _ellipsoids(
     random: np.random.Generator,
     shape: tuple[int, ...],
-    spacing: NDArray[Any],
+    spacing: Doubles,
     count: int,
-    wobble: NDArray[Any],
+    wobble: Doubles,
 ) -> NDArray[np.uint16]:
     """Nuclei about 9 µm wide. Where two would overlap, each pixel goes to the nearer."""
     labels, depth = np.zeros(shape, np.uint16), 1 + wobble

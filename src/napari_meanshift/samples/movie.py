@@ -1,11 +1,9 @@
 """A sample movie: two interleaved populations of nuclei, which circle in opposite directions."""
 
-from __future__ import annotations
-
 import numpy as np
-from numpy.typing import NDArray
 from scipy import ndimage
 
+from napari_meanshift.core.arrays import Doubles, Indices
 from napari_meanshift.samples.images import Sample
 
 _SIDE, _FRAMES = 384, 30
@@ -14,7 +12,7 @@ _LANES = np.arange(45, 180, 26)
 """The radii of the rings on which the nuclei travel; each turns against its neighbours."""
 
 
-def circling_paths() -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+def circling_paths() -> tuple[Doubles, Indices]:
     """The true centres (frames, nuclei, 2) in `circling_nuclei`, and each one's population."""
     random = np.random.default_rng(0)
     counts = np.rint(_LANES / 6.5).astype(int)
