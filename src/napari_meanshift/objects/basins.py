@@ -1,19 +1,13 @@
 """The basins of attraction of a density's modes, and the pruning of false ones."""
 
-from __future__ import annotations
-
 from itertools import product
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from napari_meanshift.core.arrays import Doubles, Ids, Indices, Singles
 from napari_meanshift.core.kernels import kernel
-from napari_meanshift.objects.filters import Field
 from napari_meanshift.objects.scale import Scale
 from napari_meanshift.tiling.components import find
-
-Labels = NDArray[np.int32]
 
 _PAIR_SIZE = 1.5
 """In typical objects: two basins of this joint size are parted by `split` as it is given."""
@@ -21,8 +15,8 @@ _LEAST_EXPONENT = 0.3
 """However large two basins are, a dip of this power of `split` must part them."""
 
 
-def basins(density: Field, scale: Scale, split: float) -> Labels:
-    """Label the pixels of positive density by the mode that they climb to. Labels have gaps."""
+def basins(density: Singles, scale: Scale, split: float) -> Ids:
+    """Label the pixels of positive density by the mode that they climb to. Ids have gaps."""
     padded = np.pad(density, 1)
     moves = np.array(list(product(*((-1, 0, 1) if step else (0,) for step in scale.steps))))
     moves = moves[moves.any(axis=1)]
@@ -38,9 +32,7 @@ def basins(density: Field, scale: Scale, split: float) -> Labels:
 
 
 @kernel
-def _climb(
-    density: Field, offsets: NDArray[np.int64], closeness: NDArray[np.float64]
-) -> tuple[Labels, Field]:
+def _climb(density: Singles, offsets: Indices, closeness: Doubles) -> tuple[Ids, Singles]:
     """Follow the mean shift, which points up the density's slope, a pixel at a time."""
     labels = np.zeros(len(density), np.int32)
     peaks = np.zeros(len(density), np.float32)
@@ -67,7 +59,7 @@ def _climb(
     return labels, peaks[: count + 1]
 
 
-def _saddles(labels: Labels, density: Field) -> tuple[NDArray[Any], ...]:
+def _saddles(labels: Ids, density: Singles) -> tuple[Ids, Ids, Singles]:
     """The two basins and the density at each face between basins, highest first."""
     faces = []
     for axis in range(3):
@@ -81,13 +73,13 @@ def _saddles(labels: Labels, density: Field) -> tuple[NDArray[Any], ...]:
 
 @kernel
 def _prune(
-    first: Labels,
-    second: Labels,
-    heights: Field,
-    peaks: Field,
-    sizes: NDArray[np.float64],
+    first: Ids,
+    second: Ids,
+    heights: Singles,
+    peaks: Singles,
+    sizes: Doubles,
     split: float,
-) -> Labels:
+) -> Ids:
     """Each basin's object. A mode is false if a shallow saddle or a plateau leads to a higher.
 
     The smaller two basins are together, the deeper the saddle that it takes to part them.

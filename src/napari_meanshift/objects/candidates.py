@@ -1,16 +1,14 @@
 """Candidate objects in a reduced image, each with the contrast that decides whether it is kept."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import ndimage
 
-from napari_meanshift.objects.basins import Labels, basins
-from napari_meanshift.objects.filters import Field, box_mean, depth, dilate, erode, slope, smooth
+from napari_meanshift.core.arrays import Doubles, Ids, Mask, Reals, Singles
+from napari_meanshift.objects.basins import basins
+from napari_meanshift.objects.filters import box_mean, depth, dilate, erode, slope, smooth
 from napari_meanshift.objects.scale import Scale
 
 REACH = 2.5
@@ -45,20 +43,20 @@ RULES = Rules()
 
 
 class Candidates(NamedTuple):
-    labels: Labels
-    margin: Field
+    labels: Ids
+    margin: Singles
     """Crosses 0 at the outlines."""
-    sizes: NDArray[Any]
+    sizes: Doubles
     """For each label, in typical objects."""
-    contrasts: NDArray[np.float64]
+    contrasts: Doubles
     """For each label, in the image's units; 0 for the background."""
-    response: Field
+    response: Singles
     """The contrast at each pixel, as a share of `unit`."""
     unit: float
 
 
 def find_candidates(
-    image: NDArray[Any], scale: Scale, spots: bool, level: float, split: float
+    image: Reals, scale: Scale, spots: bool, level: float, split: float
 ) -> Candidates:
     """`image` is NaN where unusable; `level` is the contrast that candidates will have to beat."""
     usable = ~np.isnan(image)
@@ -67,7 +65,7 @@ def find_candidates(
     labels, margin, contrasts, response = (_spots if spots else _blobs)(
         field, usable, scale, level, split
     )
-    sizes = np.bincount(labels.ravel()) * scale.pixel_share
+    sizes = np.bincount(labels.ravel()).astype(float) * scale.pixel_share
     sizes[0] = contrasts[0] = 0
     if not spots:  # A speck must be that much brighter.
         contrasts *= sizes.clip(max=1) ** (1 / scale.dimensions)
@@ -75,7 +73,7 @@ def find_candidates(
     return Candidates(labels, margin, sizes, contrasts * unit, response, unit)
 
 
-def impulse_response(scale: Scale, spots: bool) -> Field:
+def impulse_response(scale: Scale, spots: bool) -> Singles:
     """The contrast that one pixel of height 1 gives around it, from which that of noise follows."""
     impulse = np.zeros([2 * radius + 1 for radius in scale.reach(REACH)], np.float32)
     impulse.flat[impulse.size // 2] = 1
@@ -84,7 +82,7 @@ def impulse_response(scale: Scale, spots: bool) -> Field:
     return _steepness(_blurred(impulse, scale), scale)
 
 
-def _normalised(image: NDArray[Any], usable: NDArray[np.bool_]) -> tuple[Field, float]:
+def _normalised(image: Reals, usable: Mask) -> tuple[Singles, float]:
     """The image from 0 to 1, with each gap filled from its nearest pixel, and its range."""
     if not usable.any():
         return np.zeros(image.shape, np.float32), 1.0
@@ -99,8 +97,8 @@ def _normalised(image: NDArray[Any], usable: NDArray[np.bool_]) -> tuple[Field, 
 
 
 def _blobs(
-    field: Field, usable: NDArray[np.bool_], scale: Scale, level: float, split: float
-) -> tuple[Labels, Field, NDArray[np.float64], Field]:
+    field: Singles, usable: Mask, scale: Scale, level: float, split: float
+) -> tuple[Ids, Singles, Doubles, Singles]:
     fine, coarse = _blurred(field, scale), smooth(field, scale.pixels(2 * RULES.blur))
     wide = scale.pixels(RULES.background)
     background = box_mean(dilate(erode(coarse, wide), wide), wide / 2)
@@ -123,10 +121,11 @@ def _blobs(
 
 
 def _spots(
-    field: Field, usable: NDArray[np.bool_], scale: Scale, level: float, split: float
-) -> tuple[Labels, Field, NDArray[np.float64], Field]:
+    field: Singles, usable: Mask, scale: Scale, level: float, split: float
+) -> tuple[Ids, Singles, Doubles, Singles]:
     response = _spot_response(field, usable, scale)
-    margin: Any = response - RULES.outline * np.maximum(dilate(response, scale.pixels(0.5)), level)
+    peak: Singles = np.maximum(dilate(response, scale.pixels(0.5)), level)
+    margin = response - RULES.outline * peak
     inside = (margin > 0) & usable
     labels = basins(response * inside, scale, split)
     peaks = np.zeros(labels.max() + 1)
@@ -134,18 +133,18 @@ def _spots(
     return labels, margin, peaks, np.abs(response)
 
 
-def _blurred(field: Field, scale: Scale) -> Field:
+def _blurred(field: Singles, scale: Scale) -> Singles:
     return smooth(field, scale.pixels(max(RULES.blur, 0.7 / scale.diameter)))
 
 
-def _spot_response(field: Field, usable: NDArray[np.bool_], scale: Scale) -> Field:
+def _spot_response(field: Singles, usable: Mask, scale: Scale) -> Singles:
     """A difference of Gaussians, scaled to about the height of a spot of the right size."""
     detail = (field - smooth(field, scale.pixels(0.9))) * usable
     # Mirrored noise would add up at the image's edges, and pass for spots.
     return 2**scale.dimensions / 1.6 * smooth(detail, scale.pixels(0.33), edge="constant")
 
 
-def _steepness(field: Field, scale: Scale) -> Field:
+def _steepness(field: Singles, scale: Scale) -> Singles:
     """The rise over a quarter of a diameter: about the height of an object's edge."""
     squares = np.zeros_like(field)
     for axis in scale.axes:
@@ -153,7 +152,7 @@ def _steepness(field: Field, scale: Scale) -> Field:
     return np.sqrt(squares)
 
 
-def _filled(inside: NDArray[np.bool_], scale: Scale) -> NDArray[np.bool_]:
+def _filled(inside: Mask, scale: Scale) -> Mask:
     """Small holes are filled, but for those deep in a crowd, which lie between objects."""
     gaps = ndimage.label(~inside)[0]
     is_hole = np.bincount(gaps.ravel()) * scale.pixel_share < RULES.hole
@@ -161,7 +160,7 @@ def _filled(inside: NDArray[np.bool_], scale: Scale) -> NDArray[np.bool_]:
     return inside | is_hole[gaps]
 
 
-def _depth(inside: NDArray[np.bool_], scale: Scale) -> Field:
+def _depth(inside: Mask, scale: Scale) -> Singles:
     """The distance to the background in diameters, up to 1."""
     distance = depth(inside, scale.pixels(1))
     # Objects that the border cuts would otherwise run together along it.
@@ -172,7 +171,7 @@ def _depth(inside: NDArray[np.bool_], scale: Scale) -> Field:
     return distance
 
 
-def _rim(inside: NDArray[np.bool_], usable: NDArray[np.bool_], scale: Scale) -> NDArray[np.bool_]:
+def _rim(inside: Mask, usable: Mask, scale: Scale) -> Mask:
     """The pixels beside the background, along the axes that are fine enough to show an edge."""
     outside, rim = ~inside & usable, np.zeros_like(inside)
     finest = min(filter(None, scale.steps), default=0)

@@ -1,19 +1,17 @@
 """The objects' diameter: of a ladder of trial diameters, the one that finds its own kind best."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from napari_meanshift.core.arrays import Doubles, Indices, Reals
+from napari_meanshift.core.balls import Sizes
 from napari_meanshift.objects.candidates import REACH, find_candidates
 from napari_meanshift.objects.resampling import reduce
 from napari_meanshift.objects.scale import Scale
 from napari_meanshift.objects.thresholds import (
     Findings,
-    Floats,
     examine,
     noise_cells,
     noise_floor,
@@ -30,11 +28,11 @@ class Trial(NamedTuple):
 
     rung: float
     score: float
-    diameters: Floats
+    diameters: Doubles
 
 
 def trials(
-    image: NDArray[Any], shape: Sequence[int], spacing: Sequence[float], split: float, pixels: int
+    image: Reals, shape: Sequence[int], spacing: Sequence[float], split: float, pixels: int
 ) -> list[Trial]:
     """Try each rung on up to `pixels` reduced pixels of a part of an image of `shape`."""
     results = []
@@ -66,7 +64,7 @@ def best_diameter(tried: Sequence[Trial]) -> float | None:
 
 
 def diameter_around(
-    image: NDArray[Any], shape: Sequence[int], spacing: Sequence[float], at: Any, split: float
+    image: Reals, shape: Sequence[int], spacing: Sequence[float], at: Indices, split: float
 ) -> float | None:
     """The diameter of the object that covers the pixel `at`, if there is one."""
     tried = []
@@ -88,7 +86,7 @@ def diameter_around(
     return best_diameter(tried)
 
 
-def busy_windows(image: NDArray[Any], pixels: int) -> tuple[list[NDArray[Any]], float]:
+def busy_windows(image: Reals, pixels: int) -> tuple[list[Reals], float]:
     """Windows that hold about `pixels`, drawn by variance, and their share of all the variance."""
     if image.size <= pixels:
         return [image], 1.0
@@ -115,7 +113,7 @@ def _ladder(part: Sequence[int], shape: Sequence[int], spacing: Sequence[float])
         rung *= 2
 
 
-def _scores(sizes: Any, contrasts: Any, scale: Scale) -> tuple[Any, Any]:
+def _scores(sizes: Sizes, contrasts: Sizes, scale: Scale) -> tuple[Sizes, Sizes]:
     """Each object's vote for the rung, and its diameter.
 
     One of about the rung's width votes with its contrast times something between its outline,

@@ -1,14 +1,12 @@
 """From an image to one reduced brightness, and from reduced labels back to the image's pixels."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from math import prod
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy import ndimage
+
+from napari_meanshift.core.arrays import Ids, Mask, Pixels, Reals, Singles
 
 _UNMIXING = 0.3
 """Haematoxylin absorbs red. This much of the blue optical density less the green cancels pink
@@ -17,7 +15,7 @@ _BLACK = 0.03
 """Added to the transmitted share of light, so that noise in the darkest pixels stays bounded."""
 
 
-def brightness(values: NDArray[Any], is_colour: bool, dark: bool) -> NDArray[Any]:
+def brightness(values: Pixels, is_colour: bool, dark: bool) -> Reals:
     """(channels, Z, Y, X) as one (Z, Y, X) float array in which objects are bright."""
     dtype = np.result_type(values.dtype, np.float32)
     with np.errstate(invalid="ignore", over="ignore"):  # Only where pixels are left out anyway.
@@ -30,7 +28,7 @@ def brightness(values: NDArray[Any], is_colour: bool, dark: bool) -> NDArray[Any
     return -mean if dark else mean
 
 
-def reduce(field: NDArray[Any], usable: NDArray[np.bool_], factors: Sequence[int]) -> NDArray[Any]:
+def reduce(field: Reals, usable: Mask, factors: Sequence[int]) -> Reals:
     """The mean of the usable pixels in each bin, or NaN if it has none."""
     if prod(factors) == 1:
         return np.where(usable, field, np.nan)
@@ -39,11 +37,11 @@ def reduce(field: NDArray[Any], usable: NDArray[np.bool_], factors: Sequence[int
 
 
 def enlarge(
-    labels: NDArray[np.int32],
-    margin: NDArray[np.float32],
+    labels: Ids,
+    margin: Singles,
     factors: Sequence[int],
     box: Sequence[slice],
-) -> NDArray[np.int32]:
+) -> Ids:
     """Reduced labels in `box` of the image's pixels, outlined where `margin` crosses 0."""
     if prod(factors) == 1:
         return labels[tuple(box)]
@@ -61,7 +59,7 @@ def enlarge(
     return labels * (margin > 0)
 
 
-def _bin_sums(field: NDArray[Any], factors: Sequence[int]) -> NDArray[Any]:
+def _bin_sums(field: Reals | Mask, factors: Sequence[int]) -> Reals | Mask:
     """Added in the same order wherever a bin lies in the array, which `sum` does not promise."""
     for axis, factor in enumerate(factors):
         if factor > 1:

@@ -1,14 +1,13 @@
 """The reduced grid on which objects of one diameter are found."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil, prod
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from napari_meanshift.core.arrays import Doubles
 from napari_meanshift.core.balls import ball_size
 
 _WORKING_WIDTH = {1: 18, 2: 18, 3: 12}
@@ -30,7 +29,7 @@ class Scale:
     @classmethod
     def of(
         cls, diameter: float, shape: Sequence[int], spacing: Sequence[float], width: int = 0
-    ) -> Scale:
+    ) -> Self:
         """`width` is that of an object in reduced pixels, if not the usual."""
         lengths = np.multiply(shape, spacing)
         # A stack thinner than half an object shows cross-sections, and is searched as one plane.
@@ -60,7 +59,7 @@ class Scale:
         """A reduced pixel's size, in typical objects."""
         return prod(self.factors) / self.typical_pixels
 
-    def pixels(self, diameters: float) -> NDArray[np.float64]:
+    def pixels(self, diameters: float) -> Doubles:
         """A length in reduced pixels, along each axis."""
         return np.array([diameters / step if step else 0 for step in self.steps])
 

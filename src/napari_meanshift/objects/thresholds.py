@@ -1,13 +1,11 @@
 """The noise floor and the threshold, from reduced parts of an image."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
+from napari_meanshift.core.arrays import Doubles, Reals
 from napari_meanshift.objects.candidates import find_candidates, impulse_response
 from napari_meanshift.objects.filters import dilate
 from napari_meanshift.objects.resampling import reduce
@@ -19,22 +17,20 @@ _BLOB_SIGMAS, _SPOT_SIGMAS = 2.2, 6.5
 """Pure noise stays below these. A blob's contrast is a mean over its rim, and so varies less."""
 _CLUTTER_STRIDE = 7
 
-Floats = NDArray[np.float64]
-
 
 class Findings(NamedTuple):
     """The candidates above the noise floor, and a sample of the response between them."""
 
-    sizes: Floats
-    contrasts: Floats
-    clutter: Floats
+    sizes: Doubles
+    contrasts: Doubles
+    clutter: Doubles
 
     @classmethod
-    def pooled(cls, several: Iterable[Findings]) -> Findings:
+    def pooled(cls, several: Iterable[Self]) -> Self:
         return cls(*map(np.concatenate, zip([[]] * len(cls._fields), *several, strict=True)))
 
 
-def noise_cells(image: NDArray[Any], scale: Scale, spots: bool) -> Floats:
+def noise_cells(image: Reals, scale: Scale, spots: bool) -> Doubles:
     """The noise floor that each small cell suggests. Flat cells, such as padding, have no say."""
     axes = [axis for axis in scale.axes if image.shape[axis] > 2][-2:]
     if not axes:
@@ -55,12 +51,12 @@ def noise_cells(image: NDArray[Any], scale: Scale, spots: bool) -> Floats:
     return _SPOT_SIGMAS * sigmas + (_SPOT_SIGMAS**2 - 1) / 6 * photons * np.sum(response**3) / power
 
 
-def noise_floor(cells: Sequence[Floats]) -> float:
+def noise_floor(cells: Sequence[Doubles]) -> float:
     pooled = np.concatenate([[], *cells])
     return max(float(np.median(pooled)), 0.0) if len(pooled) else 0.0
 
 
-def examine(image: NDArray[Any], scale: Scale, spots: bool, floor: float, split: float) -> Findings:
+def examine(image: Reals, scale: Scale, spots: bool, floor: float, split: float) -> Findings:
     found = find_candidates(image, scale, spots, floor, split)
     real = (found.contrasts > floor) & (found.sizes > SMALLEST_SIZE)
     if not real.any():
@@ -93,6 +89,6 @@ def is_faint(frames: Sequence[Findings], floor: float) -> bool:
     return len(found.sizes) == 0 or _typical(found.sizes, found.contrasts) < 2.5 * floor
 
 
-def _typical(sizes: Floats, contrasts: Floats) -> float:
+def _typical(sizes: Doubles, contrasts: Doubles) -> float:
     """The median contrast by total brightness, which a host of faint specks does not move."""
     return float(np.quantile(contrasts, 0.5, weights=sizes * contrasts, method="inverted_cdf"))

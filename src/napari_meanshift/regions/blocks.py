@@ -4,20 +4,21 @@ A block is segmented with a margin and then cropped, so both sides of a face hav
 its pixels belong together. The lattice is part of the result's definition; the chunks are not.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from napari_meanshift.core.arrays import Ids, Singles
+from napari_meanshift.core.boxes import Box
 from napari_meanshift.regions.fragments import absorb_small, flood, fragments
-from napari_meanshift.regions.graph import Floats, energy, graph_of, region_totals
+from napari_meanshift.regions.graph import energy, graph_of, region_totals
 from napari_meanshift.regions.merging import merge_regions
-from napari_meanshift.tiling.components import Ids, connected_components, group_pairs, relabel
+from napari_meanshift.tiling.components import connected_components, group_pairs, relabel
 
-Arrays = Mapping[str, Any]
+BlockNotes = Mapping[str, Any]
+"""By name: arrays of several dtypes, and the number `energy`."""
 
 _LARGEST_FRAGMENT_MINIMUM = 256
 """Fragments must fit well inside the margin; a larger minimum size is met after stitching."""
@@ -47,7 +48,7 @@ class Grouping:
         return 1 if not self.is_tree else 8 if self.is_volume else 16
 
 
-def segment_block(modes: Floats, core: tuple[slice, ...], grouping: Grouping) -> tuple[Ids, Arrays]:
+def segment_block(modes: Singles, core: Box, grouping: Grouping) -> tuple[Ids, BlockNotes]:
     """The pieces in the `core` of a block with its margin, and their graph and faces.
 
     `modes` is (Z, Y, X, channels); for the grouping "modes", three channels of positions follow.
@@ -98,7 +99,7 @@ def face_names(axis: int) -> tuple[list[str], list[str]]:
     return lower, [f"low_{name}{axis}" for name in ("pieces", "together")]
 
 
-def stitch(lower: Arrays, upper: Arrays, axis: int, grouping: Grouping) -> Arrays:
+def stitch(lower: BlockNotes, upper: BlockNotes, axis: int, grouping: Grouping) -> BlockNotes:
     """The borders between two blocks' pieces, and which of them join their pieces.
 
     In the tree, pieces join if both blocks put them together over more than half of the smaller

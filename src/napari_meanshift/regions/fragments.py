@@ -1,11 +1,10 @@
 """From pixels to fragments, and the absorbing of regions that are too small."""
 
 import numpy as np
-from numpy.typing import NDArray
 
+from napari_meanshift.core.arrays import Doubles, Ids, Mask, Singles
 from napari_meanshift.core.kernels import kernel
 from napari_meanshift.regions.graph import (
-    Floats,
     Graph,
     as_rows,
     contract,
@@ -13,10 +12,10 @@ from napari_meanshift.regions.graph import (
     graph_of,
     squared_step,
 )
-from napari_meanshift.tiling.components import Ids, number_sets, relabel, unite, unite_pairs
+from napari_meanshift.tiling.components import number_sets, relabel, unite, unite_pairs
 
 
-def fragments(values: Floats, min_size: int) -> tuple[Ids, Graph]:
+def fragments(values: Singles, min_size: int) -> tuple[Ids, Graph]:
     """Grow regions from single pixels until none is under `min_size`."""
     regions = _own_regions(values)
     if min_size > 1:  # The first round is done on the pixel grid, which needs no graph.
@@ -27,7 +26,7 @@ def fragments(values: Floats, min_size: int) -> tuple[Ids, Graph]:
 
 
 def absorb_small(
-    graph: Graph, min_size: int, by_mean: bool = False, stays: NDArray[np.bool_] | None = None
+    graph: Graph, min_size: int, by_mean: bool = False, stays: Mask | None = None
 ) -> tuple[Ids, Graph]:
     """In rounds, all regions under `min_size` join their cheapest neighbours at once.
 
@@ -51,7 +50,7 @@ def absorb_small(
 
 
 def flood(
-    values: Floats, threshold: float, positions: Floats | None, steps: tuple[float, ...]
+    values: Singles, threshold: float, positions: Singles | None, steps: tuple[float, ...]
 ) -> tuple[Ids, int]:
     """Join neighbours whose modes are under `threshold` apart in value.
 
@@ -71,14 +70,14 @@ def flood(
     return regions, number_sets(regions.reshape(-1))
 
 
-def _own_regions(values: Floats) -> Ids:
+def _own_regions(values: Singles) -> Ids:
     regions = np.arange(values[..., 0].size, dtype=np.int32).reshape(values.shape[:3])
     regions[np.isnan(values[..., 0])] = -1
     return regions
 
 
 @kernel
-def _join_most_alike_neighbours(pixels: Floats, shape: tuple[int, ...], parents: Ids) -> None:
+def _join_most_alike_neighbours(pixels: Singles, shape: tuple[int, ...], parents: Ids) -> None:
     depth, height, width = shape
     offsets = (-1, -width, -height * width, 1, width, height * width)
     for row in range(depth * height):
@@ -99,11 +98,11 @@ def _join_most_alike_neighbours(pixels: Floats, shape: tuple[int, ...], parents:
 
 @kernel(error_model="numpy")
 def _choose_cheapest(
-    totals: NDArray[np.float64],
+    totals: Doubles,
     ends: Ids,
-    borders: Floats,
+    borders: Singles,
     by_mean: bool,
-    least: NDArray[np.float64],
+    least: Doubles,
     choices: Ids,
 ) -> None:
     for border in range(len(ends)):

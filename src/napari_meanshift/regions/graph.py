@@ -4,31 +4,28 @@ Pixels' `values` are (Z, Y, X, channels) in range radii, and NaN where excluded.
 and reshaped outside the kernels, where that costs nothing to compile.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from napari_meanshift.core.arrays import Doubles, Ids, Indices, Singles
 from napari_meanshift.core.kernels import kernel
-from napari_meanshift.tiling.components import Ids
-
-Floats = NDArray[np.float32]
 
 
 class Graph(NamedTuple):
-    totals: NDArray[np.float64]
+    totals: Doubles
     """A row for each region: its size, the sum of its squared values, then each channel's sum."""
     ends: Ids
     """A row for each border: its two regions."""
-    borders: Floats
+    borders: Singles
     """A row for each border: its length in faces, and the sum of the steps in value across them."""
 
     @property
-    def sizes(self) -> NDArray[np.float64]:
+    def sizes(self) -> Doubles:
         return self.totals[:, 0]
 
 
-def graph_of(values: Floats, regions: Ids, count: int) -> Graph:
+def graph_of(values: Singles, regions: Ids, count: int) -> Graph:
     most = regions.size * 3 + 1  # Only the pages that are written take memory.
     ends, borders = np.empty((most, 2), np.int32), np.empty((most, 2), np.float32)
     faces = _list_faces(as_rows(values), regions.ravel(), regions.shape, ends, borders)
@@ -44,24 +41,24 @@ def contract(graph: Graph, groups: Ids, count: int) -> Graph:
     return Graph(totals, *_gather_borders(groups.take(graph.ends), graph.borders, count))
 
 
-def region_totals(values: Floats, regions: Ids, count: int) -> NDArray[np.float64]:
+def region_totals(values: Singles, regions: Ids, count: int) -> Doubles:
     totals = np.zeros((count, 2 + values.shape[3]))
     _add_pixels(as_rows(values), regions.ravel(), totals)
     return totals
 
 
-def as_rows(values: Floats) -> Floats:
+def as_rows(values: Singles) -> Singles:
     """A row for each pixel."""
     return values.reshape(-1, values.shape[3])
 
 
-def energy(totals: NDArray[np.float64]) -> float:
+def energy(totals: Doubles) -> float:
     """The sum of size × mean². Merging lowers it by the variance between regions that is lost."""
     return float((np.square(totals[:, 2:]).sum(axis=1) / np.maximum(totals[:, 0], 1)).sum())
 
 
 @kernel(inline="always")
-def squared_step(values: Floats, first: Any, second: Any) -> float:
+def squared_step(values: Singles, first: int, second: int) -> float:
     """Between two rows of (pixels, channels)."""
     total = 0.0
     for channel in range(values.shape[1]):
@@ -70,7 +67,7 @@ def squared_step(values: Floats, first: Any, second: Any) -> float:
 
 
 @kernel(inline="always")
-def contrast(totals: NDArray[np.float64], first: Any, second: Any) -> tuple[float, float]:
+def contrast(totals: Doubles, first: int, second: int) -> tuple[float, float]:
     """h = n₁n₂ / (n₁ + n₂) for two regions' sizes, and the squared distance between their means."""
     size, other = totals[first, 0], totals[second, 0]
     squared = 0.0
@@ -80,7 +77,7 @@ def contrast(totals: NDArray[np.float64], first: Any, second: Any) -> tuple[floa
 
 
 @kernel(inline="always")
-def variance(totals: NDArray[np.float64], region: Any) -> float:
+def variance(totals: Doubles, region: int) -> float:
     """Of a region's values, summed over the channels."""
     spread = totals[region, 1] / totals[region, 0]
     for column in range(2, totals.shape[1]):
@@ -89,7 +86,7 @@ def variance(totals: NDArray[np.float64], region: Any) -> float:
 
 
 @kernel
-def _add_pixels(pixels: Floats, regions: Ids, totals: NDArray[np.float64]) -> None:
+def _add_pixels(pixels: Singles, regions: Ids, totals: Doubles) -> None:
     for pixel in range(len(regions)):
         region = regions[pixel]
         if region >= 0:
@@ -101,7 +98,7 @@ def _add_pixels(pixels: Floats, regions: Ids, totals: NDArray[np.float64]) -> No
 
 @kernel
 def _list_faces(
-    pixels: Floats, regions: Ids, shape: tuple[int, ...], ends: Ids, borders: Floats
+    pixels: Singles, regions: Ids, shape: tuple[int, ...], ends: Ids, borders: Singles
 ) -> int:
     """List a border of one face for each pair of neighbours in different regions; count them."""
     depth, height, width = shape
@@ -119,7 +116,7 @@ def _list_faces(
     return count
 
 
-def _gather_borders(ends: Ids, borders: Floats, count: int) -> tuple[Ids, Floats]:
+def _gather_borders(ends: Ids, borders: Singles, count: int) -> tuple[Ids, Singles]:
     """Add up the borders that join the same two regions, and drop those inside one."""
     room = (len(ends) + 1, 2)
     new_ends, summed = np.empty(room, np.int32), np.empty(room, np.float32)
@@ -131,7 +128,7 @@ def _gather_borders(ends: Ids, borders: Floats, count: int) -> tuple[Ids, Floats
 
 @kernel
 def _sort_by_lower_region(
-    ends: Ids, borders: Floats, stops: NDArray[np.int64], new_ends: Ids, new_borders: Floats
+    ends: Ids, borders: Singles, stops: Indices, new_ends: Ids, new_borders: Singles
 ) -> None:
     """A counting sort, after which region i's borders end at `stops[i + 1]`.
 
@@ -154,9 +151,7 @@ def _sort_by_lower_region(
 
 
 @kernel
-def _add_twins(
-    stops: NDArray[np.int64], ends: Ids, borders: Floats, latest: NDArray[np.int64]
-) -> int:
+def _add_twins(stops: Indices, ends: Ids, borders: Singles, latest: Indices) -> int:
     """In place; returns how many are kept. `latest` is the last one kept for each higher region."""
     kept = start = 0
     for low in range(len(latest)):

@@ -9,14 +9,13 @@ quadratic, as the background touches everything. So a border is costed again onl
 moved, or reaches the top of the heap.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from napari_meanshift.core.arrays import Doubles, Ids, Singles
 from napari_meanshift.core.kernels import kernel
-from napari_meanshift.regions.graph import Floats, Graph, contrast, variance
-from napari_meanshift.tiling.components import Ids
+from napari_meanshift.regions.graph import Graph, contrast, variance
 
 BYTES_PER_BORDER, BYTES_PER_REGION = 48, 96
 """The most that gathering and merging a graph of one channel hold at once."""
@@ -27,16 +26,16 @@ class Merges(NamedTuple):
 
     pairs: Ids
     """One original region from each side."""
-    heights: NDArray[np.float64]
+    heights: Doubles
     """The highest cost so far."""
-    losses: NDArray[np.float64]
+    losses: Doubles
     """h d²: the variance between regions that the merge gave up, in pixels × radii²."""
 
 
 class _Heap(NamedTuple):
     """Borders, cheapest first."""
 
-    costs: Floats
+    costs: Singles
     borders: Ids
     places: Ids
     """Of each border in the other two."""
@@ -65,9 +64,9 @@ def merge_regions(graph: Graph, until: float = np.inf) -> Merges:
 
 @kernel(error_model="numpy", _nrt=False)
 def _merge(
-    totals: NDArray[np.float64],
+    totals: Doubles,
     ends: Ids,
-    borders: Floats,
+    borders: Singles,
     heap: _Heap,
     by_region: _Lists,
     by_pair: _Lists,
@@ -79,7 +78,7 @@ def _merge(
 
     A border that is gone has no faces, and is dropped from the heap and `by_region` when met.
     """
-    border: Any
+    border: int | np.int64
     size, made, top = 0, 0, np.int64(0)  # A literal 0 would compile `_settle` once more.
     for border in range(len(ends)):
         for side in range(2):
@@ -142,7 +141,7 @@ def _merge(
 
 
 @kernel(is_entry=False, error_model="numpy", _nrt=False)
-def _cost(totals: NDArray[np.float64], ends: Ids, borders: Floats, border: Any) -> np.float32:
+def _cost(totals: Doubles, ends: Ids, borders: Singles, border: int) -> np.float32:
     first, second = ends[border, 0], ends[border, 1]
     weight, squared = contrast(totals, first, second)
     texture = np.sqrt(1 + min(variance(totals, first), variance(totals, second)))
@@ -151,7 +150,7 @@ def _cost(totals: NDArray[np.float64], ends: Ids, borders: Floats, border: Any) 
 
 
 @kernel(is_entry=False, _nrt=False)
-def _settle(heap: _Heap, size: Any, place: Any, border: Any, cost: Any) -> None:
+def _settle(heap: _Heap, size: int, place: int, border: int, cost: np.float32) -> None:
     """Put `border` in the heap at `place`, or as far up or down from there as its cost asks."""
     while True:
         parent, child = (place - 1) // 2, 2 * place + 1
@@ -170,23 +169,23 @@ def _settle(heap: _Heap, size: Any, place: Any, border: Any, cost: Any) -> None:
 
 
 @kernel(inline="always")
-def _joins(ends: Ids, border: Any, first: Any, second: Any) -> bool:
+def _joins(ends: Ids, border: int, first: int, second: int) -> bool:
     one, other = ends[border, 0], ends[border, 1]
     return (one == first and other == second) or (one == second and other == first)
 
 
 @kernel(inline="always")
-def _bucket(table: _Lists, first: Any, second: Any) -> Any:
+def _bucket(table: _Lists, first: int, second: int) -> int:
     return (min(first, second) * 2_654_435_761 + max(first, second)) % len(table.heads)
 
 
 @kernel(inline="always")
-def _push(lists: _Lists, which: Any, item: Any) -> None:
+def _push(lists: _Lists, which: int, item: int) -> None:
     lists.following[item], lists.heads[which] = lists.heads[which], item
 
 
 @kernel(inline="always")
-def _remove(lists: _Lists, which: Any, item: Any) -> None:
+def _remove(lists: _Lists, which: int, item: int) -> None:
     before = lists.heads[which]
     if before == item:
         lists.heads[which] = lists.following[item]
