@@ -1,7 +1,7 @@
 """Sums over parts of regions, which combine into the same sums over whole regions.
 
-Parts are a dict of arrays with one row each. Spreads are kept about each part's own mean, so
-that no offset in position or brightness costs precision.
+Spreads are kept about each part's own mean, so that no offset in position or brightness costs
+precision.
 """
 
 from collections.abc import Sequence
@@ -12,9 +12,12 @@ from numpy.typing import NDArray
 
 from napari_meanshift.core.arrays import Doubles, Indices, Pixels
 
-Parts = dict[str, NDArray[Any]]
-"""`frame`, `label`, `count`; over (Z, Y, X): `position` (summed), `scatter` (for each of `PAIRS`),
-`start`, `stop`; over the channels: `finite` (a count), `sum`, `squares`, `min`, `max`."""
+RegionSums = dict[str, NDArray[Any]]
+"""Columns of several dtypes, with a row for each region or part of one.
+
+`frame`, `label` and `count` hold one number. `position` (summed), `start` and `stop` hold one for
+each of Z, Y and X, and `scatter` one for each of `PAIRS`. `finite` (a count), `sum`, `squares`,
+`min` and `max` hold one for each channel."""
 
 PAIRS = np.triu_indices(3)
 
@@ -25,7 +28,7 @@ _REDUCERS: dict[str, np.ufunc] = {
 }
 
 
-def block_parts(labels: Pixels, values: Pixels, corner: Sequence[int]) -> Parts:
+def block_parts(labels: Pixels, values: Pixels, corner: Sequence[int]) -> RegionSums:
     """One part for each label in a (Z, Y, X) block, whose (T, Z, Y, X) corner is given.
 
     `values` is (channels, Z, Y, X). The work is done on runs of one label along X.
@@ -66,12 +69,12 @@ def block_parts(labels: Pixels, values: Pixels, corner: Sequence[int]) -> Parts:
     )
 
 
-def joined(several: Sequence[Parts]) -> Parts:
+def joined(several: Sequence[RegionSums]) -> RegionSums:
     """The rows of all, one after another."""
     return {name: np.concatenate([parts[name] for parts in several]) for name in _REDUCERS}
 
 
-def combined(parts: Parts) -> Parts:
+def combined(parts: RegionSums) -> RegionSums:
     """One row for each frame and label, in that order. Sums are taken in the parts' order."""
     order = np.lexsort((parts["label"], parts["frame"]))
     parts = {name: column[order] for name, column in parts.items()}

@@ -11,10 +11,10 @@ from napari_meanshift.core.progress import Progress
 from napari_meanshift.motion.cluster_parameters import ClusterParameters
 from napari_meanshift.motion.counting import choose_count, has_enough, widest_gap
 from napari_meanshift.motion.mixture import DRIFT_CROWD, Fit, Mixture
-from napari_meanshift.motion.mixture_search import Search
+from napari_meanshift.motion.mixture_search import MixtureSearch
 from napari_meanshift.motion.spikes import find_spikes
 from napari_meanshift.motion.trajectories import Trajectories
-from napari_meanshift.motion.windows import Graph
+from napari_meanshift.motion.windows import TrackGraph
 
 MAX_FRAMES = 100_000
 MAX_POSITIONS = 30_000_000
@@ -26,7 +26,7 @@ _FINAL_PASSES = 3
 _GIVEN = "The number of groups was given."
 
 
-class Grouping(NamedTuple):
+class TrackGroups(NamedTuple):
     labels: Indices
     confidence: Doubles
     n_clusters: int
@@ -43,7 +43,7 @@ def group_tracks(
     positions: Doubles,
     parameters: ClusterParameters,
     progress: Progress,
-) -> Grouping:
+) -> TrackGroups:
     """Group observations sorted by track (numbered from 0) and frame, two or more a track."""
     progress("Preparing tracks", 0, 1)
     tracks, order = _prepare(track, frame, positions)
@@ -91,16 +91,16 @@ def _prepare(track: Indices, frame: Indices, positions: Doubles) -> tuple[Trajec
 
 def _by_mixture(
     tracks: Trajectories, parameters: ClusterParameters, progress: Progress
-) -> Grouping:
+) -> TrackGroups:
     seed, given = parameters.random_state, parameters.n_clusters
     most = given or min(parameters.max_clusters, len(tracks))
     # The search sees enough tracks to hold a rare group; the graph, which costs N², fewer.
     shuffled = np.random.default_rng(seed).permutation(len(tracks))
     n_searched = max(int(_SEARCH_STEPS / tracks.lengths.mean()), _GRAPH_TRACKS)
     searched, linked = np.sort(shuffled[:n_searched]), np.sort(shuffled[:_GRAPH_TRACKS])
-    graph = Graph(tracks.take(linked), max(most, parameters.max_clusters), progress)
+    graph = TrackGraph(tracks.take(linked), max(most, parameters.max_clusters), progress)
 
-    search = Search(Mixture(tracks.take(searched)), seed, progress)
+    search = MixtureSearch(Mixture(tracks.take(searched)), seed, progress)
     facts = graph.gaps, most, int(search.mixture.n_values.sum())
     for count in range(1, most + 1):
         labels = np.full(len(searched), -1)
@@ -116,7 +116,7 @@ def _by_mixture(
         fit = _extend(fit, tracks, progress)
     scores = _score_table(graph.gaps[: max(most, parameters.max_clusters)], fits)
     confidence = fit.membership.max(axis=0)
-    return Grouping(fit.labels, confidence, count, reason, scores, linked, graph.affinity)
+    return TrackGroups(fit.labels, confidence, count, reason, scores, linked, graph.affinity)
 
 
 def _extend(fit: Fit, tracks: Trajectories, progress: Progress) -> Fit:
@@ -130,14 +130,16 @@ def _extend(fit: Fit, tracks: Trajectories, progress: Progress) -> Fit:
     return fit
 
 
-def _by_graph(tracks: Trajectories, parameters: ClusterParameters, progress: Progress) -> Grouping:
+def _by_graph(
+    tracks: Trajectories, parameters: ClusterParameters, progress: Progress
+) -> TrackGroups:
     if len(tracks) > MAX_TRACKS_FOR_RSSC:
         raise InputError(
             f"RSSC alone takes at most {MAX_TRACKS_FOR_RSSC:,} tracks, not {len(tracks):,}: "
             "use the method 'mixture'."
         )
     given, most = parameters.n_clusters, parameters.max_clusters
-    graph = Graph(tracks, given or most, progress)
+    graph = TrackGraph(tracks, given or most, progress)
     count = given or widest_gap(graph.gaps, most)
     labels = graph.labels(count, parameters.random_state)
     if labels.max() < 0:
@@ -148,7 +150,7 @@ def _by_graph(tracks: Trajectories, parameters: ClusterParameters, progress: Pro
     confidence = np.minimum(inside / np.maximum(graph.affinity.sum(axis=1), 1e-300), 1)
     reason = _GIVEN if given else f"The RSSC graph falls most clearly into {count} parts."
     scores = _score_table(graph.gaps, [])
-    return Grouping(
+    return TrackGroups(
         labels, confidence, count, reason, scores, np.arange(len(tracks)), graph.affinity
     )
 

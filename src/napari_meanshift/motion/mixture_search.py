@@ -39,7 +39,7 @@ class Candidate(NamedTuple):
     """Whether the fit is the refinement of RSSC's groups."""
 
 
-class Search:
+class MixtureSearch:
     """Each call of `add_group` appends to `found` the answer with one group more."""
 
     def __init__(self, mixture: Mixture, seed: int, progress: Progress) -> None:

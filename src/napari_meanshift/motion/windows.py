@@ -14,7 +14,7 @@ _ENOUGH_TRACKS = 10
 _MOST_LINKINGS = 6
 
 
-class Graph:
+class TrackGraph:
     """The tracks' RSSC graph, ready to be cut into up to `most` groups."""
 
     def __init__(self, tracks: Trajectories, most: int, progress: Progress) -> None:

@@ -18,7 +18,7 @@ _ROUNDING = 1e-5
 
 
 @dataclass(frozen=True)
-class Rules:
+class CandidateRules:
     """What shapes a candidate. Lengths are in diameters, and sizes in typical objects."""
 
     blur: float = 0.07
@@ -39,7 +39,7 @@ class Rules:
     """The σ of the mean shift's kernel."""
 
 
-RULES = Rules()
+RULES = CandidateRules()
 
 
 class Candidates(NamedTuple):

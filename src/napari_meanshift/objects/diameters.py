@@ -11,7 +11,7 @@ from napari_meanshift.objects.candidates import REACH, find_candidates
 from napari_meanshift.objects.resampling import reduce
 from napari_meanshift.objects.scale import Scale
 from napari_meanshift.objects.thresholds import (
-    Findings,
+    ContrastSample,
     examine,
     noise_cells,
     noise_floor,
@@ -23,7 +23,7 @@ _TRIAL_WIDTH = 10
 """Reduced pixels across an object: coarse outlines are enough to tell sizes."""
 
 
-class Trial(NamedTuple):
+class DiameterTrial(NamedTuple):
     """The diameters that one rung found in one part of an image, and how well they suit it."""
 
     rung: float
@@ -33,21 +33,21 @@ class Trial(NamedTuple):
 
 def trials(
     image: Reals, shape: Sequence[int], spacing: Sequence[float], split: float, pixels: int
-) -> list[Trial]:
+) -> list[DiameterTrial]:
     """Try each rung on up to `pixels` reduced pixels of a part of an image of `shape`."""
     results = []
     for scale in _ladder(image.shape, shape, spacing):
         reduced = reduce(image, ~np.isnan(image), scale.factors)
         floor = noise_floor([noise_cells(reduced, scale, False)])
         parts, share = busy_windows(reduced, pixels)
-        found = Findings.pooled(examine(part, scale, False, floor, split) for part in parts)
+        found = ContrastSample.pooled(examine(part, scale, False, floor, split) for part in parts)
         kept = found.contrasts > threshold([found])
         scores, diameters = _scores(found.sizes[kept], found.contrasts[kept], scale)
-        results.append(Trial(scale.diameter, scores.sum() / share, diameters))
+        results.append(DiameterTrial(scale.diameter, scores.sum() / share, diameters))
     return results
 
 
-def best_diameter(tried: Sequence[Trial]) -> float | None:
+def best_diameter(tried: Sequence[DiameterTrial]) -> float | None:
     """The median diameter at the best rung, unless nothing was found.
 
     Real objects keep their size on the next rung up, while texture and clumps grow with it.
@@ -80,9 +80,9 @@ def diameter_around(
             score, width = _scores(found.sizes[label], found.contrasts[label], scale)
             # One object among the many that would fill the same room.
             score /= scale.typical_pixels * found.sizes[label] / np.sqrt(width)
-            tried.append(Trial(scale.diameter, score, np.array([width])))
+            tried.append(DiameterTrial(scale.diameter, score, np.array([width])))
         else:
-            tried.append(Trial(scale.diameter, 0, np.empty(0)))
+            tried.append(DiameterTrial(scale.diameter, 0, np.empty(0)))
     return best_diameter(tried)
 
 

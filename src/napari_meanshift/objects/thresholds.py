@@ -18,7 +18,7 @@ _BLOB_SIGMAS, _SPOT_SIGMAS = 2.2, 6.5
 _CLUTTER_STRIDE = 7
 
 
-class Findings(NamedTuple):
+class ContrastSample(NamedTuple):
     """The candidates above the noise floor, and a sample of the response between them."""
 
     sizes: Doubles
@@ -56,22 +56,22 @@ def noise_floor(cells: Sequence[Doubles]) -> float:
     return max(float(np.median(pooled)), 0.0) if len(pooled) else 0.0
 
 
-def examine(image: Reals, scale: Scale, spots: bool, floor: float, split: float) -> Findings:
+def examine(image: Reals, scale: Scale, spots: bool, floor: float, split: float) -> ContrastSample:
     found = find_candidates(image, scale, spots, floor, split)
     real = (found.contrasts > floor) & (found.sizes > SMALLEST_SIZE)
     if not real.any():
-        return Findings.pooled([])
+        return ContrastSample.pooled([])
     sizes, contrasts = found.sizes[real], found.contrasts[real]
     clear = (real & (found.contrasts > 0.3 * _typical(sizes, contrasts)))[found.labels]
     # Only the background near objects counts: empty glass says nothing of tissue.
     near = dilate(clear.astype(np.float32), scale.pixels(1)) > 0
     clutter = found.response[near & ~clear & ~np.isnan(image)][::_CLUTTER_STRIDE]
-    return Findings(sizes, contrasts, clutter.astype(np.float64) * found.unit)
+    return ContrastSample(sizes, contrasts, clutter.astype(np.float64) * found.unit)
 
 
-def threshold(frames: Sequence[Findings]) -> float:
+def threshold(frames: Sequence[ContrastSample]) -> float:
     """About a third of the way from the background's clutter to a typical object, in ratios."""
-    found = Findings.pooled(frames)
+    found = ContrastSample.pooled(frames)
     if len(found.sizes) == 0:
         return 0.0
     typical = _typical(found.sizes, found.contrasts)
@@ -83,9 +83,9 @@ def threshold(frames: Sequence[Findings]) -> float:
     return float(np.clip(1.2 * (clutter / typical) ** 0.65, 0.03, 0.5) * typical)
 
 
-def is_faint(frames: Sequence[Findings], floor: float) -> bool:
+def is_faint(frames: Sequence[ContrastSample], floor: float) -> bool:
     """Whether the noise floor hides much of what there is."""
-    found = Findings.pooled(frames)
+    found = ContrastSample.pooled(frames)
     return len(found.sizes) == 0 or _typical(found.sizes, found.contrasts) < 2.5 * floor
 
 
