@@ -75,6 +75,17 @@ def test_refuses_impossible_sizes():
         RSSC().fit(np.zeros((10_001, 2)))
 
 
+@pytest.mark.parametrize("name", RSSC().get_params())
+@pytest.mark.parametrize("value", [-1, np.nan, np.inf, "1", (0, 1), np.ones(3)])
+def test_a_bad_parameter_is_named(name, value):
+    with pytest.raises(InputError, match=f"^{name} must be"):
+        RSSC(**{name: value}).fit(np.eye(3))
+
+
+def test_parameters_may_lie_on_their_limits():
+    RSSC(np.int32(1), keep=1, tol=0, max_iter=1, random_state=2**32 - 1).fit(np.eye(3))
+
+
 @pytest.mark.parametrize("method", hopkins.METHODS)
 def test_benchmark_methods_on_a_truth_folder(tmp_path, method):
     samples, labels = subspaces()

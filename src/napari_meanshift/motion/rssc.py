@@ -1,12 +1,11 @@
 """Reweighted sparse subspace clustering, as a scikit-learn estimator."""
 
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClusterMixin
-from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import validate_data
 
 from napari_meanshift.core.errors import InputError
@@ -15,9 +14,6 @@ from napari_meanshift.motion.spectral import Seed, Spectrum, affinity_of
 
 MAX_SAMPLES = 10_000
 """The method holds a few N × N matrices: about 3 GB at this size."""
-
-_COUNT = Interval(Integral, 1, None, closed="left")
-_POSITIVE = Interval(Real, 0, None, closed="neither")
 
 
 class RSSC(ClusterMixin, BaseEstimator):
@@ -72,20 +68,6 @@ class RSSC(ClusterMixin, BaseEstimator):
     n_iter_ : int
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "n_clusters": [_COUNT],
-        "reweight": ["boolean"],
-        "n_components": [_COUNT, None],
-        "affine": ["boolean"],
-        "alpha": [_POSITIVE],
-        "outlier_alpha": [_POSITIVE, None],
-        "epsilon": ["array-like"],
-        "keep": [Interval(Real, 0, 1, closed="right")],
-        "max_iter": [_COUNT],
-        "tol": [Interval(Real, 0, None, closed="left")],
-        "random_state": ["random_state"],
-    }
-
     def __init__(
         self,
         n_clusters: int = 2,
@@ -115,7 +97,7 @@ class RSSC(ClusterMixin, BaseEstimator):
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
         """Cluster the rows of X, which must be finite. `y` is ignored."""
-        self._validate_params()
+        self._check_parameters()
         samples = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
         if len(samples) < self.n_clusters:
             raise InputError(f"Cannot form {self.n_clusters} clusters of {len(samples)} samples.")
@@ -124,8 +106,6 @@ class RSSC(ClusterMixin, BaseEstimator):
                 f"RSSC takes at most {MAX_SAMPLES:,} samples, not {len(samples):,}: "
                 "cluster_tracks takes more."
             )
-        if len(self.epsilon) != 2 or not min(self.epsilon) > 0:
-            raise InputError(f"epsilon must be two positive numbers, not {self.epsilon!r}.")
 
         axes = None
         if self.n_components is not None:
@@ -146,3 +126,33 @@ class RSSC(ClusterMixin, BaseEstimator):
         spectrum = Spectrum.of(self.affinity_matrix_, self.n_clusters)
         self.labels_ = spectrum.labels(self.n_clusters, self.random_state)
         return self
+
+    def _check_parameters(self) -> None:
+        count, positive, flag = "a whole number of at least 1", "a positive number", "True or False"
+        components, outlier, seed = self.n_components, self.outlier_alpha, self.random_state
+        epsilon = np.asarray(self.epsilon, object)
+        is_pair = epsilon.shape == (2,) and all(map(_is_positive, epsilon))
+        is_seed = isinstance(seed, np.random.RandomState | None) or _is_whole(seed, 0, 2**32 - 1)
+        for name, is_valid, must_be in (
+            ("n_clusters", _is_whole(self.n_clusters, 1), count),
+            ("reweight", isinstance(self.reweight, bool | np.bool_), flag),
+            ("n_components", components is None or _is_whole(components, 1), f"None or {count}"),
+            ("affine", isinstance(self.affine, bool | np.bool_), flag),
+            ("alpha", _is_positive(self.alpha), positive),
+            ("outlier_alpha", outlier is None or _is_positive(outlier), f"None or {positive}"),
+            ("epsilon", is_pair, "two positive numbers"),
+            ("keep", _is_positive(self.keep) and self.keep <= 1, "above 0 and at most 1"),
+            ("max_iter", _is_whole(self.max_iter, 1), count),
+            ("tol", _is_positive(self.tol, or_zero=True), f"0 or {positive}"),
+            ("random_state", is_seed, "None, a RandomState or a whole number from 0 to 2**32 - 1"),
+        ):
+            if not is_valid:
+                raise InputError(f"{name} must be {must_be}, not {getattr(self, name)!r}.")
+
+
+def _is_whole(value: object, least: int, most: float = np.inf) -> bool:
+    return isinstance(value, Integral) and least <= int(value) <= most
+
+
+def _is_positive(value: object, or_zero: bool = False) -> bool:
+    return isinstance(value, Real) and (0 < float(value) < np.inf or (or_zero and value == 0))
