@@ -35,30 +35,61 @@ _LINEAGE = ["lineage_id", "parent_track_id"]
 def read_tracks(
     path: StrPath, *, columns: Mapping[str, str] | None = None, edges: StrPath | None = None
 ) -> pd.DataFrame:
-    """Read the tracks that a tracker exported.
+    r"""Read the tracks that a tracker exported.
 
     TrackMate (XML or spots CSV), Imaris, trackpy, motile, btrack and napari Points tables are
     recognised, and so is any table with columns like track_id, t, (z), y and x.
 
     Parameters
     ----------
-    path : path
+    path : str or os.PathLike
         A TrackMate `.xml`, or a UTF-8 table with any separator.
-    columns : mapping, optional
+    columns : mapping of str to str, optional
         The file's names for any of `track_id`, `t`, `z`, `y` and `x`, where they are unusual or
-        ambiguous: `{"track_id": "cell"}`.
-    edges : path, optional
+        ambiguous: ``{"track_id": "cell"}``.
+    edges : str or os.PathLike, optional
         TrackMate's edges CSV, which a spots CSV with divisions needs. By default, the file beside
         it with `edges` for `spots` in its name.
 
     Returns
     -------
-    DataFrame
+    tracks : pandas.DataFrame
         `track_id`, `t` (frames from 0), (`z`), `y`, `x`, `lineage_id`, `parent_track_id` and the
         file's other columns, sorted by track and frame. Each branch of a lineage is a track.
         Positions keep the file's units. `attrs` holds `units` (None if the file does not say),
         `pixel_size` in those units and `time_step` (each None if unknown), and `skipped_rows`,
         the number of rows that had no track id or no position.
+
+    Raises
+    ------
+    InputError
+        If the file cannot be read, a column is missing or ambiguous, a position is not a number,
+        or a track has two positions in one frame that no lineage explains.
+
+    See Also
+    --------
+    cluster_tracks : Groups the tracks by their motion.
+
+    Notes
+    -----
+    Evenly spaced times, such as seconds, become frame numbers, and their interval `time_step`.
+    Frames that Imaris and ImageJ's Manual Tracking count from 1 are counted from 0. A z column
+    that is all 0 is dropped, as many trackers write one for a flat movie.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> from napari_meanshift import read_tracks
+    >>> rows = ["cell,frame,x (um),y (um)", "7,0,1.5,4.0", "7,1,2.5,4.5", "9,0,8.0,3.0"]
+    >>> _ = Path("cells.csv").write_text("\n".join(rows))
+    >>> tracks = read_tracks("cells.csv", columns={"track_id": "cell"})
+    >>> tracks[["track_id", "t", "y", "x"]]
+       track_id  t    y    x
+    0         7  0  4.0  1.5
+    1         7  1  4.5  2.5
+    2         9  0  3.0  8.0
+    >>> tracks.attrs["units"]
+    'micrometer'
     """
     path, named = Path(path), dict(columns or {})
     if path.suffix.lower() == ".xml":

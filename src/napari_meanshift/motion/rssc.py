@@ -19,53 +19,86 @@ MAX_SAMPLES = 10_000
 class RSSC(ClusterMixin, BaseEstimator):
     """Cluster samples that lie in a union of low-dimensional subspaces.
 
-    Each sample is written as a sparse combination of the others, by minimising
-
-        ‖W ⊙ C‖₁ + λₑ‖E‖₁ + (λ/2)‖X − CX − E‖²    with C1 = 1 and diag C = 0,
-
-    and the graph of the coefficients is cut by spectral clustering. W is renewed from C at each
-    iteration (Xu, Xu, Chen and Ruan, CVIU 2015); W = 1 is SSC (Elhamifar and Vidal, TPAMI 2013).
-
-    The scale of X does not matter, but its origin does, through λ: give image coordinates
-    relative to the image's centre. For tracks with gaps or jitter, use `cluster_tracks`.
+    Reweighted sparse subspace clustering [1]_ writes each sample as a sparse combination of the
+    others, which then mostly come from its own subspace. The graph of those coefficients is cut
+    by spectral clustering.
 
     Parameters
     ----------
-    n_clusters : int
+    n_clusters : int, optional
         The number of subspaces.
-    reweight : bool
-        Renew the weights, which makes C sparser. False gives plain SSC.
+    reweight : bool, optional
+        Renew the weights, which makes C sparser. False gives plain SSC [2]_.
     n_components : int, optional
         First project X, uncentred, on this many of its principal axes, or on all if it has fewer.
-    affine : bool
+    affine : bool, optional
         Make each sample's coefficients sum to 1. False is for subspaces through the origin.
-    alpha : float
+    alpha : float, optional
         The weight λ of the noise term, in multiples of the least at which every sample gets
         coefficients. Lower it for noisier data.
     outlier_alpha : float, optional
         The weight λₑ of the sparse errors E, in the same sense. Unset, there is no E. Try 5 where
         single coordinates are grossly wrong; lower lets E absorb more.
-    epsilon : (float, float)
-        The weights are `epsilon[1] / (|C| + epsilon[0])`.
-    keep : float
+    epsilon : tuple of two floats, optional
+        The weights are ``epsilon[1] / (|C| + epsilon[0])``.
+    keep : float, optional
         The share of each sample's coefficients, by ℓ1 norm, that enters the graph.
-    max_iter : int
-        The most iterations. The reweighted iteration seldom settles earlier.
-    tol : float
+    max_iter : int, optional
+        The largest number of iterations. The reweighted iteration seldom settles earlier.
+    tol : float, optional
         Stop once no constraint is violated by more than this.
     random_state : int or RandomState, optional
-        Seeds k-means.
+        Seeds k-means, the only random step.
 
     Attributes
     ----------
-    labels_ : (n_samples,) array
-    coefficients_ : (n_samples, n_samples) array
+    labels_ : (n_samples,) ndarray of int
+        Each sample's cluster, from 0.
+    coefficients_ : (n_samples, n_samples) ndarray of float
         C: row i writes sample i in terms of the others.
-    outliers_ : (n_samples, n_features) array
+    outliers_ : (n_samples, n_features) ndarray of float
         E, or zeros without `outlier_alpha`.
-    affinity_matrix_ : (n_samples, n_samples) array
+    affinity_matrix_ : (n_samples, n_samples) ndarray of float
         The symmetric graph that was cut.
     n_iter_ : int
+        The number of iterations that were run.
+    n_features_in_ : int
+        The number of columns of X.
+
+    See Also
+    --------
+    cluster_tracks : Groups tracks that have gaps, jitter or different lifetimes.
+
+    Notes
+    -----
+    The coefficients C and the sparse errors E minimise ::
+
+        ‖W ⊙ C‖₁ + λₑ‖E‖₁ + (λ/2)‖X − CX − E‖²    with C1 = 1 and diag C = 0.
+
+    The weights W are renewed from C at each iteration, or stay 1 without `reweight`.
+
+    The scale of X does not matter, but its origin does, through λ: give image coordinates
+    relative to the image's centre. Memory grows with the square of the number of samples.
+
+    References
+    ----------
+    .. [1] J. Xu, K. Xu, K. Chen and J. Ruan, "Reweighted sparse subspace clustering", Computer
+           Vision and Image Understanding 138, 25-37, 2015. :DOI:`10.1016/j.cviu.2015.04.003`
+    .. [2] E. Elhamifar and R. Vidal, "Sparse subspace clustering: algorithm, theory, and
+           applications", IEEE Transactions on Pattern Analysis and Machine Intelligence 35(11),
+           2765-2781, 2013. :DOI:`10.1109/TPAMI.2013.57`
+
+    Examples
+    --------
+    Thirty samples from each of two subspaces of 3 dimensions, in a space of 20:
+
+    >>> import numpy as np
+    >>> from napari_meanshift import RSSC
+    >>> rng = np.random.default_rng(0)
+    >>> X = np.vstack([rng.normal(size=(30, 3)) @ rng.normal(size=(3, 20)) for _ in range(2)])
+    >>> labels = RSSC(n_clusters=2, random_state=0).fit_predict(X)
+    >>> np.flatnonzero(np.diff(labels))  # The label changes only after sample 29.
+    array([29])
     """
 
     def __init__(
@@ -96,7 +129,27 @@ class RSSC(ClusterMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: ArrayLike, y: object = None) -> Self:
-        """Cluster the rows of X, which must be finite. `y` is ignored."""
+        """Cluster the rows of X.
+
+        Parameters
+        ----------
+        X : (n_samples, n_features) array_like
+            From 2 to 10,000 samples, all finite.
+        y : None
+            Ignored, as in all of scikit-learn's clusterers.
+
+        Returns
+        -------
+        self : RSSC
+            The fitted estimator.
+
+        Raises
+        ------
+        InputError
+            If a parameter is invalid, or there are too many samples, or fewer than clusters.
+        ValueError
+            If X is not a matrix of finite numbers with at least two rows.
+        """
         self._check_parameters()
         samples = validate_data(self, X, dtype=np.float64, ensure_min_samples=2)
         if len(samples) < self.n_clusters:
