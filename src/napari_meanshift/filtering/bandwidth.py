@@ -14,9 +14,9 @@ from napari_meanshift.filtering.space import per_channel, subtract_exactly
 _STEPS_IN_RADIUS = 2.0
 _SIGMAS_IN_RADIUS = 4.0
 _GROWTH_WORTH_MODELLING, _MOST_GROWTH = 1.2, 3.0
-"""Of the radius, from the darkest pixels to the brightest. Beyond the most, it is not noise that
+"""Ratios of the brightest pixels' radius to the darkest's. Beyond the second, it is not noise that
 grows but the objects' texture, and following that would flatten them into their background."""
-# Blind to any surface that is straight along rows or columns; of unit length, so noise keeps its σ.
+# This filter gives 0 on ramps and on edges along rows or columns, and leaves noise with its own σ.
 _CURVATURE = np.outer([1, -2, 1], [1, -2, 1]) / 6
 _GOLDEN = (np.sqrt(5) - 1) / 2
 
@@ -25,13 +25,14 @@ class Neighbourhoods(NamedTuple):
     values: Pixels
     """(channels, pixels, 3, 3), in the image's dtype."""
     usable: Mask
-    """(pixels, 3, 3); every centre is."""
+    """(pixels, 3, 3); true at every centre."""
     extremes: Pixels
-    """(channels, 2): of all the pixels from which these were drawn."""
+    """(channels, 2): the least and greatest of all the pixels from which these were drawn."""
 
 
 def draw_neighbourhoods(values: Pixels, usable: Mask, share: float) -> Neighbourhoods:
-    """Around a `share` of the usable pixels of (channels, Z, Y, X), in its last long axes."""
+    """Sample a `share` of the usable pixels of (channels, Z, Y, X), each with its 8 neighbours."""
+    # Axes of length 1 go first, so that the neighbours lie along axes that have some.
     order = np.argsort(np.array(usable.shape) > 1, kind="stable")
     values, usable = values.transpose(0, *order + 1), usable.transpose(order)
     candidates = np.flatnonzero(usable)
@@ -73,7 +74,7 @@ class PixelStatistics:
             self.values = subtract_exactly(values, self.origin) / self.scale
 
     def step_radius(self) -> float | tuple[float, ...]:
-        """Twice the mean step between neighbours: over texture and noise, and under edges."""
+        """Twice the mean step between neighbours: more than noise or texture, less than an edge."""
         centres = self.values[..., 1, 1]
         steps = np.concatenate(
             [
@@ -130,7 +131,10 @@ def _model(level: ArrayLike, radius: Doubles, growth: Doubles) -> NoiseModel | N
 
 
 def _fit_noise(around: Doubles) -> tuple[float, float, float] | None:
-    """variance = v + slope × (mean − level), fitted to squared curvatures that shrug off edges."""
+    """The dark level, the noise's variance there, and how fast that grows with brightness.
+
+    The line is fitted to the neighbourhoods' squared curvatures, which are mostly noise.
+    """
     squares = np.square((around * _CURVATURE).sum(axis=(1, 2)))
     if np.count_nonzero(squares > 1e-20) < max(100, len(squares) / 20):
         return None

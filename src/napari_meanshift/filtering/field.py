@@ -21,7 +21,7 @@ class Field(NamedTuple):
     """The same in bands (see `window`): a pixel's band starts at its address × `band`."""
     band: int
     strides: tuple[int, ...]
-    """Along the axes on which paths move."""
+    """From an address to the next pixel's, along each axis on which paths move."""
     offsets: Indices
     """From a pixel to each of those in its window, in `plain`."""
     runs: Indices
@@ -55,7 +55,7 @@ def make_field(features: Singles, window: Window) -> Field:
 
 
 def addresses(shape: tuple[int, ...], box: Box) -> Indices:
-    """Of the pixels in `box`, whose slices may have steps, in features of `shape` (Z, Y, X)."""
+    """The addresses of `box`, whose slices may have steps, in features of `shape` (Z, Y, X)."""
     z, y, x = np.ogrid[box]
     return (z * shape[1] + y) * shape[2] + x
 

@@ -22,9 +22,9 @@ from napari_meanshift.filtering.sums import Rules
 from napari_meanshift.filtering.vectors import LANES, ONE_ROW
 
 ENOUGH_WEIGHT = 0.12
-"""Of the 1 that a pixel gets among scouts just like it. With less, it climbs on its own."""
+"""A pixel whose scouts weigh less climbs on its own. Scouts just like it would weigh 1 in all."""
 
-# (1 − d² / 8)⁸ is close to exp(−d²), and ends at 8.
+# (1 − d² / 8)⁸ is close to exp(−d²), is cheaper, and reaches 0 at d² = 8.
 _LIKENESS, _UNLIKE = (np.float32(-1 / 8), np.float32(1)), (np.float32(8),)
 
 
@@ -43,7 +43,6 @@ def climb_with_scouts(
     modes: Singles,
 ) -> None:
     """As `climb`, for `box` in features of `shape` whose first pixel is `corner` in the image."""
-
     posts = tuple(map(_every, grow(box, [gap - 1 for gap in spacing], shape), spacing, corner))
     scouted = np.empty_like(modes)
     scouted.reshape(-1, *shape)[:, *posts[:2]] = np.nan  # No other row is read.

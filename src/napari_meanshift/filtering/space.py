@@ -71,7 +71,7 @@ class FeatureSpace:
         np.multiply(coordinates, scale, out=out, casting="same_kind")
 
     def in_radii(self, values: Pixels, origin: Doubles | None) -> Singles:
-        """Kept to where their squares still fit in float32."""
+        """The coordinates in range radii, clipped so that their squares still fit in float32."""
         with np.errstate(all="ignore"):
             radii = self.coordinates(values, origin) / self.unit
         return radii.clip(-1e15, 1e15, out=radii).astype(np.float32)
@@ -98,7 +98,7 @@ def _is_short(dtype: DType) -> bool:
 
 
 def _fit_for(dtype: DType, factors: Doubles) -> Reals:
-    """float32 is exact for short integers, and quicker."""
+    """`factors` in float32 for short integers, which that holds exactly and multiplies faster."""
     return factors.clip(1e-30, 1e30).astype(np.float32) if _is_short(dtype) else factors
 
 
@@ -124,7 +124,7 @@ def _stabilise(values: Pixels, noise: NoiseModel) -> Doubles:
 
 
 def _add_in_dtype(values: Pixels, change: Reals) -> Pixels:
-    """`values + change`, rounded to nearest and kept inside the dtype. `change` is spent."""
+    """`values + change`, rounded to nearest and kept inside the dtype. Overwrites `change`."""
     dtype = values.dtype
     if dtype.kind == "f":
         limit = np.finfo(dtype).max

@@ -46,7 +46,7 @@ class Rules(NamedTuple):
 
 @kernel(inline="always")
 def sum_side_by_side(field: Field, rules: Rules, home: int, value: Vectors) -> Sums:
-    """The sums of 16 pixels in a row, one in each lane. Only a first step is so orderly."""
+    """The sums of 16 pixels in a row, one in each lane: a first step, before the paths scatter."""
     moment_rows = ONE_ROW + rules.field_widths
     totals = v.zeros(moment_rows), v.zeros(field.channels)
     for pixel in range(len(field.offsets)):

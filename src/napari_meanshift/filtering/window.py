@@ -27,7 +27,7 @@ MOMENTS = 2  # From here on, the rows of `Window.moments`.
 
 _SLACK = 1 + 1e-9  # A pixel exactly on the radius is inside, however the spacing was rounded.
 _BANDS = range(1, 7)
-_COST_OF_BAND = 1.2  # Storing one more copy of the features, in runs.
+_COST_OF_BAND = 1.2  # Storing one more copy of the features takes as long as this many runs.
 
 
 @dataclass(frozen=True, eq=False)

@@ -64,7 +64,10 @@ def _largest(cells: Singles, patch: np.record) -> float:
 
 @helper
 def _noise(cells: Singles, patch: np.record) -> float:
-    """The deviation of a smoothed patch's noise, from its second differences, less the edges."""
+    """The noise's standard deviation in a smoothed patch, from its second differences.
+
+    Each round leaves out those over three times the last round's mean, as they are edges.
+    """
     stride = 2 * patch.sides[2]
     middle, after, limit = cells[stride:], cells[2 * stride :], np.float32(np.inf)
     for _ in range(3):
@@ -89,7 +92,7 @@ def _chance_similarity(patch: np.record, pose: Doubles, first_axis: int, visible
 
 @helper
 def _median(samples: Singles, mask: Singles, scratch: Scratch) -> float:
-    """Weiszfeld's iteration, to within the noise."""
+    """The median under `mask`, roughly, by Weiszfeld's reweighted means, which need no sorting."""
     centre = np.float32(mean(samples, mask, scratch.valid))
     for _ in range(6):
         for i in range(len(samples)):

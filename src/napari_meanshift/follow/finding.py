@@ -75,7 +75,7 @@ def distance(track: np.record, pose: Doubles, heading: float) -> float:
 
 @helper
 def _place(track: np.record, start: int, pose: Doubles) -> None:
-    """At the prediction (0 and 1), the last position (2), or half a radius aside (3 and up)."""
+    """Set `pose` to the prediction (start 0, 1), the last position (2), or half a radius aside."""
     heading = 1.0 if start < 2 else 0.0 if start == 2 else 0.5
     for a in range(3):
         for b in range(4):

@@ -19,7 +19,7 @@ _SHORTEST_STEP = 0.4
 _LONGEST_STEP = 0.25
 """In window radii."""
 _EVIDENCE = 20.0
-"""How many independent samples a window counts for, against what is expected of its pose."""
+"""How many independent samples a window is worth. More trusts the fit over the expected pose."""
 _USUAL_SHIFT = 0.3
 _USUAL_STRAIN = 0.03
 

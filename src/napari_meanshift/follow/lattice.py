@@ -22,7 +22,7 @@ class Lattice(NamedTuple):
     points: Singles
     """Rows of z, y, x and 1, which a 3 × 4 pose maps to pixels."""
     kernel: Singles
-    """Epanechnikov's profile."""
+    """Each point's weight, 1 − distance² (Epanechnikov's profile)."""
     core: Singles
     """1 well inside the target."""
     surround: Singles

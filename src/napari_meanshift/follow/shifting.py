@@ -80,7 +80,10 @@ def _count(
 def _shift(
     samples: Singles, valid: Singles, target: Target, lattice: Lattice, scratch: Scratch
 ) -> None:
-    """The centroid of the weights sqrt(model / candidate), from that of the visible window."""
+    """Put one mean-shift step in `scratch.shift`: the centroid of the weighted visible samples.
+
+    A sample weighs sqrt(model / window) of its bin, so values that the window lacks pull hardest.
+    """
     weights, ratios = scratch.weights, scratch.histogram
     for i in range(len(weights)):
         weights[i] = 0
@@ -111,8 +114,8 @@ def project(samples: Singles, target: Target, heights: Singles) -> None:
 def measure_spread(target: Target, lattice: Lattice, scratch: Scratch) -> None:
     """The covariance of the target's back-projection in the window last sampled.
 
-    A sample counts by where it lies from the noise (0) to the core (1), and by no more than
-    any sample on the way out to it, which leaves neighbours out.
+    A sample's weight runs from 0 at the background's level to 1 at the core's. Outside the core it
+    may only fall with distance from the centre, which leaves neighbouring targets out.
     """
     track, shares = target.track, scratch.heights
     project(scratch.samples, target, shares)

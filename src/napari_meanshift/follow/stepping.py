@@ -15,7 +15,7 @@ from napari_meanshift.follow.state import Records, Scratch, Target, Targets
 _LEAST_CONTRAST = 0.4
 """A target that keeps less of its contrast from one frame to the next has gone."""
 _FAINT = 0.1
-"""If noise is a larger share of a window, its target is faint or fills it, and it is widened."""
+"""A window is widened if noise is more of its variance than this: it may hold no edge yet."""
 _WIDENING = 1.35
 """Adaptive windows are widened too: a soft edge shows its growth only against background."""
 _STRAIN_MOMENTUM = 0.7

@@ -12,13 +12,16 @@ from napari_meanshift.core.errors import InputError
 _DRAWS = 2000
 _MOST_SEEDS = 100
 _SMALLEST_SHARE = 0.005
-"""Of the area. A mode with less around it is an outlier, unless the number of classes needs it."""
+"""A mode with a smaller share of the area around it is dropped, unless `n_classes` needs it."""
 _MOST_CLASSES = 255
 _ROUNDING = 1e-6
 
 
 def area_sample(areas: Doubles) -> Indices:
-    """Rows at even steps through the total area, and a few by number, so none hides the rest."""
+    """Rows drawn in proportion to their area.
+
+    A few more are drawn whatever their area, so that one huge region cannot fill the sample.
+    """
     steps = (np.arange(_DRAWS) + 0.5) / _DRAWS
     by_area = np.searchsorted(np.cumsum(areas), steps * areas.sum())
     return np.append(by_area, np.unique((steps[:: _DRAWS // 50] * len(areas)).astype(int)))
@@ -46,7 +49,7 @@ def class_modes(
 
 
 def _default_bandwidth(points: Doubles, counts: Indices) -> float:
-    """Silverman's rate, or a quarter of that if it shows a few classes with clean gaps."""
+    """Silverman's rule of thumb, or a quarter of it if that finds a few well-separated classes."""
     dimensions = points.shape[1]
     regions = counts.sum() ** 2 / (counts**2).sum()
     wide = float(1.2 * np.sqrt(dimensions) * regions ** (-1 / (dimensions + 4)))

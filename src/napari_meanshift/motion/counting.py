@@ -14,7 +14,7 @@ from napari_meanshift.motion.mixture_search import DECISIVE, Candidate
 
 _PATIENCE = 2
 _MARGIN = 10
-"""What a further group must add to the score: less is within the search's own luck."""
+"""What a further group must add to the score. The random search alone varies by about this."""
 
 
 def widest_gap(gaps: Doubles, most: int) -> int:
@@ -49,7 +49,7 @@ def choose_count(
 
 
 def _graph_decides(found: Sequence[Candidate], gaps: Doubles, most: int) -> bool:
-    """Whether RSSC's groups stood up, at the likeliest number or at the graph's own."""
+    """Whether the search kept RSSC's groups, at the best-scoring count or at the widest gap."""
     counts = (_likeliest(found), widest_gap(gaps, most))
     return any(found[count - 1].from_graph for count in counts if count <= len(found))
 

@@ -67,7 +67,7 @@ def group_tracks(
 def _prepare(track: Indices, frame: Indices, positions: Doubles) -> tuple[Trajectories, Indices]:
     """Clean, normalised tracks, in an order that owes nothing to their ids; and that order."""
     frame = frame - frame.min()
-    frame //= np.gcd.reduce(frame)  # every nth frame of a movie is a movie
+    frame //= np.gcd.reduce(frame)  # If only every nth frame is used, count those.
     n_positions = np.diff(frame)[np.diff(track) == 0].sum()
     if frame.max() >= MAX_FRAMES or n_positions > MAX_POSITIONS:
         raise InputError(
@@ -77,7 +77,7 @@ def _prepare(track: Indices, frame: Indices, positions: Doubles) -> tuple[Trajec
     extent = np.ptp(positions, axis=0)
     if len(extent) == 3 and not extent[0]:
         positions = positions[:, 1:]
-    # A power of two keeps every digit, while no square can overflow whatever the units.
+    # Scale to about 1, so that no square overflows; by a power of two, so that nothing is rounded.
     positions = np.ldexp(positions - positions.min(axis=0), -np.frexp(extent.max())[1])
     sound = ~find_spikes(track, frame, positions)
     tracks = Trajectories.of(track[sound], frame[sound], positions[sound])

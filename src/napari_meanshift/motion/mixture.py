@@ -128,7 +128,7 @@ class Mixture:
         return total[:, : self.n_axes] / np.diff(self.steps.offsets)[:, None]
 
     def _first_latent(self, fit: Fit) -> Doubles:
-        """Any guess that correlates with the true depths will do: the rounds are power steps."""
+        """A rough first z, from the unexplained velocities. It need only correlate with depth."""
         leftover = self.leftover_velocities(fit).T[-2:]
         return np.zeros_like(fit.latent) + leftover[:, None] / (leftover.std() or 1)
 

@@ -22,7 +22,7 @@ class Motion(NamedTuple):
     """The degree of its polynomial change over time; None for a new field in each frame."""
 
     def n_parameters(self, n_axes: int, n_times: int) -> int:
-        """Of one group."""
+        """How many numbers describe one group's field."""
         terms = n_times if self.degree is None else self.degree + 1
         padding = SPACE - n_axes if self.width > 1 else 0
         return terms * n_axes * (self.width - padding)

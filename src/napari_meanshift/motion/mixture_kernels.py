@@ -29,7 +29,8 @@ class Steps(NamedTuple):
     """Track i has the steps `offsets[i]:offsets[i + 1]`, from frame `start[i]` on."""
 
     values: Doubles
-    """1, the step's midpoint, and the step. Jitter in a start point would predict the step."""
+    """Rows of 1, the step's midpoint, and the step. The start would not do for the midpoint: its
+    jitter is also in the step, and the fit would take that for motion."""
     arrives: Mask
     """False for a step that ends inside a gap."""
     start: Indices

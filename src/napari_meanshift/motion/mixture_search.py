@@ -21,7 +21,7 @@ _TIE = 0.002
 _AGREEING = 0.8
 
 _HEATS = ((4, 3), (2, 6), (1, 20))
-"""All starts race: how many of the best go on in each heat, and for how many rounds."""
+"""Poor starts are dropped in stages: how many go on in each, and for how many rounds."""
 _REFINING_ROUNDS = 30
 _WANDERING_ROUNDS = 4
 _SEEDED_STARTS = 4
@@ -80,16 +80,19 @@ class MixtureSearch:
         self.progress(stage, len(families), len(families))
 
     def _finish(self, fit: Fit) -> Fit:
-        """Persistent random walks are one group only to a noise model that lets them wander."""
+        """Also try noise with a wandering velocity, without which persistent walks get split up."""
         wandering = self.mixture.improve(replace(fit, wanders=True), _WANDERING_ROUNDS)
         return max(fit, wandering, key=_merit)
 
     def _trusts_graph(self, refined: Fit, others: list[Fit]) -> bool:
-        """Where the model is imperfect, the likeliest groups are not the truest: a search cuts a
-        large body in two to follow its perspective. RSSC's groups then stand unless far behind."""
+        """Whether to keep the fit that began from RSSC's groups, even if another scores higher.
+
+        Where the model is imperfect, the best score can be wrong: it cuts a large body in two to
+        follow its perspective. So RSSC's groups are kept unless they score far worse.
+        """
         best = max(others, key=_merit)
         flat = max((fit for fit in others if fit.motion.width < DEEP.width), key=_merit)
-        # Small groups cannot pay for depth in each frame; an independent answer may vouch instead.
+        # Depth's many parameters lower small groups' scores, so agreeing with `flat` will also do.
         is_vouched_for = best is not flat and _agreement(flat.labels, refined.labels) > _AGREEING
         is_credible = refined.score > flat.score or is_vouched_for
         correlation = np.average(refined.correlation[:, 0], weights=refined.membership.sum(axis=1))

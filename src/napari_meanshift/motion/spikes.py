@@ -27,5 +27,5 @@ def find_spikes(track: Indices, frame: Indices, positions: Doubles) -> Mask:
     own = pd.Series(steps).groupby(track[1:][within]).median().to_numpy()
     reach = np.maximum(own, np.median(steps))[track] * (_STEPS_AWAY + frames_away)
     spikes = (squared > reach**2) & (reach > 0) & (counts[track] >= _WINDOW)
-    # Where they are the rule, they are how the track moves.
+    # If over a third of a track's positions look like spikes, that is just how it moves.
     return spikes & (3 * np.bincount(track, spikes) <= counts)[track]

@@ -10,9 +10,9 @@ from napari_meanshift.objects.scale import Scale
 from napari_meanshift.tiling.components import find
 
 _PAIR_SIZE = 1.5
-"""In typical objects: two basins of this joint size are parted by `split` as it is given."""
+"""In typical objects. `split` holds as given for two basins that are this large together."""
 _LEAST_EXPONENT = 0.3
-"""However large two basins are, a dip of this power of `split` must part them."""
+"""Larger pairs use a lower power of `split`, down to this, so that some dip is always needed."""
 
 
 def basins(density: Singles, scale: Scale, split: float) -> Ids:
@@ -80,7 +80,7 @@ def _prune(
     sizes: Doubles,
     split: float,
 ) -> Ids:
-    """Each basin's object. A mode is false if a shallow saddle or a plateau leads to a higher.
+    """Each basin's object. A basin joins one with a higher peak if the dip between is shallow.
 
     The smaller two basins are together, the deeper the saddle that it takes to part them.
     """

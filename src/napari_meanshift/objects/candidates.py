@@ -12,7 +12,7 @@ from napari_meanshift.objects.filters import box_mean, depth, dilate, erode, slo
 from napari_meanshift.objects.scale import Scale
 
 REACH = 2.5
-"""In diameters: pixels farther away have next to no say in an object."""
+"""In diameters: pixels farther away have next to no effect on an object."""
 _ROUNDING = 1e-5
 """Of the range of values: contrast below this is an artefact of float32."""
 
@@ -67,14 +67,14 @@ def find_candidates(
     )
     sizes = np.bincount(labels.ravel()).astype(float) * scale.pixel_share
     sizes[0] = contrasts[0] = 0
-    if not spots:  # A speck must be that much brighter.
+    if not spots:  # Noise makes small blobs, so those need more contrast to be kept.
         contrasts *= sizes.clip(max=1) ** (1 / scale.dimensions)
     contrasts[contrasts < _ROUNDING] = 0
     return Candidates(labels, margin, sizes, contrasts * unit, response, unit)
 
 
 def impulse_response(scale: Scale, spots: bool) -> Singles:
-    """The contrast that one pixel of height 1 gives around it, from which that of noise follows."""
+    """The contrast around one pixel of height 1, which tells how much noise the filters pass."""
     impulse = np.zeros([2 * radius + 1 for radius in scale.reach(REACH)], np.float32)
     impulse.flat[impulse.size // 2] = 1
     if spots:

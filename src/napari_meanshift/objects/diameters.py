@@ -1,4 +1,8 @@
-"""The objects' diameter: of a ladder of trial diameters, the one that finds its own kind best."""
+"""Estimating the objects' diameter.
+
+The image is segmented at a *ladder* of trial diameters, each *rung* twice the last. The best rung
+is the one whose objects turn out to be about as wide as it assumed.
+"""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -78,7 +82,7 @@ def diameter_around(
         label = found.labels[tuple((at - start) // scale.factors)]
         if found.contrasts[label] > floor:
             score, width = _scores(found.sizes[label], found.contrasts[label], scale)
-            # One object among the many that would fill the same room.
+            # This is one object, not a field of them, so take out most of the vote for size.
             score /= scale.typical_pixels * found.sizes[label] / np.sqrt(width)
             tried.append(DiameterTrial(scale.diameter, score, np.array([width])))
         else:
@@ -87,7 +91,10 @@ def diameter_around(
 
 
 def busy_windows(image: Reals, pixels: int) -> tuple[list[Reals], float]:
-    """Windows that hold about `pixels`, drawn by variance, and their share of all the variance."""
+    """Windows that hold about `pixels` in all, and their share of the image's variance.
+
+    Those that vary more are likelier to be chosen, as empty ones say nothing about the objects.
+    """
     if image.size <= pixels:
         return [image], 1.0
     side = 64 if min(image.shape) > 8 else 320
@@ -116,8 +123,9 @@ def _ladder(part: Sequence[int], shape: Sequence[int], spacing: Sequence[float])
 def _scores(sizes: Sizes, contrasts: Sizes, scale: Scale) -> tuple[Sizes, Sizes]:
     """Each object's vote for the rung, and its diameter.
 
-    One of about the rung's width votes with its contrast times something between its outline,
-    which would favour texture, and its area, which would favour clumps.
+    The vote grows with the object's contrast, and falls as its width departs from the rung. It
+    also grows with size: faster than the outline, which would favour fine texture, but slower than
+    the area, which would favour clumps.
     """
     widths = sizes ** (1 / scale.dimensions)
     suits = np.exp(-0.5 * (np.log(widths) / 0.45) ** 2)

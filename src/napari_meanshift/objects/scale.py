@@ -24,7 +24,7 @@ class Scale:
     steps: tuple[float, ...]
     """A reduced pixel's length in diameters; 0 along an axis too thin to count."""
     typical_pixels: float
-    """Of the image, in an object of that diameter."""
+    """How many of the image's own pixels an object of that diameter covers."""
 
     @classmethod
     def of(

@@ -12,14 +12,15 @@ from napari_meanshift.objects.resampling import reduce
 from napari_meanshift.objects.scale import Scale
 
 SMALLEST_SIZE = 0.08
-"""In typical objects: the default `min_size`."""
+"""The default `min_size`, as a share of a typical object's size."""
 _BLOB_SIGMAS, _SPOT_SIGMAS = 2.2, 6.5
-"""Pure noise stays below these. A blob's contrast is a mean over its rim, and so varies less."""
+"""The noise floors, in standard deviations of the noise. A blob's can be lower, as its contrast
+is a mean over its whole rim."""
 _CLUTTER_STRIDE = 7
 
 
 class ContrastSample(NamedTuple):
-    """The candidates above the noise floor, and a sample of the response between them."""
+    """The candidates above the noise floor, and the `clutter`: the contrast found between them."""
 
     sizes: Doubles
     contrasts: Doubles
@@ -31,7 +32,7 @@ class ContrastSample(NamedTuple):
 
 
 def noise_cells(image: Reals, scale: Scale, spots: bool) -> Doubles:
-    """The noise floor that each small cell suggests. Flat cells, such as padding, have no say."""
+    """The noise floor that each small cell suggests. Flat cells, such as padding, give none."""
     axes = [axis for axis in scale.axes if image.shape[axis] > 2][-2:]
     if not axes:
         return np.empty(0)
@@ -46,7 +47,8 @@ def noise_cells(image: Reals, scale: Scale, spots: bool) -> Doubles:
     sigmas = np.sqrt(squares[varies] / 6 ** len(axes) * power)
     if not spots:
         return _BLOB_SIGMAS * sigmas
-    # A few photons have a longer tail than a Gaussian: the Cornish-Fisher term for their skew.
+    # Noise from few photons has more high values than a Gaussian, which would pass for spots. The
+    # Cornish-Fisher term raises the floor to allow for that skew.
     photons = (-1) ** len(axes) * reduce(detail**2 * detail, usable, cell)[varies] / squares[varies]
     return _SPOT_SIGMAS * sigmas + (_SPOT_SIGMAS**2 - 1) / 6 * photons * np.sum(response**3) / power
 
@@ -70,7 +72,11 @@ def examine(image: Reals, scale: Scale, spots: bool, floor: float, split: float)
 
 
 def threshold(frames: Sequence[ContrastSample]) -> float:
-    """About a third of the way from the background's clutter to a typical object, in ratios."""
+    """The contrast that an object must exceed.
+
+    It is a weighted geometric mean of the background's clutter and a typical object's contrast.
+    The clutter weighs about twice as much, so that dim objects are kept.
+    """
     found = ContrastSample.pooled(frames)
     if len(found.sizes) == 0:
         return 0.0
@@ -79,7 +85,7 @@ def threshold(frames: Sequence[ContrastSample]) -> float:
     # One threshold must serve a bleached frame too, though not one that holds only debris.
     by_frame = (_typical(frame.sizes, frame.contrasts) for frame in frames if len(frame.sizes))
     typical = min(own for own in (typical, *by_frame) if own >= typical / 4)
-    # In a crowd all the background is the flanks of objects, and a drawing has no clutter.
+    # Limit it: a crowd's clutter is too high, being the edges of objects, and a drawing has none.
     return float(np.clip(1.2 * (clutter / typical) ** 0.65, 0.03, 0.5) * typical)
 
 
@@ -90,5 +96,5 @@ def is_faint(frames: Sequence[ContrastSample], floor: float) -> bool:
 
 
 def _typical(sizes: Doubles, contrasts: Doubles) -> float:
-    """The median contrast by total brightness, which a host of faint specks does not move."""
+    """The median contrast, weighted by size × contrast so that many faint specks do not move it."""
     return float(np.quantile(contrasts, 0.5, weights=sizes * contrasts, method="inverted_cdf"))

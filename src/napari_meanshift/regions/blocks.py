@@ -26,7 +26,7 @@ _LARGEST_FRAGMENT_MINIMUM = 256
 
 @dataclass(frozen=True)
 class Grouping:
-    """How modes become regions. `level` is the tree's finest, or a classical threshold."""
+    """How modes become regions. `level` is the tree's finest, or the other methods' threshold."""
 
     method: str
     level: float

@@ -59,7 +59,7 @@ def energy(totals: Doubles) -> float:
 
 @kernel(inline="always")
 def squared_step(values: Singles, first: int, second: int) -> float:
-    """Between two rows of (pixels, channels)."""
+    """The squared distance between two rows of (pixels, channels)."""
     total = 0.0
     for channel in range(values.shape[1]):
         total += (np.float64(values[first, channel]) - values[second, channel]) ** 2
@@ -78,7 +78,7 @@ def contrast(totals: Doubles, first: int, second: int) -> tuple[float, float]:
 
 @kernel(inline="always")
 def variance(totals: Doubles, region: int) -> float:
-    """Of a region's values, summed over the channels."""
+    """The variance of a region's values, summed over the channels."""
     spread = totals[region, 1] / totals[region, 0]
     for column in range(2, totals.shape[1]):
         spread -= (totals[region, column] / totals[region, 0]) ** 2
@@ -152,7 +152,10 @@ def _sort_by_lower_region(
 
 @kernel
 def _add_twins(stops: Indices, ends: Ids, borders: Singles, latest: Indices) -> int:
-    """In place; returns how many are kept. `latest` is the last one kept for each higher region."""
+    """Add up, in place, the sorted borders that join the same regions; return how many are left.
+
+    `latest` holds, for each region, the last border kept that has it as its higher end.
+    """
     kept = start = 0
     for low in range(len(latest)):
         first_of_low = kept

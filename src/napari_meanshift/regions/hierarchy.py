@@ -19,14 +19,14 @@ class Hierarchy(NamedTuple):
 
 
 def build_hierarchy(graph: Graph, fragment_energy: float, finest: float) -> Hierarchy:
-    """Merge to the end. `graph` is used up."""
+    """Merge until no borders are left. This overwrites `graph`."""
     early_loss = max(fragment_energy - energy(graph.totals), 0)
     merges = merge_regions(graph)
     return Hierarchy(merges._replace(heights=np.maximum(merges.heights, finest)), early_loss)
 
 
 def default_level(hierarchies: Sequence[Hierarchy], finest: float) -> float:
-    """One level for them all."""
+    """One level that keeps `KEPT_VARIANCE` over all the hierarchies together."""
     if not hierarchies:
         return finest
     heights = np.concatenate([hierarchy.merges.heights for hierarchy in hierarchies])

@@ -2,7 +2,8 @@
 
 Two regions of n₁ and n₂ pixels, whose means are d apart, share a border of L faces with a mean
 step c across it. Merging them costs √(h d c / (L t)), with h = n₁n₂ / (n₁ + n₂). The factor c lets
-smooth gradients merge early. So does t = √(1 + the lesser of their variances) for two textures.
+smooth gradients merge early. The divisor t = √(1 + the lesser of their variances) does the same for
+two textured regions.
 
 A merge changes the cost of every border of the new region, but costing them all again is nearly
 quadratic, as the background touches everything. So a border is costed again only when it is
@@ -38,7 +39,7 @@ class _Heap(NamedTuple):
     costs: Singles
     borders: Ids
     places: Ids
-    """Of each border in the other two."""
+    """Where each border stands in `costs` and `borders`."""
 
 
 class _Lists(NamedTuple):
@@ -49,7 +50,7 @@ class _Lists(NamedTuple):
 
 
 def merge_regions(graph: Graph, until: float = np.inf) -> Merges:
-    """Merge while the cost is at most `until`. `graph` is used up."""
+    """Merge while the cost is at most `until`. This overwrites `graph`."""
     regions, count = len(graph.totals), len(graph.ends)
     heap = _Heap(np.empty(count, np.float32), np.empty(count, np.int32), np.empty(count, np.int32))
     by_region = _Lists(np.full(regions, -1, np.int32), np.empty(2 * count, np.int32))
