@@ -131,8 +131,9 @@ def test_any_labels_are_measured_painted_and_classified(viewer, dock, press, qtb
     settle(qtbot, panel)
     assert list(pd.read_csv(tmp_path / "table.csv")["label"]) == [3, 7, 9, 20]
 
+    measuring.others.value = []
     press(panel, measuring.means_button)
-    means = viewer.layers[-2]
+    means = viewer.layers[-1]
     np.testing.assert_array_equal(means.data, pixels[box_under(means, image)])
 
     measuring.form.set({"n_classes": 2})

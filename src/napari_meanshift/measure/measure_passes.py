@@ -8,7 +8,7 @@ from napari_meanshift.core.calls import Call
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.image import Image, Patch
 from napari_meanshift.core.operation import Context
-from napari_meanshift.measure.moments import Parts, block_parts, combined, joined
+from napari_meanshift.measure.moments import RegionSums, block_parts, combined, joined
 from napari_meanshift.tiling.chunks import checked_grid
 from napari_meanshift.tiling.running import run
 
@@ -23,7 +23,7 @@ def painting_grid(image: Image, context: Context) -> Grid:
     return _lattice(image) if context.chunks is None else checked_grid(image, context.chunks)
 
 
-def sum_regions(labels: Image, image: Image | None, context: Context) -> Parts:
+def sum_regions(labels: Image, image: Image | None, context: Context) -> RegionSums:
     """The sums of each frame's labels, over the picked channels of `image`."""
     lattice = _lattice(labels)
     grid = painting_grid(image or labels, context).snapped([cuts[1] for cuts in lattice.edges])
@@ -51,7 +51,7 @@ class Palette:
         return Call(_paint_tile, self._image.read(box), self._labels[rows], self._values[rows])
 
 
-def _sum_tile(labels: Patch, image: Patch | None, lattice: Grid) -> dict[Index, Parts]:
+def _sum_tile(labels: Patch, image: Patch | None, lattice: Grid) -> dict[Index, RegionSums]:
     numbers = _label_numbers(labels)
     values = labels.values[:0] if image is None else image.values
     blocks = {}

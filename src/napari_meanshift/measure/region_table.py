@@ -8,14 +8,14 @@ import pandas as pd
 from napari_meanshift.core.arrays import Doubles
 from napari_meanshift.core.balls import ball_diameter
 from napari_meanshift.core.units import UNITS, convert
-from napari_meanshift.measure.moments import PAIRS, Parts
+from napari_meanshift.measure.moments import PAIRS, RegionSums
 
 MEAN = "intensity_mean"
 _LENGTHS = ("equivalent_diameter_area", "axis_major_length", "axis_minor_length", "centroid-")
 
 
 def region_table(
-    regions: Parts,
+    regions: RegionSums,
     shape: Sequence[int],
     pixel_size: Mapping[str, float],
     suffixes: Sequence[str],
@@ -63,7 +63,7 @@ def in_one_unit(tables: Sequence[pd.DataFrame]) -> list[pd.DataFrame]:
     ]
 
 
-def channel_means(regions: Parts) -> Doubles:
+def channel_means(regions: RegionSums) -> Doubles:
     """NaN where a region has no finite value."""
     return regions["sum"] / np.where(regions["finite"], regions["finite"], np.nan)
 
@@ -76,7 +76,7 @@ def _in_micrometres(table: pd.DataFrame, unit: str) -> pd.DataFrame:
     return table.assign(**scaled, unit="micrometer")
 
 
-def _ellipse_columns(regions: Parts, sizes: Doubles, long: list[int]) -> dict[str, Doubles]:
+def _ellipse_columns(regions: RegionSums, sizes: Doubles, long: list[int]) -> dict[str, Doubles]:
     covariance = np.zeros((len(regions["count"]), 3, 3))
     covariance[:, *PAIRS] = covariance[:, *PAIRS[::-1]] = regions["scatter"]
     covariance *= np.outer(sizes, sizes) / regions["count"][:, None, None]
@@ -91,7 +91,7 @@ def _ellipse_columns(regions: Parts, sizes: Doubles, long: list[int]) -> dict[st
     }
 
 
-def _intensity_columns(regions: Parts, suffixes: Sequence[str]) -> dict[str, Doubles]:
+def _intensity_columns(regions: RegionSums, suffixes: Sequence[str]) -> dict[str, Doubles]:
     finite = np.where(regions["finite"], regions["finite"], np.nan)
     statistics = {
         MEAN: channel_means(regions),

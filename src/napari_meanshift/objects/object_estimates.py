@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_meanshift.core.arrays import Reals
+from napari_meanshift.core.arrays import Doubles, Reals
 from napari_meanshift.core.boxes import Box, Grid
 from napari_meanshift.core.calls import Call
 from napari_meanshift.core.image import Image
@@ -17,7 +17,7 @@ from napari_meanshift.objects.object_parameters import ObjectParameters
 from napari_meanshift.objects.object_passes import read_brightness, scale_of, widened
 from napari_meanshift.objects.resampling import reduce
 from napari_meanshift.objects.scale import Scale
-from napari_meanshift.objects.thresholds import Findings, Floats
+from napari_meanshift.objects.thresholds import ContrastSample
 from napari_meanshift.tiling.running import run
 
 _SAMPLE_PIXELS = 2**24
@@ -103,7 +103,9 @@ def _diameter(sample: _FieldSample, split: float) -> float:
     return diameter or _DIAMETER_OF_NOTHING
 
 
-def _findings(sample: _FieldSample, parameters: ObjectParameters) -> tuple[list[Findings], float]:
+def _findings(
+    sample: _FieldSample, parameters: ObjectParameters
+) -> tuple[list[ContrastSample], float]:
     """The candidates in each frame of the sample, and its noise floor."""
     diameter, pixels = parameters.diameter, _LEVEL_PIXELS // len(sample.fields)
     assert diameter is not None
@@ -117,18 +119,20 @@ def _findings(sample: _FieldSample, parameters: ObjectParameters) -> tuple[list[
     for (image, box), (_, found) in zip(sample.fields, fields, strict=True):
         by_frame[image, box[0].start].append(found)
     floor = thresholds.noise_floor([cells for cells, _ in fields])
-    return [Findings.pooled(parts) for parts in by_frame.values()], floor
+    return [ContrastSample.pooled(parts) for parts in by_frame.values()], floor
 
 
 def _examine(
     field: Reals, scale: Scale, parameters: ObjectParameters, pixels: int
-) -> tuple[Floats, Findings]:
+) -> tuple[Doubles, ContrastSample]:
     spots, split = bool(parameters.spots), parameters.split
     reduced = reduce(field, ~np.isnan(field), scale.factors)
     cells = thresholds.noise_cells(reduced, scale, spots)
     floor = thresholds.noise_floor([cells])
     parts = busy_windows(reduced, pixels)[0]
-    return cells, Findings.pooled(thresholds.examine(p, scale, spots, floor, split) for p in parts)
+    return cells, ContrastSample.pooled(
+        thresholds.examine(p, scale, spots, floor, split) for p in parts
+    )
 
 
 def _prominence(field: Reals) -> float:
