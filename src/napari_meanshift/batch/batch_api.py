@@ -76,5 +76,5 @@ def run_batch(
     paths = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else [*map(Path, inputs)]
     if not paths:
         raise InputError("There are no inputs.")
-    jobs = run_jobs(Request.of(operation, paths, Path(output), options), progress or silent)
+    jobs = run_jobs(Request(operation, paths, Path(output), options), progress or silent)
     return pd.DataFrame([job.row() for job in jobs])

@@ -44,11 +44,9 @@ def run_jobs(request: Request, progress: Progress) -> list[Job]:
     """Do what is asked. A batch's jobs may fail one by one; a single file's error is raised."""
     inputs, scene = find_inputs(request.inputs), request.selection.scene
     many = is_batch(request.inputs, inputs, request.output)
-    jobs = (
-        batch_jobs(inputs, request.output, scene, request.batching.format)
-        if many
-        else [Job(inputs[0], scene, request.output)]
-    )
+    jobs = [Job(inputs[0], scene, request.output)]
+    if many:
+        jobs = batch_jobs(inputs, request.output, scene, request.batching.format)
     # A killed command leaves this folder behind, and so knows its own outputs when it is run again.
     command = jobs[0].output.with_name(f"{jobs[0].output.name}.command")
     continues = many or work_folder(command).exists() or _lacks_further_outputs(request)
@@ -61,9 +59,8 @@ def run_jobs(request: Request, progress: Progress) -> list[Job]:
 
     try:
         with started(request.execution, report) as workers:
-            run = _Run(
-                request, OutputWriter(workers, request.batching.overwrite, continues), jobs, many
-            )
+            writer = OutputWriter(workers, request.batching.overwrite, continues)
+            run = _Run(request, writer, jobs, many)
             run.prepare()
             if not request.execution.dry_run:
                 with nullcontext() if many else claimed(command):
@@ -78,12 +75,7 @@ def run_jobs(request: Request, progress: Progress) -> list[Job]:
 def _lacks_further_outputs(request: Request) -> bool:
     """Whether the result is there, but not all that is made from it: as after too many classes."""
     measures = request.measures
-    further = [
-        measures.table,
-        measures.save_classes,
-        *measures.images,
-        *request.further_outputs.values(),
-    ]
+    further = [measures.table, measures.save_classes, *request.further_images]
     is_lacking = any(path and not path.exists() for path in further)
     return is_lacking and request.output.exists() and not request.batching.overwrite
 
@@ -116,9 +108,8 @@ class _Run:
                     job.parameters = estimates.of(image)
                     forecast.add(image, job.parameters, job.output)
                     if self._request.execution.dry_run:
-                        job.parameters = self._operation.estimate_all(
-                            [image], job.parameters, self._context
-                        )
+                        estimate_all = self._operation.estimate_all
+                        job.parameters = estimate_all([image], job.parameters, self._context)
         used = {describe(job.parameters.model_dump()): None for job in self._jobs if job.parameters}
         for line in used if len(used) <= 3 else ():  # Any more are left to the summary.
             log.info(f"Parameters: {line}")
@@ -138,32 +129,31 @@ class _Run:
                 with self._isolated(job):
                     log.info(f"Waiting for the other run that is writing {job.output}")
                     self._process(job, image, wait=True)
-            if self._measurements:
-                for job, image in self._sound():
-                    with self._isolated(job):
-                        raw, place = (
-                            replace(image, picked=None, beside={}),
-                            partial(self._place, job),
-                        )
-                        table = self._measurements.add(
-                            open_image(job.output), raw, job.identity, place
-                        )
-                        log.info(f"{job}: {len(table):,} labels")
-                self._measurements.finish()
+            self._measure()
         finally:
             if self._many:
                 save_summary(self._jobs, self._request.output)
+
+    def _measure(self) -> None:
+        if self._measurements is None:
+            return
+        for job, image in self._sound():
+            with self._isolated(job):
+                labels, place = open_image(job.output), partial(self._place, job)
+                raw = replace(image, picked=None, beside={})
+                table = self._measurements.add(labels, raw, job.identity, place)
+                log.info(f"{job}: {len(table):,} labels")
+        self._measurements.finish()
 
     def _check_outputs(self) -> None:
         request, writer, first = self._request, self._writer, self._jobs[0]
         inputs = [job.input for job in self._jobs]
         inputs += filter(None, [*request.beside.values(), request.measures.apply_classes])
-        further = [*request.further_outputs.values(), *request.measures.images]
-        for path in (request.output, *further):
+        for path in (request.output, *request.further_images):
             check_place(path, inputs, as_folder=self._many)
             if not self._many:
                 writer_for(check_output(path, writer.overwrite or writer.continues))
-        images = [first.output, *(self._place(first, path) for path in further)]
+        images = [first.output, *(self._place(first, path) for path in request.further_images)]
         if request.execution.scratch:
             images.append(scratch_folder(first.output, request.execution.scratch))
             check_place(images[-1], inputs)
@@ -178,17 +168,13 @@ class _Run:
         self._operation.check(image)
         for name, length in request.settings.on(image):  # Refuses a unit that it cannot use.
             if request.settings.model.settings()[name].quantity == "length" and (length or 1) < 1:
-                log.warning(
-                    f"Warning: in {job}, a {name} of {length:.2g} pixels reaches no neighbour."
-                )
+                log.warning(f"Warning: in {job}, {length:.2g} pixels reaches no neighbour.")
         check_chunks(image, self._context.chunks)
         if self._measurements:
             self._measurements.check_classes(replace(image, picked=None))
         self._writer.workers.check_shared(job.input)
         if not self._many:
-            spacing = (
-                f", spacing {shown(image.spacing)} {image.units or ''}" if image.spacing else ""
-            )
+            spacing = f", spacing {shown(image.spacing)} {image.units or ''}" * bool(image.spacing)
             shape = " x ".join(map(str, image.shape))
             log.info(f"{job}: {image.axes} {shape}, {image.dtype}{spacing}".rstrip())
         exists = job.output.exists()  # Asked first, as another run may finish it at any moment.
@@ -213,25 +199,20 @@ class _Run:
             result = operation.apply(image, planned, context)
             job.parameters = used = planned.replace(**result.record["parameters"])
             if used != planned:
-                log.info(
-                    f"Estimated: {describe({k: v for k, v in used if v != getattr(planned, k)})}"
-                )
-            return replace(
-                result, record=result.record | {"chosen": list(self._request.settings.chosen)}
-            )
+                news = {name: value for name, value in used if value != getattr(planned, name)}
+                log.info(f"Estimated: {describe(news)}")
+            chosen = list(self._request.settings.chosen)
+            return replace(result, record=result.record | {"chosen": chosen})
 
         request = fingerprint(self._options, job.identity)
-        is_new = self._writer.write_image(
-            job.output, request, operation.stage, compute, planned.model_dump(), wait
-        )
+        write, values = self._writer.write_image, planned.model_dump()
+        is_new = write(job.output, request, operation.stage, compute, values, wait)
         job.status, job.seconds = "done" if is_new else "skipped", time.perf_counter() - start
         for name, path in self._request.further_outputs.items():
             further = operation.further_outputs[name]
-            own = further.parameters(
-                **planned.model_dump(include=set(further.parameters.model_fields))
-            )
+            own = further.parameters(**{k: values[k] for k in further.parameters.model_fields})
             request = fingerprint(further.name, job.identity, own.model_dump())
-            self._writer.write_image(
+            write(
                 self._place(job, path), request, further.stage, partial(further.apply, image, own)
             )
 

@@ -39,9 +39,8 @@ def follow_file(
     check_table_output(output, overwrite, [movie, points])
     if output.suffix.lower() != ".csv":
         raise InputError(f"Cannot write {output}: end its name in .csv.")
-    selection = selection.replace(
-        axes=checked_movie(open_whole(movie, selection.replace(spacing=None))).axes
-    )
+    axes = checked_movie(open_whole(movie, selection.replace(spacing=None))).axes
+    selection = selection.replace(axes=axes)
     whole, part = open_whole(movie, selection), checked_movie(open_selected(movie, selection))
     parameters = settings.on(part)
     seeds, typical = _read_seeds(points, whole, part.corner["T"], progress)
@@ -49,26 +48,18 @@ def follow_file(
         raise InputError("Give --radius, the radius of a typical target, as in 10 or 4um.")
 
     names = point_columns(part.axes)
-    corner, lengths = np.transpose(
-        [(part.corner[a], part.length(a)) for a in map(str.upper, names)]
-    )
+    corner, lengths = np.array([(part.corner[a.upper()], part.length(a.upper())) for a in names]).T
     is_inside = (abs(seeds - corner - (lengths - 1) / 2) <= lengths / 2).all(axis=1)
     rows = np.flatnonzero(is_inside | (not part.is_cropped))
     if len(rows) < len(seeds):
         if not len(rows):
             raise InputError("No point lies in the --crop: points count from the file's start.")
-        log.info(
-            f"Left out {len(seeds) - len(rows):,} of {len(seeds):,} points, outside the --crop."
-        )
+        log.info(f"Left out {(~is_inside).sum():,} of {len(seeds):,} points, outside the --crop.")
     tracks = follow_points(part, seeds[rows] - corner, progress=progress, **dict(parameters))
     tracks[names] += corner
     tracks["track_id"] = rows[tracks["track_id"]]
-    write_table(
-        tracks,
-        output,
-        record=with_source(tracks.attrs[RECORD_KEY], points=str(points)),
-        overwrite=overwrite,
-    )
+    record = with_source(tracks.attrs[RECORD_KEY], points=str(points))
+    write_table(tracks, output, record=record, overwrite=overwrite)
     log.info(f"{summary_of(tracks, corner[0] + lengths[0] - 1)}\nWrote {output}")
 
 

@@ -43,11 +43,8 @@ class Job:
         """For the summary."""
         values = self.parameters.model_dump(mode="json") if self.parameters else {}
         names = {"file": str(self.input), "scene": self.scene or "", "output": self.output.name}
-        return (
-            names
-            | {"status": self.status, "error": self.error, "seconds": round(self.seconds, 1)}
-            | values
-        )
+        outcome = {"status": self.status, "error": self.error, "seconds": round(self.seconds, 1)}
+        return names | outcome | values
 
 
 def find_inputs(arguments: Sequence[Path]) -> list[Path]:

@@ -7,12 +7,12 @@ from napari_meanshift.batch.batch_options import Execution, Measures, Replacing,
 from napari_meanshift.batch.image_files import OutputWriter, check_distinct
 from napari_meanshift.batch.measurements import Measurements
 from napari_meanshift.batch.selection import identity_of, open_beside, open_selected, open_whole
-from napari_meanshift.batch.settings import shown
 from napari_meanshift.batch.workers import started
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.image import Image
 from napari_meanshift.core.parameters import Values
 from napari_meanshift.core.progress import Progress
+from napari_meanshift.core.units import spacing_text
 from napari_meanshift.io.formats import writer_for
 from napari_meanshift.io.opening import open_image
 from napari_meanshift.io.outputs import check_output
@@ -38,9 +38,8 @@ def measure_file(
     for path in measures.images:
         writer_for(check_output(path, overwrite, inputs))
     with started(Execution.take(options), progress) as workers:
-        measurements = Measurements(
-            measures, OutputWriter(workers, overwrite, continues=False), identity, []
-        )
+        writer = OutputWriter(workers, overwrite, continues=False)
+        measurements = Measurements(measures, writer, identity, [])
         outputs = measurements.check(inputs) + measures.images
         check_distinct(outputs)
         measurements.check_classes(image)
@@ -60,19 +59,13 @@ def _as_recorded(selection: Selection, labels: Image, image_path: Path) -> Selec
     if "layers" in source:  # Its crop is in the axes of a layer, so the labels' position counts.
         image = open_whole(image_path, selection)
         if labels.units and labels.geometry.spatial_axes == image.geometry.spatial_axes:
-            selection = selection.replace(spacing=shown(labels.spacing, exact=True) + labels.units)
+            selection = selection.replace(spacing=spacing_text(labels.spacing, labels.units))
         corner = labels.corner_on(open_whole(image_path, selection)) or {}
-        ranges = [
-            f"{a}={at}:{at + labels.length(a)}"
-            for a, at in corner.items()
-            if labels.length(a) < image.length(a)
-        ]
+        short = [letter for letter in corner if labels.length(letter) < image.length(letter)]
+        ranges = [f"{a}={corner[a]}:{corner[a] + labels.length(a)}" for a in short]
         return selection.replace(crop=ranges or None)
     if "crop" not in source or Path(source.get("file") or "").name != image_path.name:
         return selection
-    spacing = (
-        shown(source["spacing"], exact=True) + (source["units"] or "px") if is_calibrated else None
-    )
-    return selection.replace(
-        spacing=spacing, **{name: source[name] for name in ("scene", "level", "crop", "axes")}
-    )
+    part = {name: source[name] for name in ("scene", "level", "crop", "axes")}
+    spacing = spacing_text(source["spacing"], source["units"]) if is_calibrated else None
+    return selection.replace(spacing=spacing, **part)

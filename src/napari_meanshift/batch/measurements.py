@@ -19,7 +19,6 @@ from napari_meanshift.core.operation import Context
 from napari_meanshift.core.record import Record
 from napari_meanshift.core.result import Result
 from napari_meanshift.io.outputs import check_output
-from napari_meanshift.measure.class_parameters import ClassParameters
 from napari_meanshift.measure.classes import RegionClasses
 from napari_meanshift.measure.labelled import Labelled
 from napari_meanshift.measure.measure_api import join_tables, measure_regions
@@ -42,7 +41,6 @@ class Measurements:
     def __init__(
         self, measures: Measures, writer: OutputWriter, request: str, labels: Sequence[Path]
     ) -> None:
-        ClassParameters.checked(n_classes=measures.n_classes, bandwidth=measures.class_bandwidth)
         if measures.apply_classes and (measures.n_classes or measures.class_bandwidth):
             raise InputError("--apply-classes takes no --n-classes or --class-bandwidth.")
         self._measures, self._writer = measures, writer
@@ -81,9 +79,8 @@ class Measurements:
         place: Callable[[Path], Path] = Path,
     ) -> pd.DataFrame:
         labelled = Labelled.of(labels, image)
-        measured = _Measured(
-            labelled, labelled.table(self._writer.workers.context), identity, place
-        )
+        table = labelled.table(self._writer.workers.context)
+        measured = _Measured(labelled, table, identity, place)
         if self._measures.means:
             self._paint(measured, self._measures.means, labelled.means)
         self._measured.append(measured)
@@ -94,9 +91,7 @@ class Measurements:
             return
         images = [each.labelled.image or each.labelled.labels for each in self._measured]
         keys = [(str(image.path), image.scene) for image in images]
-        tables = list(
-            join_tables({key: each.table for key, each in zip(keys, self._measured, strict=True)})
-        )
+        tables = list(join_tables(dict(zip(keys, (x.table for x in self._measured), strict=True))))
         if len(units := tables[0]["unit"].unique()) > 1:
             log.warning(
                 f"Warning: not every image has a pixel size with a unit, so rows differ in their "
@@ -112,25 +107,21 @@ class Measurements:
             file.write(table, record)
         if classes is not None and self._measures.classes:
             for each in self._measured:
-                paint = partial(
-                    each.labelled.classes, each.table, classes.assign(each.table), fitted=classes
-                )
+                of_rows = classes.assign(each.table)
+                paint = partial(each.labelled.classes, each.table, of_rows, fitted=classes)
                 self._paint(each, self._measures.classes, paint, classes.model_dump(mode="json"))
 
     def _classes(self, table: pd.DataFrame) -> RegionClasses | None:
         from napari_meanshift.measure.class_api import fit_classes  # scikit-learn is slow to load.
 
-        measures, path, overwrite = (
-            self._measures,
-            self._measures.save_classes,
-            self._writer.overwrite,
-        )
+        asked, overwrite = self._measures, self._writer.overwrite
         if table.empty and not self._saved:
             log.info("There are no regions to make classes from.")
             return None
         classes = self._saved or fit_classes(
-            table, measures.n_classes, bandwidth=measures.class_bandwidth
+            table, asked.n_classes, bandwidth=asked.class_bandwidth
         )
+        path = asked.save_classes
         if path and (overwrite or not path.exists() or RegionClasses.load(path) != classes):
             classes.save(path, overwrite)
         return classes

@@ -1,8 +1,6 @@
 """What one command line, or one call of `run_batch`, asks for."""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
 
 from napari_meanshift.batch.batch_options import Batching, Execution, Measures, Selection
 from napari_meanshift.batch.settings import Settings, take_options
@@ -11,39 +9,21 @@ from napari_meanshift.core.operation import AnyOperation
 from napari_meanshift.core.parameters import Values
 
 
-@dataclass(frozen=True)
 class Request:
-    operation: AnyOperation
-    inputs: list[Path]
-    output: Path
-    settings: Settings[Any]
-    batching: Batching
-    selection: Selection
-    execution: Execution
-    measures: Measures
-    beside: dict[str, Path]
-    """The mask and the operation's further inputs, by name."""
-    further_outputs: dict[str, Path]
+    """The options, checked and sorted. `beside` has the mask and the further inputs, by name."""
 
-    @classmethod
-    def of(cls, operation: AnyOperation, inputs: list[Path], output: Path, options: Values) -> Self:
-        options = dict(options)
-
-        def paths(*names: str) -> dict[str, Path]:
-            return {name: Path(path) for name, path in take_options(options, *names).items()}
-
-        request = cls(
-            operation,
-            inputs,
-            output,
-            Settings.take(operation.parameters, options),
-            Batching.take(options),
-            Selection.take(options),
-            Execution.take(options),
-            Measures.take(options if operation.gives_labels else {}),
-            paths("mask", *operation.further_inputs),
-            paths(*operation.further_outputs),
-        )
+    def __init__(self, operation: AnyOperation, inputs: list[Path], output: Path, options: Values):
+        self.operation, self.inputs, self.output = operation, inputs, output
+        self.settings = Settings.take(operation.parameters, options)
+        self.batching, self.selection = Batching.take(options), Selection.take(options)
+        self.execution = Execution.take(options)
+        self.measures = Measures.take(options if operation.gives_labels else {})
+        self.beside = _take_paths(options, "mask", *operation.further_inputs)
+        self.further_outputs = _take_paths(options, *operation.further_outputs)
+        self.further_images = [*self.further_outputs.values(), *self.measures.images]
         if options:
             raise InputError(f"{operation.command} has no option called {min(options)!r}.")
-        return request
+
+
+def _take_paths(options: Values, *names: str) -> dict[str, Path]:
+    return {name: Path(path) for name, path in take_options(options, *names).items()}

@@ -8,6 +8,7 @@ from napari_meanshift.batch.batch_options import Selection
 from napari_meanshift.batch.resuming import file_fingerprint, fingerprint
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.image import Image
+from napari_meanshift.core.parameters import Values
 from napari_meanshift.io.file_array import FileArray
 from napari_meanshift.io.opening import open_image
 
@@ -39,9 +40,8 @@ def open_beside(path: Path, image: Image) -> Image:
     """A mask or labels for an image; cropped like it, if they cover the whole of its file."""
     other = open_image(path)
     sides = zip(image.axes, image.pixels.shape, image.box, strict=True)
-    last = [(n, side) for letter, n, side in sides if letter in image.label_axes][
-        -len(other.shape) :
-    ]
+    every = [(n, side) for letter, n, side in sides if letter in image.label_axes]
+    last = every[-len(other.shape) :]
     covers = image.is_cropped and other.shape == tuple(length for length, _ in last)
     return other.crop([side for _, side in last]) if covers else other
 
@@ -66,18 +66,10 @@ def identity_of(image: Image, selection: Selection) -> str:
     Finished results hold this, so a batch does them again if its form changes.
     """
     files = [file for each in (image, *image.beside.values()) for file in each.files]
-    reading = {"file": None, "mask": None, "scene": image.scene, "level": image.level}
-    reading |= {
-        "crop": selection.crop,
-        "axes": image.axes,
-        "spacing": image.spacing,
-        "units": image.units,
-    }
-    return fingerprint(
-        file_fingerprint(files),
-        {**reading, "channels": picked_channels(selection, image)},
-        image.origin,
-    )
+    reading: Values = {"file": None, "mask": None, "scene": image.scene, "level": image.level}
+    reading |= {"crop": selection.crop, "channels": picked_channels(selection, image)}
+    reading |= {"axes": image.axes, "spacing": image.spacing, "units": image.units}
+    return fingerprint(file_fingerprint(files), reading, image.origin)
 
 
 def _sides(crop: str, image: Image) -> dict[str, slice]:
@@ -86,15 +78,14 @@ def _sides(crop: str, image: Image) -> dict[str, slice]:
     letters = "".join(name.upper() for name, _, _ in parts if name)
     space = image.geometry.spatial_axes
     if not letters:
-        letters = next(
-            (x for x in (space, image.label_axes, image.axes) if len(x) == len(parts)), ""
+        fitting = (
+            axes for axes in (space, image.label_axes, image.axes) if len(axes) == len(parts)
         )
+        letters = next(fitting, "")
     if len(set(letters) & set(image.axes)) != len(ranges):
         example = ",".join(f"{letter.lower()}=0:10" for letter in space)
         raise InputError(
             f"--crop {crop} does not fit the axes {image.axes}: write it as in {example}."
         )
-    return {
-        letter: slice(start and int(start), stop and int(stop))
-        for letter, (_, start, stop) in zip(letters, parts, strict=True)
-    }
+    sides = (slice(start and int(start), stop and int(stop)) for _, start, stop in parts)
+    return dict(zip(letters, sides, strict=True))

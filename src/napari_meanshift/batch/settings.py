@@ -61,18 +61,13 @@ class Settings(Generic[P]):
     def lengths_as_text(self) -> dict[str, str]:
         """Those with a unit, which are another number of pixels in each image."""
         about = self.model.settings()
-        return {
-            k: v
-            for k, v in self.given.items()
-            if about[k].quantity == "length" and isinstance(v, str)
-        }
+        lengths = {name for name in about if about[name].quantity == "length"}
+        return {k: v for k, v in self.given.items() if k in lengths and isinstance(v, str)}
 
     def on(self, image: Image, estimates: P | None = None) -> P:
         """The `estimates`, or else what was given, with lengths in the pixels of this image."""
-        lengths = {
-            k: in_pixels(v, image.finest_size, image.units)
-            for k, v in self.lengths_as_text().items()
-        }
+        texts = self.lengths_as_text().items()
+        lengths = {name: in_pixels(text, image.finest_size, image.units) for name, text in texts}
         return self.model.checked(**dict(estimates or self.given) | lengths)
 
 

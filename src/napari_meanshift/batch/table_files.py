@@ -50,9 +50,8 @@ class TableFile:
                 source = read_record(record_path(self.path))["source"]
                 is_untouched = not self.path.exists() or source["sha256"] == _digest(self.path)
                 earlier = {Path(image["labels"]).resolve() for image in source["images"]}
-                is_own = source["request"] == self.request or earlier <= {
-                    *map(Path.resolve, self.labels)
-                }
+                keeps_rows = earlier <= set(map(Path.resolve, self.labels))
+                is_own = keeps_rows or source["request"] == self.request
                 return is_own and is_untouched
         return self.writer.overwrite
 

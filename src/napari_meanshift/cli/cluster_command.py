@@ -50,10 +50,8 @@ def cluster_tracks_command(
     from napari_meanshift.io.tracks_columns import parse_columns
     from napari_meanshift.motion.cluster_api import cluster_table, cluster_tracks
 
-    settings, overwrite = (
-        Settings.take(ClusterParameters, options),
-        Replacing.take(options).overwrite,
-    )
+    settings = Settings.take(ClusterParameters, options)
+    overwrite = Replacing.take(options).overwrite
     _check_outputs(output, summary, picture, overwrite, [tracks, *filter(None, [edges])])
     table = read_tracks(tracks, columns=parse_columns(columns or ""), edges=edges)
     say(f"Read {table['track_id'].nunique():,} tracks with {len(table):,} positions.")

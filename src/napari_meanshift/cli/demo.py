@@ -37,9 +37,7 @@ def demo_command(
     for name, (image_path, labels_path) in paths.items():
         sample = samples[name]()
         spacing = sample.spacing and f"{shown(sample.spacing)}um"
-        ms.write_image(
-            image_path, sample.image, axes=sample.axes, spacing=spacing, overwrite=overwrite
-        )
+        ms.write_image(image_path, sample.image, spacing=spacing, overwrite=overwrite)
         with progress_display() as progress:
             tree = ms.segment_tree(ms.open_image(image_path), progress=progress)
         say(f"{name}: {tree.count():,} regions, with {describe(tree.parameters.model_dump())}")

@@ -47,7 +47,7 @@ def command_for(operation: AnyOperation) -> Command:
         from napari_meanshift.batch.engine import run_jobs
 
         with progress_display() as progress:
-            jobs = run_jobs(Request.of(operation, inputs, output, options), progress)
+            jobs = run_jobs(Request(operation, inputs, output, options), progress)
         if any(job.status == "failed" for job in jobs):
             raise typer.Exit(1)
 

@@ -32,9 +32,8 @@ def with_options(
 
 
 def path_option(name: str, metavar: str, help: str, heading: str | None) -> inspect.Parameter:
-    return _keyword(
-        name, Path | None, typer.Option(metavar=metavar, help=help, rich_help_panel=heading)
-    )
+    option = typer.Option(metavar=metavar, help=help, rich_help_panel=heading)
+    return _keyword(name, Path | None, option)
 
 
 def _options_of(model: type[Parameters]) -> Iterator[inspect.Parameter]:

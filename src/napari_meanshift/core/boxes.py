@@ -88,9 +88,8 @@ class Grid:
     def snapped(self, steps: Sequence[int]) -> Grid:
         """With each cut moved back to a multiple of its axis's step."""
         pairs = zip(self.edges, steps, strict=True)
-        return Grid(
-            tuple((*sorted({c // n * n for c in cuts[:-1]}), cuts[-1]) for cuts, n in pairs)
-        )
+        starts = ((sorted({cut // n * n for cut in cuts[:-1]}), cuts[-1]) for cuts, n in pairs)
+        return Grid(tuple((*cuts, end) for cuts, end in starts))
 
     def indices(self) -> Iterator[Index]:
         """Every tile's index, in raster order."""

@@ -66,20 +66,16 @@ class Geometry:
         letters = self.spatial_axes
         shift = self._turn @ [corner.get(a, 0) * self.pixel_size(a) for a in letters]
         stretched = tuple(self.pixel_size(a) * (steps or {}).get(a, 1) for a in letters)
-        return replace(
-            self,
-            spacing=stretched if steps else self.spacing,
-            origin=tuple((shift + [*map(self.position, letters)]).tolist()),  # noqa: RUF005
-            first_frame=self.first_frame + round(corner.get("T", 0)),
-        )
+        origin = tuple(np.add(shift, [*map(self.position, letters)]).tolist())
+        spacing, frame = stretched if steps else self.spacing, round(corner.get("T", 0))
+        return replace(self, spacing=spacing, origin=origin, first_frame=self.first_frame + frame)
 
     def reduced(self, factors: Mapping[str, float], is_labels: bool) -> Self:
         """For a pyramid level, whose pixels are the means of blocks, or their first labels."""
         if all(factor == 1 for factor in factors.values()):
             return self
-        return self.moved(
-            {} if is_labels else {a: (n - 1) / 2 for a, n in factors.items()}, factors
-        )
+        centres = {letter: (factor - 1) / 2 for letter, factor in factors.items()}
+        return self.moved({} if is_labels else centres, factors)
 
     def respaced(self, spacing: Spacing, units: str | None = None) -> Self:
         """With another pixel size. Text names its own unit, or keeps the present one."""
@@ -104,20 +100,15 @@ class Geometry:
         """For the same array, whose axes each keep their pixel size under a new letter."""
         former = [old for old, new in zip(self.axes, axes, strict=True) if new in SPACE]
         keeps_time = "T" not in self.axes or axes.find("T") == self.axes.find("T")
-        return replace(
-            self._along(axes, former),
-            time_step=self.time_step if keeps_time else None,
-            channel_names=self.channel_names if axes.find("C") == self.axes.find("C") else None,
-            is_z_guessed=False,
-        )
+        names = self.channel_names if axes.find("C") == self.axes.find("C") else None
+        time_step = self.time_step if keeps_time else None
+        return replace(self._along(axes, former, names), time_step=time_step, is_z_guessed=False)
 
     def with_axes(self, axes: str) -> Self:
         """The same calibration, for an array whose axes were reordered, dropped or added."""
         loses_channels = "C" in self.axes and "C" not in axes
-        return replace(
-            self._along(axes, [letter for letter in axes if letter in SPACE]),
-            channel_names=None if loses_channels else self.channel_names,
-        )
+        letters = [letter for letter in axes if letter in SPACE]
+        return self._along(axes, letters, None if loses_channels else self.channel_names)
 
     def of_labels(self) -> Self:
         return replace(self.with_axes(without_channels(self.axes)), channel_names=None)
@@ -126,19 +117,13 @@ class Geometry:
     def _turn(self) -> Doubles:
         return np.array(self.direction) if self.direction else np.eye(len(self.spatial_axes))
 
-    def _along(self, axes: str, former: Sequence[str]) -> Self:
+    def _along(self, axes: str, former: Sequence[str], names: tuple[str, ...] | None) -> Self:
         """With `axes`, whose spatial ones are calibrated as the `former` letters were."""
         letters = self.spatial_axes
-        cosines = {
-            (a, b): cosine
-            for a, row in zip(letters, self.direction or (), strict=False)
-            for b, cosine in zip(letters, row, strict=True)
-        }
+        pairs = [(a, b) for a in letters for b in letters]
+        cosines = dict(zip(pairs, self._turn.ravel().tolist(), strict=True))
         turn = tuple(tuple(cosines.get((a, b), float(a == b)) for b in former) for a in former)
-        return replace(
-            self,
-            axes=axes,
-            spacing=self.spacing and tuple(map(self.pixel_size, former)),
-            origin=self.origin and tuple(map(self.position, former)),
-            direction=self.direction and turn,
-        )
+        spacing = self.spacing and tuple(map(self.pixel_size, former))
+        origin = self.origin and tuple(map(self.position, former))
+        placed = replace(self, spacing=spacing, origin=origin, direction=self.direction and turn)
+        return replace(placed, axes=axes, channel_names=names)

@@ -7,9 +7,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import prod
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
-import dask.array as da
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -36,6 +35,9 @@ from napari_meanshift.core.calls import Call, Read
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.geometry import Geometry, Spacing
 from napari_meanshift.core.record import Record
+
+if TYPE_CHECKING:
+    import dask.array as da
 
 
 class Patch(NamedTuple):
@@ -123,7 +125,7 @@ class Image:
         if channels is not None:
             picked = checked_channels(channels, image.length("C"), image.channel_names or ())
             image = replace(image, picked=picked)
-        others = {name: image._fitted(x, name) for name, x in beside.items() if x is not None}
+        others = {name: _fitted(image, x, name) for name, x in beside.items() if x is not None}
         return replace(image, beside={**image.beside, **others}) if others else image
 
     @classmethod
@@ -173,6 +175,11 @@ class Image:
     @property
     def label_axes(self) -> str:
         return without_channels(self.axes)
+
+    @property
+    def sides(self) -> dict[str, slice]:
+        """`box`, by axis."""
+        return dict(zip(self.axes, self.box, strict=True))
 
     @property
     def corner(self) -> dict[str, int]:
@@ -233,9 +240,8 @@ class Image:
             name: other.part({a: side for a, side in sides.items() if other.length(a) > 1})
             for name, other in self.beside.items()
         }
-        return replace(
-            self, box=moved(inner, corner_of(self.box)), geometry=geometry, beside=beside
-        )
+        box = moved(inner, corner_of(self.box))
+        return replace(self, box=box, geometry=geometry, beside=beside)
 
     def part(self, sides: Mapping[str, slice]) -> Self:
         """`crop`, with the slices by axis."""
@@ -248,20 +254,16 @@ class Image:
     def arranged(self, axes: str) -> Self:
         """With its axes in another order; those that are added or dropped have length 1."""
         pixels = arrange(self.array, self.axes, axes)
-        return replace(
-            self, pixels=pixels, box=whole(pixels.shape), geometry=self.geometry.with_axes(axes)
-        )
+        geometry = self.geometry.with_axes(axes)
+        return replace(self, pixels=pixels, box=whole(pixels.shape), geometry=geometry)
 
     def renamed(self, axes: str) -> Self:
         """With other letters for the same axes. One that becomes time counts its frames."""
-        new = dict(zip(self.axes, axes, strict=True))
+        letters = str.maketrans(self.axes, axes)
         geometry = self.geometry.renamed(axes)
-        if "T" in axes and new.get("T") != "T":
+        if "T" in axes and axes.index("T") != self.axes.find("T"):
             geometry = replace(geometry, first_frame=self.box[axes.index("T")].start)
-        beside = {
-            name: x.renamed("".join(map(new.__getitem__, x.axes)))
-            for name, x in self.beside.items()
-        }
+        beside = {name: x.renamed(x.axes.translate(letters)) for name, x in self.beside.items()}
         return replace(self, geometry=geometry, beside=beside)
 
     def loaded(self) -> Self:
@@ -301,17 +303,6 @@ class Image:
         sides = zip(box, other.grid_shape, strict=True)
         return Call(_spread, other.read(tuple(s if n > 1 else slice(0, 1) for s, n in sides)), box)
 
-    def _fitted(self, given: ImageLike, name: str) -> Image:
-        """A further input, with the last of the labels' axes, as NumPy would broadcast it."""
-        other = self.unchecked(np.ravel(given) if np.isscalar(given) else given, name)
-        shape = tuple(map(self.length, self.label_axes))
-        pairs = zip(other.shape[::-1], shape[::-1], strict=False)
-        if not 0 < len(other.shape) <= len(shape) or any(n not in (1, own) for n, own in pairs):
-            raise InputError(
-                f"The shape {other.shape} of the {name} does not broadcast to the image's {shape}."
-            )
-        return replace(other, geometry=Geometry(self.label_axes[-len(other.shape) :]), picked=None)
-
 
 ImageLike = Image | Sliceable | ArrayLike
 
@@ -325,14 +316,15 @@ def images_of(given: Any) -> list[ImageLike]:
 
 def as_dask(array: Sliceable, axes: str) -> da.Array:
     """Any array, in whole storage chunks, without reading or hashing it."""
+    import dask.array as da  # Late, as declaring an operation is to stay quick.
+
     if isinstance(array, da.Array):
         return array
     chunks = list(getattr(array, "chunks", None) or ["auto"] * len(axes))
     if all(isinstance(side, int) for side in chunks) and prod(chunks) < 2**20:
         # Strips and small tiles would make too many tasks.
-        chunks = [
-            n * max(1024 // n, 1) if a in "YXS" else n for n, a in zip(chunks, axes, strict=True)
-        ]
+        pairs = zip(chunks, axes, strict=True)
+        chunks = [n * max(1024 // n, 1) if letter in "YXS" else n for n, letter in pairs]
     opaque = _Opaque(array)
     meta = np.empty((0,) * len(axes), opaque.dtype)
     return da.from_array(opaque, tuple(chunks), name=False, fancy=False, meta=meta)
@@ -359,3 +351,15 @@ def _patch(values: Pixels, mask: Pixels | None, axes: str, channels: list[int], 
 def _spread(patch: Patch, box: Box) -> Pixels:
     values, shape = patch.values[0], shape_of(box)[1:]
     return values if values.shape == shape else np.broadcast_to(values, shape)
+
+
+def _fitted(image: Image, given: ImageLike, name: str) -> Image:
+    """A further input, with the last of the labels' axes, as NumPy would broadcast it."""
+    other = Image.unchecked(np.ravel(given) if np.isscalar(given) else given, name)
+    shape = tuple(map(image.length, image.label_axes))
+    pairs = zip(other.shape[::-1], shape[::-1], strict=False)
+    if not 0 < len(other.shape) <= len(shape) or any(n not in (1, own) for n, own in pairs):
+        raise InputError(
+            f"The shape {other.shape} of the {name} does not broadcast to the image's {shape}."
+        )
+    return replace(other, geometry=Geometry(image.label_axes[-len(other.shape) :]), picked=None)

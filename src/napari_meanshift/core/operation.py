@@ -5,15 +5,13 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
 
 from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.image import Image
 from napari_meanshift.core.parameters import Parameters
 from napari_meanshift.core.progress import Progress, silent
 from napari_meanshift.core.result import Result, Tiles
-
-if TYPE_CHECKING:
-    from napari_meanshift.core.image import Image
 
 MIB = 2**20
 

@@ -1,27 +1,36 @@
 """Parameters, each declared once with all that the fronts need to offer it."""
 
-from dataclasses import asdict, dataclass
-from typing import Annotated, Any, Literal, Self
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any, Literal, Self, get_args, get_origin
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
+from pydantic.fields import FieldInfo
 
 from napari_meanshift.core.errors import InputError
 
-Positive = Annotated[float, Field(gt=0)]
-NotNegative = Annotated[float, Field(ge=0)]
-
 Values = dict[str, Any]
 """Parameters by name, as a user typed them or as JSON has them."""
+
+_BOUNDS = {"gt": "over", "ge": "at least", "lt": "under", "le": "at most"}
+_KINDS: dict[object, str] = {
+    bool: "true or false",
+    int: "a whole number",
+    float: "a number",
+    Path: "a path",
+}
 
 
 @dataclass(frozen=True)
 class Setting:
     """What the fronts know about a field of `Parameters`."""
 
+    help: str
+    """The field's docstring."""
     must_be: str
     """Completes the sentence that refuses a bad value."""
-    help: str
     label: str = ""
     """In a panel, if not the field's name; on the command line, what stands for the value."""
     quantity: Literal["length", "pixels", "contrast"] | None = None
@@ -36,22 +45,23 @@ class Setting:
     is_advanced: bool = False
 
 
-def parameter(default: object, *, must_be: str, help: str, **about: Any) -> Any:
-    """Declare a field; the keywords are those of `Setting`."""
-    return Field(
-        default, description=help, json_schema_extra=asdict(Setting(must_be, help, **about))
-    )
+def parameter(default: object, **about: Any) -> Any:
+    """Declare a field, with the bounds `gt`, `ge`, `lt` and `le`, and any fields of `Setting`."""
+    bounds = {name: about.pop(name) for name in _BOUNDS if name in about}
+    return Field(default, json_schema_extra={"bounds": bounds, **about}, **bounds)
 
 
 class Parameters(BaseModel):
     """The settings of one operation. `None` stands for a value still to be estimated."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(
+        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+    )
 
     @classmethod
+    @cache
     def settings(cls) -> dict[str, Setting]:
-        extras: Values = {name: field.json_schema_extra for name, field in cls.model_fields.items()}
-        return {name: Setting(**extra) for name, extra in extras.items()}
+        return {name: _setting(field) for name, field in cls.model_fields.items()}
 
     @classmethod
     def checked(cls, **values: object) -> Self:
@@ -84,3 +94,17 @@ class Parameters(BaseModel):
         if isinstance(value, bool) and not is_switch:
             raise ValueError("a switch where a number belongs")
         return value
+
+
+def _setting(field: FieldInfo) -> Setting:
+    about: Values = {"help": " ".join(str(field.description).split()), "bounds": {}}
+    about |= field.json_schema_extra if isinstance(field.json_schema_extra, dict) else {}
+    bounds, choices = about.pop("bounds"), get_args(field.annotation)
+    kind = _KINDS.get(choices[0] if choices else field.annotation, "text")
+    if get_origin(field.annotation) is Literal:
+        kind = " or ".join(map(repr, choices))
+    elif bounds.get("gt") == 0:
+        kind = "a positive number"
+    limits = [f"{_BOUNDS[k]} {v:,}" for k, v in bounds.items() if (k, v) != ("gt", 0)]
+    about.setdefault("must_be", ", ".join([kind, *limits]))
+    return Setting(**about)

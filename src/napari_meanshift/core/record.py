@@ -19,13 +19,8 @@ Record = dict[str, Any]
 def make_record(operation: str, parameters: Parameters | Values, **source: object) -> Record:
     if isinstance(parameters, Parameters):
         parameters = parameters.model_dump(mode="json")
-    return {
-        "format": RECORD_FORMAT,
-        "version": __version__,
-        "operation": operation,
-        "parameters": parameters,
-        "source": source,
-    }
+    header = {"format": RECORD_FORMAT, "version": __version__, "operation": operation}
+    return header | {"parameters": parameters, "source": source}
 
 
 def with_source(record: Record, **facts: object) -> Record:

@@ -7,18 +7,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from napari_meanshift.core.arrays import DType, arrange
 from napari_meanshift.core.axes import GRID_AXES
 from napari_meanshift.core.boxes import Box, Grid, Index, whole
 from napari_meanshift.core.calls import Call
 from napari_meanshift.core.geometry import Geometry
+from napari_meanshift.core.image import Image
 from napari_meanshift.core.parameters import Parameters, Values
 from napari_meanshift.core.record import Record, make_record
-
-if TYPE_CHECKING:
-    from napari_meanshift.core.image import Image
 
 
 class Tiles(NamedTuple):
@@ -68,10 +66,8 @@ class Result:
 
 def source_of(image: Image) -> Record:
     """What a record says about its input."""
-    names, sides = (
-        image.channel_names or (),
-        zip(image.axes, image.box, whole(image.pixels.shape), strict=True),
-    )
+    names = image.channel_names
+    sides = zip(image.axes, image.box, whole(image.pixels.shape), strict=True)
     crop = [f"{a.lower()}={side.start}:{side.stop}" for a, side, full in sides if side != full]
     return {
         "file": image.path and str(image.path),

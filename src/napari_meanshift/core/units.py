@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from napari_meanshift.core.errors import InputError
@@ -64,6 +65,11 @@ def split_lengths(text: str, units: str | None) -> tuple[list[float], str | None
     units = None if text.strip().endswith("px") else units
     units = next((unit for _, unit in reversed(lengths) if unit), units)
     return [convert(n, unit, units) if unit and units else n for n, unit in lengths], units
+
+
+def spacing_text(sizes: Iterable[float], units: str | None) -> str:
+    """What `split_lengths` reads back exactly."""
+    return ",".join(map(str, sizes)) + (units or "px")
 
 
 def in_pixels(length: str | float, pixel_size: float, units: str | None) -> float:

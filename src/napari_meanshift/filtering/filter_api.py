@@ -6,7 +6,7 @@ from napari_meanshift.core.arrays import Array
 from napari_meanshift.core.axes import Channels
 from napari_meanshift.core.geometry import Spacing
 from napari_meanshift.core.image import ImageLike
-from napari_meanshift.core.operation import Chunks
+from napari_meanshift.core.operation import AnyOperation, Chunks
 from napari_meanshift.core.progress import Progress
 from napari_meanshift.filtering.filter_operation import FILTER, MODE_POSITIONS
 from napari_meanshift.filtering.filter_parameters import RangeRadius
@@ -93,22 +93,14 @@ def find_modes(
     image: ImageLike,
     spatial_radius: float | None = None,
     range_radius: RangeRadius | None = None,
-    *,
-    axes: str | None = None,
-    spacing: Spacing | None = None,
-    channels: Channels | None = None,
-    mask: ImageLike | None = None,
-    chunks: Chunks | None = None,
-    progress: Progress | None = None,
-    **settings: object,
+    **keywords: object,
 ) -> Modes:
     """The value and the position of each pixel's mode. The arguments are `filter_image`'s."""
     (checked,), given, context = checked_call(FILTER, locals(), [image])
     parameters = FILTER.estimate([checked], given, context)
-    values, positions = (
-        deliver(
-            each.apply(checked, parameters, context), each.stage, checked.is_lazy, context.progress
-        )
-        for each in (FILTER, MODE_POSITIONS)
-    )
-    return Modes(values, positions)
+
+    def delivered(operation: AnyOperation) -> Array:
+        result = operation.apply(checked, parameters, context)
+        return deliver(result, operation.stage, checked.is_lazy, context.progress)
+
+    return Modes(delivered(FILTER), delivered(MODE_POSITIONS))

@@ -1,17 +1,13 @@
 """Filtering and locating modes, as operations."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
+from napari_meanshift.core.image import Image
 from napari_meanshift.core.operation import Context, Needs, Operation
 from napari_meanshift.core.result import Result, Tiles
 from napari_meanshift.filtering.filter_parameters import FilterParameters
-
-if TYPE_CHECKING:
-    from napari_meanshift.core.image import Image
 
 
 class ModePositions(Operation[FilterParameters]):

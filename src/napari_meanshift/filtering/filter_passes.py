@@ -52,9 +52,8 @@ def with_radii(
 
 
 def search_of(image: Image, parameters: FilterParameters) -> Search:
-    return Search.of(
-        parameters, image.grid_shape[1:], image.steps, len(image.channels), image.is_colour
-    )
+    shape, count = image.grid_shape[1:], len(image.channels)
+    return Search.of(parameters, shape, image.steps, count, image.is_colour)
 
 
 def grid_of(image: Image, search: Search, context: Context) -> Grid:
@@ -73,9 +72,8 @@ def search_needs(image: Image, parameters: FilterParameters, context: Context) -
 
 def mode_values(image: Image, parameters: FilterParameters, context: Context) -> Tiles:
     search = search_of(image, parameters)
-    return filtered_tiles(
-        image, grid_of(image, search, context), search.halo, partial(_values, search)
-    )
+    grid = grid_of(image, search, context)
+    return filtered_tiles(image, grid, search.halo, partial(_values, search))
 
 
 def mode_positions(image: Image, parameters: FilterParameters, context: Context) -> Tiles:

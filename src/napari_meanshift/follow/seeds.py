@@ -65,9 +65,8 @@ def label_centres(
         if len(table):
             if not regions.is_labels:
                 _check_compact(table, frame.n_pixels)
-            centres = table.filter(like="centroid-").to_numpy() / steps + [
-                corner.get(a, 0) for a in space
-            ]
+            start = np.array([corner.get(letter, 0) for letter in space])
+            centres = start + table.filter(like="centroid-").to_numpy() / steps
             points = np.insert(centres[:, order], 0, t + corner["T"], axis=1)
             return Seeds(points, float(table["equivalent_diameter_area"].median() / 2))
     return Seeds(np.empty((0, len(space) + 1)), 1.0)
@@ -81,9 +80,8 @@ def named_like(labels: Image, movie: Image) -> Image:
         if len(axes) == len(labels.axes):
             former = dict(zip(axes, labels.axes, strict=True)).get("T", "T")
             first = round(labels.geometry.first_indices()[former])
-            return replace(
-                labels, geometry=replace(labels.geometry.renamed(axes), first_frame=first)
-            )
+            geometry = replace(labels.geometry.renamed(axes), first_frame=first)
+            return replace(labels, geometry=geometry)
     raise _misfit(labels, movie)
 
 

@@ -32,14 +32,10 @@ def annotation_of(image: Image, is_ome: bool = True) -> dict[str, Any]:
 def annotated(image: Image, annotation: Attributes) -> Image:
     """With all that `annotation` holds, but for the axes, which a reader needs earlier."""
     layout, record = layout_of(annotation), annotation.get(RECORD_KEY)
-    return replace(
-        image,
-        geometry=_GEOMETRY.validate_python(
-            {**asdict(image.geometry), **layout, "axes": image.axes}
-        ),
-        is_labels=image.is_labels or bool(layout.get("labels")),
-        record=record if isinstance(record, dict) else None,
-    )
+    geometry = _GEOMETRY.validate_python({**asdict(image.geometry), **layout, "axes": image.axes})
+    is_labels = image.is_labels or bool(layout.get("labels"))
+    record = record if isinstance(record, dict) else None
+    return replace(image, geometry=geometry, is_labels=is_labels, record=record)
 
 
 def layout_of(annotation: Attributes) -> Attributes:

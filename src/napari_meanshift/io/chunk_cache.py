@@ -5,13 +5,13 @@ import threading
 from collections import OrderedDict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from itertools import product
 from typing import Protocol
 
 import numpy as np
 
 from napari_meanshift.core.arrays import Pixels, Sliceable
-from napari_meanshift.core.boxes import Box
+from napari_meanshift.core.boxes import Box, Grid, Index
+from napari_meanshift.tiling.tasks import assemble
 
 CAPACITY = 192 * 2**20
 """In bytes, for all the files that a process reads."""
@@ -40,24 +40,18 @@ class ChunkCache:
     def read(self, name: Hashable, array: ChunkedArray, box: Box) -> Pixels:
         """`array[box]`. The pixels that go by one `name` must never change."""
         sides = _block_shape(array)
-        starts = [range(s.start // n * n, s.stop, n) for s, n in zip(box, sides, strict=True)]
-        size = math.prod(sides) * array.dtype.itemsize
-        if math.prod(array.chunks) <= 4 or size * math.prod(map(len, starts)) > CAPACITY:
+        grid, size = Grid.regular(array.shape, sides), math.prod(sides) * array.dtype.itemsize
+        if math.prod(array.chunks) <= 4 or size * len([*grid.touching(box)]) > CAPACITY:
             return np.asarray(array[box])  # Can be read by the pixel, or would push itself out.
-        result = np.empty([side.stop - side.start for side in box], array.dtype)
-        for corner in product(*starts):
-            whole, source, target = [], [], []
-            for start, step, side, length in zip(corner, sides, box, array.shape, strict=True):
-                low, high = max(side.start, start), min(side.stop, start + step)
-                whole.append(slice(start, min(start + step, length)))
-                source.append(slice(low - start, high - start))
-                target.append(slice(low - side.start, high - side.start))
-            block = self._block((name, corner), size)
+
+        def decoded(index: Index) -> Pixels:
+            block = self._block((name, index), size)
             with block.decoding:
                 if block.pixels is None:
-                    block.pixels = np.asarray(array[tuple(whole)])
-            result[tuple(target)] = block.pixels[tuple(source)]
-        return result
+                    block.pixels = np.asarray(array[grid.box(index)])
+            return block.pixels
+
+        return assemble(grid, box, map(decoded, grid.touching(box)), array.dtype)
 
     def _block(self, key: Hashable, size: int) -> _Block:
         with self._lock:

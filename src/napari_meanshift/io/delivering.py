@@ -31,23 +31,22 @@ def run_operation(operation: Operation[P], arguments: Values) -> Array:
 
 def run_estimates(operation: Operation[P], arguments: Values) -> P:
     """The parameters that an operation would use on the `image`, which may be a list of them."""
-    return operation.estimate_all(
-        *checked_call(operation, arguments, images_of(arguments["image"]))
-    )
+    images = images_of(arguments["image"])
+    return operation.estimate_all(*checked_call(operation, arguments, images))
 
 
 def checked_call(
     operation: Operation[P], arguments: Values, images: list[ImageLike]
 ) -> tuple[list[Image], P, Context]:
-    """Refuse a bad argument before any work. Further parameters may be under `settings`."""
-    rest = {k: v for k, v in arguments.items() if k not in ("image", "out", "settings")}
+    """Refuse a bad argument before any work. Further ones may be under `keywords`."""
+    rest = {k: v for k, v in arguments.items() if k not in ("image", "out", "keywords")}
+    rest |= arguments.get("keywords", {})
     about = ("axes", "spacing", "channels", "mask", *operation.further_inputs)
     described = {name: rest.pop(name, None) for name in about}
-    context = Context(
-        rest.pop("progress", None) or silent, rest.pop("chunks", None), rest.pop("scratch", None)
-    )
+    progress = rest.pop("progress", None) or silent
+    context = Context(progress, rest.pop("chunks", None), rest.pop("scratch", None))
     checked = [Image.of(each, **described) for each in images]
-    parameters = operation.parameters.checked(**rest, **arguments.get("settings", {}))
+    parameters = operation.parameters.checked(**rest)
     for image in checked:
         operation.check(image)
     check_chunks(checked[0], context.chunks)

@@ -11,11 +11,11 @@ from uuid import uuid4
 
 import numpy as np
 
-from napari_meanshift.core.arrays import DType, Pixels, Sliceable
+from napari_meanshift.core.arrays import DType, Pixels
 from napari_meanshift.core.boxes import Box
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.image import Image
-from napari_meanshift.io.chunk_cache import ChunkCache
+from napari_meanshift.io.chunk_cache import ChunkCache, ChunkedArray
 
 _opening = threading.Lock()
 _cache = ChunkCache()
@@ -60,7 +60,7 @@ class FileArray:
     shape: tuple[int, ...]
     dtype: DType
     chunks: tuple[int, ...]
-    _array: Sliceable | None = field(repr=False)
+    _array: ChunkedArray | None = field(repr=False)
     is_settled: bool = False
     """Set where a store is known not to change, so that its chunks can be kept like a file's."""
 
@@ -98,5 +98,5 @@ class FileArray:
 
 
 @lru_cache(maxsize=16)
-def _reopen(source: FileLevel) -> Sliceable:
+def _reopen(source: FileLevel) -> Any:
     return source.read_levels(source.path, source.scene)[source.level].pixels

@@ -48,9 +48,9 @@ def write_store(
             config={"write_empty_chunks": True},  # Looking for them takes longer than writing them.
         )
 
-    coarsest = store_levels(image, tile, level_array, workspace, stage, progress, coarser, chunk)[
-        -1
-    ]
+    *_, coarsest = store_levels(
+        image, tile, level_array, workspace, stage, progress, coarser, chunk
+    )
     lengths = zip(image.axes, coarsest.shape, strict=True)
     middle = tuple(slice(n // 2, n // 2 + 1) if a in "TZ" else slice(0, n) for a, n in lengths)
     levels = [image.geometry, *(level.geometry for level in coarser)]

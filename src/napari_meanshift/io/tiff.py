@@ -43,9 +43,7 @@ def read_levels(path: Path, scene: int) -> list[Image]:
         number = next(i for i, series in enumerate(tiff.series) if series is first)
         geometry, shape, annotation = read_metadata(tiff, number, sizes)
         array = TiffArray(parts, shape)
-        finest = annotated(
-            replace(Image.whole(array, geometry), files=tuple(array.files)), annotation
-        )
+        finest = replace(annotated(Image.whole(array, geometry), annotation), files=(*array.files,))
         levels = [finest]
         # tifffile leaves some levels, of narrow images, as series that follow their own.
         strays = takewhile(lambda series: series.keyframe.is_subifd, tiff.series[number + 1 :])

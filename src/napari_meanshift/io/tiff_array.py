@@ -15,7 +15,7 @@ import numpy as np
 from tifffile import TiffFrame, TiffPage, TiffPageSeries
 
 from napari_meanshift.core.arrays import Indices, Pixels
-from napari_meanshift.core.boxes import Box
+from napari_meanshift.core.boxes import Box, moved, overlap, whole, within
 
 _PAGES_A_MAP = 32
 """Making a memory map is slow, and all that one has touched counts as the process's memory."""
@@ -110,12 +110,9 @@ class TiffArray:
                 jpegheader=self._jpeg_header,
             )
             assert segment is not None  # tifffile gives None only for a tile without data.
-            source, target = [], []
-            for side, start, step in zip(part, corner, self._segment, strict=True):
-                low, high = max(side.start, start), min(side.stop, start + step)
-                source.append(slice(low - start, high - start))
-                target.append(slice(low - side.start, high - side.start))
-            into[tuple(target)] = segment[np.newaxis][tuple(source)]
+            covered = moved(whole(self._segment), corner)
+            shared = overlap(part, covered)
+            into[within(shared, part)] = segment[np.newaxis][within(shared, covered)]
 
 
 def _is_contiguous(page: TiffPage | TiffFrame | None) -> bool:

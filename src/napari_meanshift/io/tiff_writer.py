@@ -88,10 +88,7 @@ def _stream(
         tifffile.TiffWriter(file, bigtiff=is_big, ome=is_ome) as writer,
     ):
         for number, level in enumerate(levels):
-            first: Any = {
-                "subifds": len(levels) - 1,
-                "metadata": _ome_fields(image),
-            }
+            first: Any = {"subifds": len(levels) - 1, "metadata": _ome_fields(image)}
             later: Any = {"subfiletype": tifffile.FILETYPE.REDUCEDIMAGE, "metadata": {"axes": axes}}
             writer.write(
                 tiles(level),
@@ -132,10 +129,7 @@ def _tiles(level: TileStore, rows: int, tile: Sequence[int]) -> Iterator[Pixels]
 
 def _ome_fields(image: Image) -> dict[str, Any]:
     geometry, shape = image.geometry, image.shape
-    fields: dict[str, Any] = {
-        "axes": geometry.axes,
-        "Description": json.dumps(annotation_of(image)),
-    }
+    fields: dict[str, Any] = {"axes": image.axes, "Description": json.dumps(annotation_of(image))}
     unit = UNITS[geometry.units].symbol if geometry.units else "pixel"
     planes = math.prod(shape[: geometry.axes.index("Y")])
     for letter in geometry.spatial_axes:

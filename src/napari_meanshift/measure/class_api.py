@@ -113,10 +113,8 @@ def paint_classes(
     `classes` holds one for each row of `table`, as from `classify_regions`. `axes` names the
     labels' axes; the other keywords are those of `filter_image`.
     """
-    regions, measured = (
-        Image.unchecked(labels, "labels"),
-        _checked_table(table).attrs.get("geometry"),
-    )
+    regions = Image.unchecked(labels, "labels")
+    measured = _checked_table(table).attrs.get("geometry")
     if not isinstance(labels, Image) and measured and len(measured["axes"]) == len(regions.shape):
         labels = replace(regions, geometry=Geometry(**measured))
     labelled, context = Labelled.of(labels, axes=axes), Context(progress or silent, chunks)

@@ -6,13 +6,12 @@ from typing import Annotated, Literal, Self
 
 import numpy as np
 import pandas as pd
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PositiveFloat, ValidationError, model_validator
 from scipy.spatial import KDTree
 
 from napari_meanshift import __version__
 from napari_meanshift.core.arrays import Doubles
 from napari_meanshift.core.errors import InputError
-from napari_meanshift.core.parameters import Positive
 from napari_meanshift.io.outputs import staged
 from napari_meanshift.measure.class_parameters import ClassParameters
 
@@ -26,7 +25,7 @@ class RegionClasses(BaseModel):
     version: str = __version__
     parameters: ClassParameters
     features: Annotated[tuple[str, ...], Field(min_length=1)]
-    scales: tuple[Positive, ...]
+    scales: tuple[PositiveFloat, ...]
     """The difference in each feature that counts as a distance of 1."""
     modes: Annotated[tuple[tuple[float, ...], ...], Field(min_length=1)]
     """In the features' own units."""

@@ -55,20 +55,15 @@ class Labelled:
             axes = "YXC" if axes == "ZYX" and own[:2] == shape else axes
         picture = Image.of(_named(Image.of(image, axes, spacing), channel_names), channels=channels)
         regions = _labels_on(picture, labels, shape, mask)
-        placed, sized = (
-            picture if isinstance(image, Image) else regions,
-            picture if picture.spacing else regions,
-        )
+        placed = picture if isinstance(image, Image) else regions
+        sized = picture if picture.spacing else regions
         geometry = placed.geometry.with_axes(picture.axes)
         if sized is not placed and sized.spacing:
-            geometry = geometry.respaced(
-                [*map(sized.geometry.pixel_size, geometry.spatial_axes)], sized.units
-            )
-        return cls(
-            replace(regions, geometry=geometry.of_labels().with_axes(regions.axes)),
-            replace(picture, geometry=replace(geometry, channel_names=picture.channel_names)),
-            placed.corner,
-        )
+            sizes = [*map(sized.geometry.pixel_size, geometry.spatial_axes)]
+            geometry = geometry.respaced(sizes, sized.units)
+        regions = replace(regions, geometry=geometry.of_labels().with_axes(regions.axes))
+        geometry = replace(geometry, channel_names=picture.channel_names)
+        return cls(regions, replace(picture, geometry=geometry), placed.corner)
 
     def table(self, context: Context) -> pd.DataFrame:
         labels, sums = self.labels, sum_regions(self.labels, self.image, context)
@@ -93,9 +88,8 @@ class Labelled:
         """With the parameters that made the labels."""
         parameters = (self.labels.record or {}).get("parameters", {})
         labels = self.labels.path and str(self.labels.path)
-        return make_record(
-            operation, parameters, **source_of(self.image or self.labels), labels=labels
-        )
+        source = source_of(self.image or self.labels)
+        return make_record(operation, parameters, **source, labels=labels)
 
     def means(self, context: Context) -> Result:
         """The image with each region in its mean colour."""
@@ -124,21 +118,16 @@ class Labelled:
             raise InputError("The table has more frames than the labels: name their T in axes.")
         if table.duplicated(["frame", "label"]).any():
             raise InputError("The table lists a label twice: paint one image's rows at a time.")
-        palette = Palette(
-            frames, table["label"].to_numpy(), classes.astype(np.uint8)[:, None], labels
-        )
-        tiles = Tiles(
-            painting_grid(labels, context),
-            lambda box: Call(getitem, palette.paint(box), 0),
-            np.dtype(np.uint8),
-        )
+        values = classes.astype(np.uint8)[:, None]
+        paint = Palette(frames, table["label"].to_numpy(), values, labels).paint
+        grid = painting_grid(labels, context)
+        tiles = Tiles(grid, lambda box: Call(getitem, paint(box), 0), values.dtype)
         parameters = (
-            fitted.parameters if fitted else ClassParameters(n_classes=classes.max(initial=1))
+            fitted.parameters if fitted else ClassParameters(n_classes=values.max(initial=1))
         )
         source = self.record("paint_classes")["source"]
-        record = make_record(
-            "paint_classes", parameters, **source, classes=fitted and fitted.model_dump(mode="json")
-        )
+        source["classes"] = fitted and fitted.model_dump(mode="json")
+        record = make_record("paint_classes", parameters, **source)
         return Result(tiles, labels.geometry, record)
 
 

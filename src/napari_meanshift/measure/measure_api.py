@@ -113,10 +113,8 @@ def paint_means(
     The result has the image's shape and dtype. Alpha, and channels not picked, pass through.
     The keywords are those of `filter_image`.
     """
-    labelled, context = (
-        Labelled.of(labels, image, axes, channels=channels),
-        Context(progress or silent, chunks),
-    )
+    labelled = Labelled.of(labels, image, axes, channels=channels)
+    context = Context(progress or silent, chunks)
     check_out(out)
     is_lazy = any(each.is_lazy for each in (labelled.labels, labelled.image) if each)
     return deliver(labelled.means(context), "painting", is_lazy, context.progress, out)

@@ -31,9 +31,9 @@ def sum_regions(labels: Image, image: Image | None, context: Context) -> RegionS
         Call(_sum_tile, labels.read(box), image and image.read(box), lattice)
         for box in grid.boxes()
     )
-    blocks = {
-        i: parts for tile in run("measuring", calls, context.progress) for i, parts in tile.items()
-    }
+    blocks = {}
+    for tile in run("measuring", calls, context.progress):
+        blocks.update(tile)
     return combined(joined([blocks.pop(index) for index in lattice.indices()]))
 
 

@@ -8,8 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from napari_meanshift.core.arrays import Doubles, Mask
+from napari_meanshift.core.arrays import Mask
 from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.geometry import Geometry
 from napari_meanshift.core.progress import Progress, silent
 from napari_meanshift.core.record import RECORD_KEY, make_record
 from napari_meanshift.io.tracks_table import checked_tracks, position_columns
@@ -109,7 +110,10 @@ def cluster_tracks(  # type: ignore[misc]
     )
     table = checked_tracks(tracks)
     axes = position_columns(table)
-    positions = table[axes].to_numpy() * _checked_spacing(spacing, axes)
+    space = Geometry("".join(axes).upper())
+    positions = (
+        table[axes].to_numpy() * (space if spacing is None else space.respaced(spacing)).sizes
+    )
     track, ids = pd.factorize(table["track_id"])
     ids = ids.rename("track_id")
     usable = np.isfinite(positions).all(axis=1)
@@ -150,16 +154,6 @@ def cluster_table(tracks: pd.DataFrame, clusters: pd.DataFrame) -> pd.DataFrame:
         lineage = tracks.filter(["track_id", "lineage_id", "parent_track_id"])
         table = table.merge(lineage.drop_duplicates("track_id"), on="track_id", how="left")
     return table
-
-
-def _checked_spacing(spacing: Sequence[float] | None, axes: list[str]) -> Doubles:
-    sizes = np.ones(len(axes)) if spacing is None else np.atleast_1d(spacing)
-    is_numeric = sizes.shape == (len(axes),) and sizes.dtype.kind in "iuf"
-    if not (is_numeric and np.all((sizes > 0) & np.isfinite(sizes))):
-        raise InputError(
-            f"spacing must be a positive number for each of {', '.join(axes)}, not {spacing!r}."
-        )
-    return sizes.astype(float)
 
 
 def _check_counts(judged: Mask, parameters: ClusterParameters) -> None:

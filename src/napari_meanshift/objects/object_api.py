@@ -82,14 +82,7 @@ def segment_objects(
 def estimate_object_parameters(
     image: ImageLike,
     diameter: float | None = None,
-    *,
-    axes: str | None = None,
-    spacing: Spacing | None = None,
-    channels: Channels | None = None,
-    mask: ImageLike | None = None,
-    chunks: Chunks | None = None,
-    progress: Progress | None = None,
-    **settings: object,
+    **keywords: object,
 ) -> Values:
     """The values that `segment_objects`, whose arguments this takes, would use.
 

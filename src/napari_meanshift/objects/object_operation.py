@@ -1,16 +1,11 @@
 """Finding objects, as an operation."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
+from napari_meanshift.core.image import Image
 from napari_meanshift.core.operation import MIB, Context, Needs, Operation
 from napari_meanshift.core.result import Tiles
 from napari_meanshift.objects.object_parameters import ObjectParameters
-
-if TYPE_CHECKING:
-    from napari_meanshift.core.image import Image
 
 
 class Objects(Operation[ObjectParameters]):

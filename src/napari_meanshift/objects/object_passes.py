@@ -39,11 +39,8 @@ def widened(block: Sequence[int], image: Image) -> tuple[int, ...]:
 
 def label_objects(image: Image, parameters: ObjectParameters, context: Context) -> Tiles:
     """Nothing may be unset."""
-    grid, workspace, progress = (
-        tile_grid(image, context),
-        Workspace.choose(image, context),
-        context.progress,
-    )
+    grid, workspace = tile_grid(image, context), Workspace.choose(image, context)
+    progress = context.progress
     assert parameters.diameter is not None
     scale = scale_of(image, parameters.diameter)
     reduced = _reduce_image(image, scale, parameters.dark, grid, workspace, progress)

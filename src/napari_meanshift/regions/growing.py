@@ -50,13 +50,11 @@ def grow_tree(image: Image, given: SegmentParameters, context: Context) -> Regio
 def tree_needs(image: Image, parameters: SegmentParameters, context: Context) -> Needs:
     pixels = image.n_pixels
     block = min(350 * MIB if image.is_volume else 64 * MIB, 150 * pixels)
-    return Needs(
-        max(search_needs(image, parameters, context).worker_memory, block),
-        pixels
-        if pixels <= _SMALL
-        else graph_memory(parameters, PixelSample([image], context.progress)),
-        pixels * (4 * len(image.channels) + 12 * (parameters.grouping == "modes") + 2),
-    )
+    searching = search_needs(image, parameters, context).worker_memory
+    sample = PixelSample([image], context.progress)
+    graph = pixels if pixels <= _SMALL else graph_memory(parameters, sample)
+    modes = 4 * len(image.channels) + 12 * (parameters.grouping == "modes")
+    return Needs(max(searching, block), graph, pixels * (modes + 2))
 
 
 def _check_memory(parameters: SegmentParameters, sample: PixelSample) -> None:

@@ -80,15 +80,7 @@ def segment_tree(
     image: ImageLike,
     spatial_radius: float | None = None,
     range_radius: RangeRadius | None = None,
-    *,
-    axes: str | None = None,
-    spacing: Spacing | None = None,
-    channels: Channels | None = None,
-    mask: ImageLike | None = None,
-    chunks: Chunks | None = None,
-    scratch: StrPath | None = None,
-    progress: Progress | None = None,
-    **settings: object,
+    **keywords: object,
 ) -> RegionTree:
     """Segment an image at every level at once.
 
@@ -108,13 +100,7 @@ def estimate_parameters(
     range_radius: RangeRadius | None = None,
     *,
     task: str = "segment",
-    axes: str | None = None,
-    spacing: Spacing | None = None,
-    channels: Channels | None = None,
-    mask: ImageLike | None = None,
-    chunks: Chunks | None = None,
-    progress: Progress | None = None,
-    **settings: object,
+    **keywords: object,
 ) -> Values:
     """The values that `segment` or `filter_image` would use for whatever is left unset.
 
@@ -133,13 +119,9 @@ def estimate_parameters(
         Ready for JSON: both radii, and for segmenting `min_size`, `merge` and `finest`.
         ``segment(image, **it)`` equals ``segment(image)``.
     """
-    keywords = dict(locals())
-    if keywords.pop("task") not in _TASKS:
+    arguments = dict(locals())
+    if arguments.pop("task") not in _TASKS:
         raise InputError(f"task must be 'segment' or 'filter', not {task!r}.")
-    parameters = run_estimates(_TASKS[task], keywords)
-    estimated = {
-        name
-        for name, setting in parameters.settings().items()
-        if setting.estimated_from is not None
-    }
+    parameters = run_estimates(_TASKS[task], arguments)
+    estimated = {k for k, v in parameters.settings().items() if v.estimated_from is not None}
     return parameters.model_dump(mode="json", include=estimated, exclude_none=True)

@@ -1,17 +1,13 @@
 """Segmenting, as an operation."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, ClassVar
+from typing import ClassVar
 
+from napari_meanshift.core.image import Image
 from napari_meanshift.core.operation import Context, Needs, Operation
 from napari_meanshift.core.result import Result
 from napari_meanshift.filtering.filter_operation import MODE_POSITIONS
 from napari_meanshift.regions.segment_parameters import SegmentParameters
-
-if TYPE_CHECKING:
-    from napari_meanshift.core.image import Image
 
 
 class Segment(Operation[SegmentParameters]):

@@ -65,9 +65,8 @@ class RegionTree:
     def result(self, merge: float | None = None, lookup: Pixels | None = None) -> Result:
         """The labels at a level, or those that `lookup` gives the pieces, still to be painted."""
         tiles = self._leaves.painted(self.lookup(merge) if lookup is None else lookup)
-        return Result.on(
-            self._image, "segment", self.parameters.replace(merge=self.level(merge)), tiles
-        )
+        parameters = self.parameters.replace(merge=self.level(merge))
+        return Result.on(self._image, "segment", parameters, tiles)
 
     def level(self, merge: float | None = None, n_regions: int | None = None) -> float:
         """The level at which `cut` cuts, given the same arguments."""

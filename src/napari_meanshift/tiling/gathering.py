@@ -33,9 +33,8 @@ def to_numpy(result: Result, stage: str, progress: Progress) -> Pixels:
     if shares_memory():
         run(stage, (Call(array.__setitem__, box, call) for box, call in calls), progress)
         return array
-    for box, tile in zip(
-        grid.boxes(), run(stage, (call for _, call in calls), progress), strict=True
-    ):
+    tiles = run(stage, (call for _, call in calls), progress)
+    for box, tile in zip(grid.boxes(), tiles, strict=True):
         array[box] = tile
     return array
 
@@ -45,9 +44,8 @@ def to_dask(result: Result) -> da.Array:
     # All tiles read the same dask arrays.
     sources: Any = to_tasks({name: result.call_at(next(grid.indices()))})[1]
     graph = HighLevelGraph.from_collections(name, _TileLayer(name, result), sources)
-    return da.Array(
-        graph, name, grid.chunks, meta=np.empty((0,) * len(grid.shape), result.tiles.dtype)
-    )
+    meta = np.empty((0,) * len(grid.shape), result.tiles.dtype)
+    return da.Array(graph, name, grid.chunks, meta=meta)
 
 
 def to_image(result: Result) -> Image:

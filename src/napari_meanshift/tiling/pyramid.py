@@ -58,16 +58,13 @@ def store_levels(
     """
     grid = Grid.regular(image.shape, tile)
     stores, source = [new_store(0, grid)], image.data if image.is_cropped else image.pixels
-    workspace.run(
-        stage, (Call(_put, stores[0], b, Read(source, b)) for b in grid.boxes()), progress
-    )
+    calls = (Call(_put, stores[0], box, Read(source, box)) for box in grid.boxes())
+    workspace.run(stage, calls, progress)
     for number, level in enumerate(coarser, 1):
         finer, grid = stores[-1], Grid.regular(level.shape, coarser_tile)
         stores.append(new_store(number, grid))
-        calls = (
-            Call(_put_reduced, stores[-1], box, finer, level.factors, image.is_labels)
-            for box in grid.boxes()
-        )
+        reducing = finer, level.factors, image.is_labels
+        calls = (Call(_put_reduced, stores[-1], box, *reducing) for box in grid.boxes())
         workspace.run(f"{stage}, pyramid level {number}", calls, progress)
     return stores
 

@@ -37,7 +37,6 @@ def _middle(image: Image, pixels: int) -> Image:
     while prod(sides.values()) > pixels:
         longest = max(sides, key=sides.__getitem__)
         sides[longest] = sides[longest] * 3 // 4
-    part = image.part(
-        {a: slice((image.length(a) - n) // 2, (image.length(a) + n) // 2) for a, n in sides.items()}
-    )
+    starts = {letter: (image.length(letter) - n) // 2 for letter, n in sides.items()}
+    part = image.part({a: slice(start, start + sides[a]) for a, start in starts.items()})
     return replace(part, beside={k: v for k, v in part.beside.items() if k != "mask"}).loaded()

@@ -17,8 +17,6 @@ from napari_meanshift.io.formats import is_image
 from napari_meanshift.io.opening import list_scenes, open_levels
 from napari_meanshift.widgets.parts.layer_geometry import (
     FILE_KEY,
-    GEOMETRY_KEY,
-    GeometryNote,
     LayerFile,
     layer_keywords,
 )
@@ -116,19 +114,10 @@ def _layer(levels: list[Image], channel: int | None) -> tuple[object, Keywords, 
     if channel is not None:
         name = image.channel_names[channel] if image.channel_names else str(channel)
         geometry = replace(geometry, channel_names=(name,))
-    names = [
-        path.name.split(".")[0],
-        image.scene,
-        *(geometry.channel_names or () if channel is not None else ()),
-    ]
-    keywords: Keywords = layer_keywords(geometry) | {
-        "name": " ".join(filter(None, names)),
-        "multiscale": len(arrays) > 1,
-        "metadata": {
-            FILE_KEY: LayerFile(path.absolute(), image.scene, channel),
-            GEOMETRY_KEY: GeometryNote(geometry, arrays[0].shape),
-        },
-    }
+    names = [path.name.split(".")[0], image.scene, None if channel is None else name]
+    keywords = layer_keywords(geometry, arrays[0].shape)
+    keywords |= {"name": " ".join(filter(None, names)), "multiscale": len(arrays) > 1}
+    keywords["metadata"][FILE_KEY] = LayerFile(path.absolute(), image.scene, channel)
     if image.record:
         keywords["metadata"][RECORD_KEY] = image.record
     if not image.is_labels:

@@ -26,5 +26,5 @@ def circling_nuclei() -> LayerData:
 
 def _as_layer(sample: images.Sample) -> LayerData:
     geometry = Geometry(sample.axes, sample.spacing, "micrometer" if sample.spacing else None)
-    keywords = layer_keywords(geometry) | {"name": sample.name, "rgb": "S" in sample.axes}
-    return [(sample.image, keywords, "image")]
+    keywords = layer_keywords(geometry, sample.image.shape)
+    return [(sample.image, keywords | {"name": sample.name, "rgb": "S" in sample.axes}, "image")]

@@ -5,8 +5,8 @@ from napari.utils.events import Event
 
 from napari_meanshift.core.boxes import corner_of, shape_of
 from napari_meanshift.core.errors import InputError
-from napari_meanshift.widgets.images import result_layers
 from napari_meanshift.widgets.images.correctable import PyramidWindow
+from napari_meanshift.widgets.images.result_layers import SLICED_KEY, mark_corrected, remove
 from napari_meanshift.widgets.parts.panel import HELPER_KEY, Panel
 from napari_meanshift.widgets.parts.placing import (
     bounds_in_view,
@@ -66,14 +66,14 @@ class Correcting:
             metadata={HELPER_KEY: True},
             **placement_of(pyramid, corner),
         )
-        self.window.events.paint.connect(lambda _: result_layers.mark_corrected(pyramid))
+        self.window.events.paint.connect(lambda _: mark_corrected(pyramid))
         self._viewer.add_layer(self.window)
         self._offer()
 
     def _close(self) -> None:
         window, pyramid, self.window, self._pyramid = self.window, self._pyramid, None, None
         if window is not None and pyramid is not None:
-            result_layers.remove(self._viewer, [window])
+            remove(self._viewer, [window])
             pyramid.data = list(pyramid.data)  # napari holds a copy of the coarsest level.
             pyramid.visible = True
             self._offer()
@@ -84,6 +84,6 @@ class Correcting:
 
     def _offer(self, _: object = None) -> None:
         layer = self._viewer.layers.selection.active
-        is_ours = isinstance(layer, Labels) and result_layers.SLICED_KEY in layer.metadata
+        is_ours = isinstance(layer, Labels) and SLICED_KEY in layer.metadata
         self.button.text = "Correct here" if self.window is None else "Done correcting"
         self.button.native.setVisible(self.window is not None or (is_ours and layer.multiscale))

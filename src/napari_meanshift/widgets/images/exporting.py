@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 from napari.layers import Image, Labels
@@ -10,7 +9,7 @@ from qtpy.QtWidgets import QApplication
 
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.progress import Progress
-from napari_meanshift.core.record import RECORD_KEY, make_record, recorded_values
+from napari_meanshift.core.record import make_record, recorded_values
 from napari_meanshift.io.outputs import check_output, staged
 from napari_meanshift.io.record_files import read_record
 from napari_meanshift.io.writing import write_image
@@ -69,9 +68,8 @@ class Exporting:
         panel = self._panel
         parameters = panel.last_run.parameters if panel.last_run else panel.form.parameters()
         with staged(path, overwrite=True) as draft:
-            draft.write_text(
-                json.dumps(make_record(panel.operation.name, parameters), indent=2) + "\n"
-            )
+            record = make_record(panel.operation.name, parameters)
+            draft.write_text(json.dumps(record, indent=2) + "\n")
         panel.status.say(f"Saved the settings to {path}.")
 
     def load_settings(self, path: Path) -> None:
@@ -83,11 +81,9 @@ class Exporting:
         panel, layer = self._panel, self._panel.viewer.layers.selection.active
         if layer not in panel.layers_of((Image, Labels)):
             raise InputError("Select one image or Labels layer in the layer list first.")
-        is_picked = layer is panel.inputs.image.value
-        image = panel.inputs.whole([]).shown if is_picked else image_of(layer, geometry_of(layer))
-        image = replace(
-            image, is_labels=isinstance(layer, Labels), record=layer.metadata.get(RECORD_KEY)
-        )
+        is_picked = layer is panel.inputs.image.value  # Then the axes typed for it count.
+        geometry = panel.inputs.whole([]).shown.geometry if is_picked else geometry_of(layer)
+        image = image_of(layer, geometry)
         opened = [x.metadata[FILE_KEY] for x in panel.viewer.layers if FILE_KEY in x.metadata]
         check_output(path, True, [file.path for file in opened])
         remark = _TURNED if image.geometry.direction else ""

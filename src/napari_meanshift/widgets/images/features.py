@@ -15,30 +15,25 @@ def with_own_columns(table: pd.DataFrame, features: pd.DataFrame) -> pd.DataFram
     """The table with the earlier `features` that measuring does not give, such as a class."""
     features = features.rename(columns={"index": "label"}) if "label" not in features else features
     keys = [name for name in ("frame", "label") if name in features]
-    own = [
-        x for x in features if x not in (*table, "index") and not str(x).startswith("intensity_")
-    ]
+    own = [x for x in features if x not in (*table, "index") and "intensity_" not in str(x)]
     if "label" not in keys or not own:
         return table
     joined = table.merge(features[keys + own].drop_duplicates(keys), on=keys, how="left")
     # A label that was painted since has no class.
-    return (
-        joined.fillna({"class": 0}).astype({"class": features["class"].dtype})
-        if "class" in own
-        else joined
-    )
+    if "class" in own:
+        joined["class"] = joined["class"].fillna(0).astype(features["class"].dtype)
+    return joined
 
 
-def set_features(
-    viewer: Viewer, layer: Labels, table: pd.DataFrame, frame_axis: int | None
-) -> None:
+def set_features(viewer: Viewer, layer: Labels, table: pd.DataFrame, frame_axis: int) -> None:
     """napari finds a label's row by the column `index`, which must name each label just once.
 
     Where labels last through the frames along the layer's `frame_axis`, `index` follows the slider.
+    That axis is −1 if there is none.
     """
     layer.features = table.assign(index=table["label"])
     _FOLLOWERS.pop(layer, None)
-    if frame_axis is not None and table["label"].duplicated().any():
+    if frame_axis >= 0 and table["label"].duplicated().any():
         _FOLLOWERS[layer] = _FrameFollower(viewer, layer, frame_axis, table.attrs["first_frame"])
 
 
@@ -54,12 +49,7 @@ class _FrameFollower:
 
     def follow(self) -> None:
         viewer, layer = self._viewer(), self._layer()
-        if (
-            viewer is None
-            or layer is None
-            or layer not in viewer.layers
-            or "frame" not in layer.features
-        ):
+        if not (viewer and layer and layer in viewer.layers and "frame" in layer.features):
             return
         frame = self._first_frame + round(index_at(viewer, layer, viewer.dims.point)[self._axis])
         if frame != self._shown:

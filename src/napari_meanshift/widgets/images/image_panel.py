@@ -1,6 +1,7 @@
 """The whole panel of an operation. A subclass need only name its `operation`."""
 
 from contextlib import suppress
+from functools import partial
 
 from dask.system import CPU_COUNT
 from magicgui.widgets import Widget
@@ -37,9 +38,8 @@ class ImagePanel(OperationPanel):
         self.exporting, self.correcting = Exporting(self), Correcting(self)
         buttons = row(self.preview.switch, self.auto_button, self.run_button)
         self.body.extend([self.inputs.basic, self.form.basic, buttons, self.preview.note])
-        self.body.extend(
-            [self.correcting.button, self.inputs.more, self.form.advanced, *self.more_folds()]
-        )
+        self.body.extend([self.correcting.button, self.inputs.more, self.form.advanced])
+        self.body.extend(self.more_folds())
         if self.operation.gives_labels:
             self.measuring = Measuring(self)
             self.body.append(self.measuring.fold)
@@ -63,11 +63,8 @@ class ImagePanel(OperationPanel):
             self.status.say("Filled in from the image.")
 
         self.operation.check(source.image)
-        self.run(
-            lambda progress: self.operation.estimate_all([source.image], blank, Context(progress)),
-            fill_in,
-            source.layers,
-        )
+        estimate = partial(self.operation.estimate_all, [source.image], blank)
+        self.run(lambda progress: estimate(Context(progress)), fill_in, source.layers)
 
     def start(self) -> None:
         """Run, unless that will take long and the user has yet to hear of it."""
@@ -87,9 +84,7 @@ class ImagePanel(OperationPanel):
 
         def forecast(progress: Progress) -> float:
             parameters = self.with_scales(*asked, progress)
-            each = seconds_per_pixel(
-                self.operation, image, parameters, lambda *_: progress("timing a sample", 0, 1)
-            )
+            each = seconds_per_pixel(self.operation, image, parameters, progress)
             return each * image.n_pixels / CPU_COUNT
 
         def proceed(seconds: float) -> None:

@@ -12,10 +12,11 @@ from napari.utils.events import EventEmitter
 from psygnal import Signal
 
 from napari_meanshift.core.axes import CHANNEL_AXES, SPACE
+from napari_meanshift.core.boxes import within
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.geometry import Geometry
 from napari_meanshift.core.operation import AnyOperation
-from napari_meanshift.widgets.images.region import Sides, labels_on, shapes_on
+from napari_meanshift.widgets.images.region import Sides, pixels_on
 from napari_meanshift.widgets.parts.layer_geometry import file_of, geometry_of
 from napari_meanshift.widgets.parts.layer_image import LayerImage
 from napari_meanshift.widgets.parts.layout import Fold, column, labelled
@@ -35,11 +36,7 @@ class Inputs:
     """A control changed, or a layer that is picked."""
 
     def __init__(self, panel: Panel, operation: AnyOperation) -> None:
-        self._panel, self._viewer, self._joins_layers = (
-            panel,
-            panel.viewer,
-            operation.joins_channels,
-        )
+        self._panel, self._viewer, self._operation = panel, panel.viewer, operation
         self._watched: list[EventEmitter] = []
         self._latest: tuple[object, LayerImage] | None = None
         self.image = panel.layer_chooser(Image, "Image", "The layer to work on.")
@@ -133,17 +130,13 @@ class Inputs:
         """The other layers of the image's shape, by name."""
         image = self.image.value
         others = [layer for layer in self._panel.layers_of(Image) if image and layer is not image]
-        return [
-            (x.name, x)
-            for x in others
-            if (full_data(x).shape, x.rgb) == (full_data(image).shape, image.rgb)
-        ]
+        shape = image and (full_data(image).shape, image.rgb)
+        return [(x.name, x) for x in others if (full_data(x).shape, x.rgb) == shape]
 
     def lies_on_image(self, layer: Image) -> bool:
         corners = np.vstack([np.zeros(layer.ndim), np.eye(layer.ndim)])
-        return np.allclose(
-            mapped(self._viewer, layer, self.image.value, corners), corners, atol=1e-5
-        )
+        on_image = mapped(self._viewer, layer, self.image.value, corners)
+        return np.allclose(on_image, corners, atol=1e-5)
 
     def _scope(self, whole: LayerImage) -> tuple[Sides, str]:
         """The box to work in, and the axis along which slices are to be kept apart."""
@@ -161,13 +154,7 @@ class Inputs:
     def _with_further(self, whole: LayerImage, wanted: Sides) -> LayerImage:
         """The part that is `wanted`, and that the region and each further input cover."""
         layers = {"mask": self.region.value} | {k: each.value for k, each in self.further.items()}
-        covered = {
-            name: (labels_on if isinstance(layer, Labels) else shapes_on)(
-                self._viewer, whole, layer
-            )
-            for name, layer in layers.items()
-            if layer is not None
-        }
+        covered = {name: pixels_on(self._viewer, whole, x) for name, x in layers.items() if x}
         shared = dict(wanted)
         for name, (sides, _) in covered.items():
             for letter, side in sides.items():
@@ -177,15 +164,10 @@ class Inputs:
                     raise InputError(
                         f"The layer {layers[name].name!r} misses what is to be worked on."
                     )
-        beside = {
-            name: other.part(
-                {
-                    a: slice(shared[a].start - s.start, shared[a].stop - s.start)
-                    for a, s in sides.items()
-                }
-            )
-            for name, (sides, other) in covered.items()
-        }
+        beside = {}
+        for name, (sides, image) in covered.items():
+            inner = within(tuple(map(shared.__getitem__, sides)), tuple(sides.values()))
+            beside[name] = image.part(dict(zip(sides, inner, strict=True)))
         picked = None if self.channel.value is None else (self.channel.value,)
         return replace(whole, shown=replace(whole.shown.part(shared), picked=picked, beside=beside))
 
@@ -217,7 +199,7 @@ class Inputs:
         needed = {
             self.channel.label: len(self.channel.choices) > 2,
             self.scope.label: len(self.scope.choices) > 1,
-            self.others.label: self._joins_layers and len(self.others.choices) > 0,
+            self.others.label: self._operation.joins_channels and len(self.others.choices) > 0,
         }
         for label, is_needed in needed.items():
             self._rows[label].native.setVisible(is_needed)

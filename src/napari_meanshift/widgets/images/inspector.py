@@ -9,12 +9,18 @@ from napari.layers import Image, Layer, Points, Vectors
 
 from napari_meanshift.core.arrays import Doubles, arrange
 from napari_meanshift.core.axes import GRID_AXES, SPACE
+from napari_meanshift.core.boxes import corner_of
 from napari_meanshift.core.progress import COMPILING, Progress
 from napari_meanshift.filtering.inspecting import Inspection, inspect_pixel
-from napari_meanshift.widgets.images import result_layers
 from napari_meanshift.widgets.images.clicks import Clicks, pixel_at
 from napari_meanshift.widgets.images.density import PATH_COLOUR, draw_density
 from napari_meanshift.widgets.images.operation_panel import OperationPanel
+from napari_meanshift.widgets.images.result_layers import (
+    add_quietly,
+    placement_on,
+    rehearse,
+    remove,
+)
 from napari_meanshift.widgets.parts.layer_image import LayerImage
 from napari_meanshift.widgets.parts.layout import Fold, Note
 from napari_meanshift.widgets.parts.panel import HELPER_KEY
@@ -74,7 +80,7 @@ class Inspector:
         on_grid = [pixel.get(source.swapped(letter), 0) for letter in GRID_AXES]
 
         def work(progress: Progress) -> Inspection:
-            result_layers.rehearse()
+            rehearse()
             pinned = self._panel.with_scales(source, parameters, progress)
             return inspect_pixel(source.image, pinned, on_grid, progress)
 
@@ -91,7 +97,7 @@ class Inspector:
                 self.layers.append(old)
             else:
                 new.metadata[HELPER_KEY] = True
-                result_layers.add_quietly(self._viewer, new)
+                add_quietly(self._viewer, new)
                 self.layers.append(new)
         names = [layer.name for layer in source.layers]
         self.plot.draw(lambda axes: draw_density(axes, inspection, names, self.plot.ink))
@@ -113,7 +119,7 @@ class Inspector:
 
     def _clear(self) -> None:
         self._runner.cancel()
-        result_layers.remove(self._viewer, self.layers)
+        remove(self._viewer, self.layers)
         self.layers, self._picked, self.inspection = [], None, None
         self.plot.draw(None)
         self.note.say("")
@@ -125,11 +131,8 @@ def _overlays(
     """The basin, and the window and path as they project onto the clicked slice."""
     corner = {letter: source.shown.corner[letter] + index for letter, index in pixel.items()}
     space, start = source.swapped(SPACE), inspection.positions[0]
-    basin_corner = corner | {
-        letter: corner[letter] + side.start - at
-        for letter, side, at in zip(space, inspection.box, start, strict=True)
-        if letter in corner
-    }
+    starts = zip(space, np.subtract(corner_of(inspection.box), start), strict=True)
+    basin_corner = corner | {a: corner[a] + offset for a, offset in starts if a in corner}
     axes = source.shown_label_axes
     basin = Image(
         arrange(inspection.basin, space, axes).astype(np.uint8),
@@ -138,13 +141,9 @@ def _overlays(
         contrast_limits=(0, 1),
         blending="translucent_no_depth",
         rgb=False,
-        **result_layers.placement_on(source, True, basin_corner),
+        **placement_on(source, True, basin_corner),
     )
-    shown = [
-        space.index(letter)
-        for axis in sorted(plane)
-        if (letter := source.layer_axes[axis]) in space
-    ]
+    shown = [space.index(a) for i, a in enumerate(source.layer_axes) if i in plane and a in space]
 
     def placed(offsets: Doubles) -> Doubles:
         points = np.zeros((len(offsets), len(axes)))
@@ -155,9 +154,7 @@ def _overlays(
     window = placed(_outline(inspection.window == "box") * inspection.radii[(shown * 2)[:2]])
     lines = [np.stack([line[:-1], np.diff(line, axis=0)], axis=1) for line in (window, path)]
     width = max(float(inspection.radii.max()) / 28, 0.12)
-    geometry = result_layers.placement_on(source, True, corner) | {
-        "blending": "translucent_no_depth"
-    }
+    geometry = placement_on(source, True, corner) | {"blending": "translucent_no_depth"}
     return [
         basin,
         Vectors(

@@ -22,10 +22,15 @@ from napari_meanshift.io.tables import check_table_output, write_table
 from napari_meanshift.measure.class_parameters import ClassParameters
 from napari_meanshift.measure.labelled import Labelled
 from napari_meanshift.measure.measure_api import join_tables
-from napari_meanshift.widgets.images import result_layers
 from napari_meanshift.widgets.images.features import set_features, with_own_columns
 from napari_meanshift.widgets.images.operation_panel import OperationPanel
 from napari_meanshift.widgets.images.region import labels_on
+from napari_meanshift.widgets.images.result_layers import (
+    SLICED_KEY,
+    image_layers,
+    labels_layer,
+    recorded,
+)
 from napari_meanshift.widgets.images.store import keep
 from napari_meanshift.widgets.parts.form import Form
 from napari_meanshift.widgets.parts.layer_geometry import file_of
@@ -67,11 +72,8 @@ class Measuring:
         self.classes_button = panel.button(
             "Classify", "Add a layer in which alike regions share a class.", self.classify
         )
-        rows = [
-            labelled(self.labels),
-            self._others_row,
-            row(self.measure_button, self.table_button),
-        ]
+        measuring = row(self.measure_button, self.table_button)
+        rows = [labelled(self.labels), self._others_row, measuring]
         rows += [self.form.basic, row(self.means_button, self.classes_button)]
         self.fold = Fold("Measure", rows, "Tables, mean colours and classes.")
         panel.result_added.connect(self._pick)
@@ -113,14 +115,11 @@ class Measuring:
         source, record = subject.source, subject.pair.record("paint_means")
 
         def show(levels: list[Sliceable]) -> None:
-            for layer in result_layers.image_layers(source, levels, "mean colours"):
-                self._panel.viewer.add_layer(result_layers.recorded(layer, record, source))
+            for layer in image_layers(source, levels, "mean colours"):
+                self._panel.viewer.add_layer(recorded(layer, record, source))
 
-        self._run(
-            subject,
-            lambda context: keep(subject.pair.means(context), source, "painting", context),
-            show,
-        )
+        means = subject.pair.means
+        self._run(subject, lambda context: keep(means(context), source, "painting", context), show)
 
     def classify(self) -> None:
         subject, n_classes = self._subject(), self.form.parameters().n_classes
@@ -133,20 +132,16 @@ class Measuring:
             fitted = fit_classes(table, n_classes)
             table["class"] = fitted.assign(table)
             result = subject.pair.classes(table, table["class"], context, fitted)
-            return (
-                table,
-                fitted.summary(table),
-                result.record,
-                keep(result, source, "painting", context),
-            )
+            levels = keep(result, source, "painting", context)
+            return table, fitted.summary(table), result.record, levels
 
         def show(
             table: pd.DataFrame, summary: pd.DataFrame, record: Record, levels: list[Sliceable]
         ) -> None:
             subject.show(table)
-            layer = result_layers.labels_layer(source, levels, "classes")
+            layer = labels_layer(source, levels, "classes")
             layer.features = summary.assign(index=summary["class"])
-            self._panel.viewer.add_layer(result_layers.recorded(layer, record, source))
+            self._panel.viewer.add_layer(recorded(layer, record, source))
             shares = ", ".join(f"{share:.0%}" for share in summary["area_fraction"])
             self._panel.status.say(f"Classes from dark to bright, by area: {shares}.")
 
@@ -175,11 +170,8 @@ class Measuring:
 
     def _other_choices(self, _: object) -> list[tuple[str, ImageLayer]]:
         alike = self._inputs.alike_layers()
-        return [
-            (name, x)
-            for name, x in alike
-            if RECORD_KEY not in x.metadata and not self._is_sibling(x)
-        ]
+        raw = [(name, layer) for name, layer in alike if RECORD_KEY not in layer.metadata]
+        return [(name, layer) for name, layer in raw if not self._is_sibling(layer)]
 
     def _offer(self, _: object = None) -> None:
         self.others.reset_choices()
@@ -202,14 +194,11 @@ class _LayerPair:
     def __init__(self, panel: OperationPanel, whole: LayerImage, layer: Labels) -> None:
         sides, labels = labels_on(panel.viewer, whole, layer)
         self._viewer, self.layer, self._features = panel.viewer, layer, layer.features.copy()
-        self.source = replace(
-            whole.part(sides), sliced=layer.metadata.get(result_layers.SLICED_KEY, "T")
-        )
+        self.source = replace(whole.part(sides), sliced=layer.metadata.get(SLICED_KEY, "T"))
         image = self.source.image
         pixels = np.broadcast_to(labels.array, tuple(map(image.length, image.label_axes)))
-        self.pair = Labelled.of(
-            replace(Image.whole(pixels, image.geometry.of_labels()), record=labels.record), image
-        )
+        labels = replace(Image.whole(pixels, image.geometry.of_labels()), record=labels.record)
+        self.pair = Labelled.of(labels, image)
 
     def table(self, context: Context) -> pd.DataFrame:
         """Frames and positions are those of the image, of which the labels may cover a part."""
@@ -220,9 +209,4 @@ class _LayerPair:
 
     def show(self, table: pd.DataFrame) -> None:
         axes = self.source.layer_axes[: self.source.layers[0].ndim][-self.layer.ndim :]
-        set_features(
-            self._viewer,
-            self.layer,
-            table,
-            axes.index(self.source.sliced) if self.source.sliced in axes else None,
-        )
+        set_features(self._viewer, self.layer, table, axes.find(self.source.sliced))

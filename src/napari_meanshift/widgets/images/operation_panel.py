@@ -17,8 +17,8 @@ from napari_meanshift.core.progress import Progress
 from napari_meanshift.core.record import Record
 from napari_meanshift.core.result import Result
 from napari_meanshift.tiling.gathering import to_numpy
-from napari_meanshift.widgets.images import result_layers
 from napari_meanshift.widgets.images.inputs import Inputs
+from napari_meanshift.widgets.images.result_layers import layers_for, mark_corrected, recorded
 from napari_meanshift.widgets.images.store import keep
 from napari_meanshift.widgets.images.view import Excerpt, View
 from napari_meanshift.widgets.parts.form import Form
@@ -39,8 +39,8 @@ class Picture(NamedTuple):
     """A preview over the view's box: an image like the source's, or labels as they are shown."""
 
     pixels: Pixels
-    is_exact: bool
-    estimates: Values
+    estimates: Values | None = None
+    """What was estimated from the view."""
     colours: CyclicLabelColormap | None = None
 
 
@@ -88,12 +88,10 @@ class OperationPanel(Panel):
             corner, tiles = corner_of(view.box), result.tiles
             grid = Grid.regular(shape_of(view.box), _PREVIEW_TILE)
             in_view = tiles._replace(grid=grid, call=lambda box: tiles.call(moved(box, corner)))
-            return Picture(as_shown(view, replace(result, tiles=in_view), progress), True, {})
+            return Picture(as_shown(view, replace(result, tiles=in_view), progress))
         around, inner = excerpt.around(view, margin)
         result = operation.apply(around, parameters, Context(progress))
-        return Picture(
-            as_shown(view, result, progress, inner), around.shape == view.source.image.shape, {}
-        )
+        return Picture(as_shown(view, result, progress, inner))
 
     def compute(self, run: Run, context: Context) -> tuple[Record, Any]:
         """The record of the result, and what `present` needs."""
@@ -102,14 +100,14 @@ class OperationPanel(Panel):
 
     def present(self, source: LayerImage, record: Record, levels: Any) -> None:
         name, is_labels = self.suffix or self.operation.command, self.operation.gives_labels
-        for layer in result_layers.layers_for(source, is_labels, levels, name):
-            self.add_result(result_layers.recorded(layer, record, source))
+        for layer in layers_for(source, is_labels, levels, name):
+            self.add_result(recorded(layer, record, source))
         self.status.say("Done.")
 
     def add_result(self, layer: Layer) -> None:
         """Every run adds a layer of its own, so that none can destroy an earlier correction."""
         if isinstance(layer, Labels):
-            layer.events.paint.connect(lambda event: result_layers.mark_corrected(event.source))
+            layer.events.paint.connect(lambda event: mark_corrected(event.source))
         self.viewer.add_layer(layer)
         self.result_added.emit(layer)
 
@@ -117,8 +115,7 @@ class OperationPanel(Panel):
 def as_shown(view: View, result: Result, progress: Progress, box: Box | None = None) -> Pixels:
     """A (T, Z, Y, X) `box` of a preview's result, with the axes that its layers have."""
     axes, sides = result.geometry.axes, dict(zip(GRID_AXES, box or (), strict=False))
-    pixels = to_numpy(result, "previewing", progress)[
-        tuple(sides.get(a, slice(None)) for a in axes)
-    ]
+    inner = tuple(sides.get(letter, slice(None)) for letter in axes)
+    pixels = to_numpy(result, "previewing", progress)[inner]
     own = view.source.swapped(axes)
     return arrange(pixels.copy(), own, view.source.shown_label_axes if result.is_labels else own)

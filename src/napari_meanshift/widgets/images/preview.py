@@ -5,11 +5,19 @@ from napari.layers import Layer
 from napari.utils.events import Event
 from qtpy.QtCore import QTimer
 
+from napari_meanshift.core.boxes import whole
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.parameters import Parameters
 from napari_meanshift.core.progress import COMPILING, Progress
-from napari_meanshift.widgets.images import result_layers
 from napari_meanshift.widgets.images.operation_panel import OperationPanel, Picture
+from napari_meanshift.widgets.images.result_layers import (
+    add_quietly,
+    channel_of,
+    layers_for,
+    placement_on,
+    rehearse,
+    remove,
+)
 from napari_meanshift.widgets.images.view import LARGEST_SIDE, Excerpt, View, view_of
 from napari_meanshift.widgets.parts.layer_image import LayerImage
 from napari_meanshift.widgets.parts.layout import Note
@@ -56,7 +64,7 @@ class Preview:
         self._runner.cancel()
         self._request = None
         layers, self.layers = self.layers, []
-        result_layers.remove(self._viewer, layers)
+        remove(self._viewer, layers)
         self.note.say(why)
 
     def _switched(self, is_on: bool) -> None:
@@ -97,7 +105,7 @@ class Preview:
         panel, excerpt = self._panel, self._excerpt
 
         def work(progress: Progress) -> tuple[Parameters, Picture]:
-            result_layers.rehearse()
+            rehearse()
             pinned = panel.with_scales(source, parameters, progress)
             return pinned, panel.picture(view, excerpt, view.scaled(pinned), progress)
 
@@ -106,32 +114,31 @@ class Preview:
     def _show(self, view: View, parameters: Parameters, picture: Picture) -> None:
         source, is_labels = view.source, self._panel.operation.gives_labels
         self.layers = self.layers or self._new_layers(view, picture)
-        placement = result_layers.placement_on(source, is_labels, view.corner, view.step)
+        placement = placement_on(source, is_labels, view.corner, view.step)
         for channel, (layer, original) in enumerate(zip(self.layers, source.layers, strict=False)):
             for name in ("scale", "translate"):
                 if (getattr(layer, name) != placement[name]).any():
                     setattr(layer, name, placement[name])
-            layer.data = (
-                picture.pixels
-                if is_labels
-                else result_layers.channel_of(source, picture.pixels, channel)
-            )
+            pixels = picture.pixels
+            layer.data = pixels if is_labels else channel_of(source, pixels, channel)
             if picture.colours is not None:
                 layer.colormap = picture.colours
             if not is_labels:
                 layer.contrast_limits = original.contrast_limits
-        self._panel.form.show_estimates(parameters.model_dump(mode="json") | picture.estimates)
-        self.note.say(_caveats(view, picture))
+        self._panel.form.show_estimates(
+            parameters.model_dump(mode="json") | (picture.estimates or {})
+        )
+        operation = self._panel.operation
+        is_all = view.with_margin(operation.margin(parameters)) == whole(source.image.grid_shape)
+        self.note.say(_caveats(view, operation.is_local or is_all))
         self._panel.picture_shown.emit()
 
     def _new_layers(self, view: View, picture: Picture) -> list[Layer]:
         is_labels = self._panel.operation.gives_labels
-        layers = result_layers.layers_for(
-            view.source, is_labels, [picture.pixels], "preview", corner=view.corner, step=view.step
-        )
+        layers = layers_for(view.source, is_labels, [picture.pixels], "preview")
         for layer in layers:
             layer.metadata[HELPER_KEY], layer.editable = True, False
-            result_layers.add_quietly(self._viewer, layer)
+            add_quietly(self._viewer, layer)
         return layers
 
     def _show_stage(self, stage: str, *_: int) -> None:
@@ -151,14 +158,14 @@ class Preview:
             self.switch.value = False
 
 
-def _caveats(view: View, picture: Picture) -> str:
+def _caveats(view: View, is_exact: bool) -> str:
     caveats = []
     if view.level:
         caveats.append(
             f"This previews pyramid level {view.level}, {view.coarseness:.3g}× coarser: "
             "zoom in to see the full resolution."
         )
-    elif not picture.is_exact:
+    elif not is_exact:
         caveats.append("These labels come from the view alone, and can differ in a full run.")
     if view.is_clipped:
         caveats.append(f"Only the middle {LARGEST_SIDE} pixels of the view are previewed.")

@@ -12,10 +12,10 @@ from napari_meanshift.core.arrays import Pixels, Sliceable
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.record import Record
 from napari_meanshift.regions.tree import RegionTree
-from napari_meanshift.widgets.images import result_layers
 from napari_meanshift.widgets.images.colours import region_colours
 from napari_meanshift.widgets.images.correctable import Relabelled
 from napari_meanshift.widgets.images.operation_panel import OperationPanel, Run
+from napari_meanshift.widgets.images.result_layers import labels_layer, recorded
 from napari_meanshift.widgets.parts.layer_image import LayerImage
 from napari_meanshift.widgets.parts.placing import full_data
 
@@ -40,14 +40,8 @@ class Cut(NamedTuple):
             levels: list[Sliceable] = [lookup.take(finest)]
         else:
             levels = [Relabelled(level, lookup) for level in pieces]
-        return cls(
-            tree,
-            pieces,
-            tree.result(merge, lookup).record,
-            lookup,
-            levels,
-            region_colours(lookup, tree.sizes),
-        )
+        record, colours = tree.result(merge, lookup).record, region_colours(lookup, tree.sizes)
+        return cls(tree, pieces, record, lookup, levels, colours)
 
     @property
     def tally(self) -> str:
@@ -115,11 +109,9 @@ class Recutting:
         if is_untouched and full_data(layer) is self._made[1].levels[0]:
             if len(layer.features.columns):
                 layer.features = {}
-            layer.data, layer.colormap = (
-                cut.levels if layer.multiscale else cut.levels[0],
-                cut.colours,
-            )
-            result_layers.recorded(layer, cut.record, source)
+            layer.data = cut.levels if layer.multiscale else cut.levels[0]
+            layer.colormap = cut.colours
+            recorded(layer, cut.record, source)
             self._made = (source, cut)
             self._panel.status.say(f"{cut.tally}.")
         else:
@@ -131,12 +123,9 @@ class Recutting:
         self.shown.emit()
 
     def _add_layer(self, source: LayerImage, cut: Cut) -> None:
-        self.layer, self._made = (
-            result_layers.labels_layer(source, cut.levels, "regions"),
-            (source, cut),
-        )
+        self.layer, self._made = labels_layer(source, cut.levels, "regions"), (source, cut)
         self.layer.colormap = cut.colours
-        self._panel.add_result(result_layers.recorded(self.layer, cut.record, source))
+        self._panel.add_result(recorded(self.layer, cut.record, source))
 
     def _outdate(self, control: str = "") -> None:
         self._is_current &= control == "merge"

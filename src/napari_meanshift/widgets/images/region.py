@@ -15,7 +15,6 @@ from napari_meanshift.core.boxes import shape_of
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.geometry import Geometry
 from napari_meanshift.core.image import Image
-from napari_meanshift.core.record import RECORD_KEY
 from napari_meanshift.widgets.parts.layer_geometry import geometry_of
 from napari_meanshift.widgets.parts.layer_image import LayerImage, image_of
 from napari_meanshift.widgets.parts.placing import displayed_axes, mapped
@@ -28,6 +27,10 @@ _MISALIGNED = 0.01
 """In pixels."""
 
 
+def pixels_on(viewer: Viewer, source: LayerImage, layer: Labels | Shapes) -> tuple[Sides, Image]:
+    return (labels_on if isinstance(layer, Labels) else shapes_on)(viewer, source, layer)
+
+
 def labels_on(viewer: Viewer, source: LayerImage, layer: Labels) -> tuple[Sides, Image]:
     """The box of a whole source that a Labels layer covers, and the labels, without channels."""
     image, under = source.shown, source.layers[0]
@@ -38,28 +41,18 @@ def labels_on(viewer: Viewer, source: LayerImage, layer: Labels) -> tuple[Sides,
     if layer.ndim > under.ndim:
         raise refusal
     axes = source.layer_axes[under.ndim - layer.ndim : under.ndim].replace("S", "C")
-    labels = replace(
-        image_of(layer, geometry_of(layer, axes)),
-        is_labels=True,
-        record=layer.metadata.get(RECORD_KEY),
-    )
+    labels = image_of(layer, geometry_of(layer, axes))
     far_ends = np.diag(labels.shape)
-    corner, *ends = mapped(viewer, layer, under, [np.zeros(layer.ndim), *far_ends])[
-        :, -layer.ndim :
-    ]
+    points = mapped(viewer, layer, under, [np.zeros(layer.ndim), *far_ends])
+    corner, *ends = points[:, -layer.ndim :]
     counts = np.array([letter not in CHANNEL_AXES for letter in axes])
     drift = np.vstack([corner - corner.round(), ends - corner - far_ends])[:, counts]
-    starts: dict[str, int] | None = dict(
-        zip(axes, corner.round().astype(int).tolist(), strict=True)
-    )
+    starts: dict[str, int] | None = {a: round(at) for a, at in zip(axes, corner, strict=True)}
     if np.abs(drift).max() > _MISALIGNED:
         # One layer may be shown without its file's voxel size, which the other has.
         sizes = [*map(labels.geometry.pixel_size, image.geometry.spatial_axes)]
-        is_alike = (
-            labels.units
-            and labels.units == image.units
-            and np.allclose(sizes, image.geometry.sizes)
-        )
+        is_alike = labels.units == image.units and np.allclose(sizes, image.geometry.sizes)
+        is_alike &= labels.units is not None
         starts = labels.corner_on(image) if is_alike else None
     if starts is None or labels.length("C") > 1:
         raise refusal
@@ -85,12 +78,9 @@ def shapes_on(viewer: Viewer, source: LayerImage, shapes: Shapes) -> tuple[Sides
     if not outlines:
         raise InputError(f"The layer {shapes.name!r} has no rectangle, ellipse or polygon.")
     letters, vertices = "".join(source.layer_axes[axis] for axis in plane), np.concatenate(outlines)
-    box = tuple(
-        slice(max(int(np.ceil(low)), 0), min(int(np.floor(high)) + 1, source.shown.length(letter)))
-        for letter, low, high in zip(
-            letters, vertices.min(axis=0), vertices.max(axis=0), strict=True
-        )
-    )
+    starts = np.ceil(vertices.min(axis=0)).astype(int).clip(0)
+    stops = np.minimum(vertices.max(axis=0) // 1 + 1, [*map(source.shown.length, letters)])
+    box = tuple(map(slice, starts.tolist(), stops.astype(int).tolist()))
     if min(shape_of(box)) <= 0:
         raise InputError(f"The shapes of {shapes.name!r} cover no pixel of {under.name!r}.")
     mask = da.map_blocks(
@@ -100,9 +90,8 @@ def shapes_on(viewer: Viewer, source: LayerImage, shapes: Shapes) -> tuple[Sides
         meta=np.empty((0, 0), bool),
     )
     axes = source.shown.label_axes
-    return dict(zip(letters, box, strict=True)), Image.whole(
-        arrange(mask, letters, axes), Geometry(axes)
-    )
+    sides = dict(zip(letters, box, strict=True))
+    return sides, Image.whole(arrange(mask, letters, axes), Geometry(axes))
 
 
 def _outline(vertices: Doubles, kind: str) -> Doubles:

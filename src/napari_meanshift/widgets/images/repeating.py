@@ -12,11 +12,13 @@ from napari_meanshift.batch.settings import shown
 from napari_meanshift.core.boxes import whole
 from napari_meanshift.core.calls import evaluate
 from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.geometry import Geometry
 from napari_meanshift.core.image import Image
 from napari_meanshift.core.operation import AnyOperation
 from napari_meanshift.core.parameters import Values
 from napari_meanshift.core.progress import Progress
 from napari_meanshift.core.result import source_of
+from napari_meanshift.core.units import spacing_text
 from napari_meanshift.io.opening import open_image
 from napari_meanshift.io.zarr_arrays import write_array
 from napari_meanshift.widgets.images.operation_panel import Run
@@ -31,9 +33,7 @@ class Repetition:
     def __init__(self, operation: AnyOperation, run: Run) -> None:
         self._operation, self._source = operation, run.source
         self._files = [file_of(layer) for layer in run.source.layers]
-        self._layers = [
-            f"viewer.layers[{x.name!r}].data{'[0]' * x.multiscale}" for x in run.source.layers
-        ]
+        self._layers = [(layer.name, layer.multiscale) for layer in run.source.layers]
         self.parameters = run.parameters
         self.remarks: list[str] = []
         """For the user."""
@@ -41,48 +41,30 @@ class Repetition:
     def command(self, progress: Progress) -> str:
         image, file = self._in_file() or (self._source.image, None)
         path, name = image.path, self._operation.command
-        options = self._keywords(image, file) | {
-            "scene": image.scene,
-            "crop": source_of(image)["crop"],
-        }
+        options = self._keywords(image, file)
+        options |= {"scene": image.scene, "crop": source_of(image)["crop"]}
         if file is None:
             path, options = Path("IMAGE.tif"), options | {"scene": None}
             if self._source.in_memory:
                 path, options["crop"] = self._saved("image", image, progress), None
             else:
                 self.remarks.append(f"The layer is in no file that is known: save it as {path}.")
-        options |= {
-            name: self._saved(name, other, progress) for name, other in image.beside.items()
-        }
-        words = [
-            "napari-meanshift",
-            name,
-            str(path),
-            "-o",
-            f"{Path(str(path)).name.split('.')[0]}-{name}.ome.tif",
-        ]
+        options |= {key: self._saved(key, other, progress) for key, other in image.beside.items()}
+        output = f"{Path(str(path)).name.split('.')[0]}-{name}.ome.tif"
+        words = ["napari-meanshift", name, str(path), "-o", output]
         for option, value in options.items():
             flag = f"--{'no-' * (value is False)}{option.replace('_', '-')}"
-            words += (
-                []
-                if value is None
-                else [flag]
-                if isinstance(value, bool)
-                else [flag, shown(value, exact=True)]
-            )
+            if value is not None:
+                words += [flag] if isinstance(value, bool) else [flag, shown(value, exact=True)]
         return shlex.join(words)
 
     def python(self, progress: Progress) -> str:
         image, file = self._in_file() or (self._source.image, None)
-        crop = (
-            f"[{', '.join(f'{side.start}:{side.stop}' for side in image.box)}]" * image.is_cropped
-        )
+        ranges = ", ".join(f"{side.start}:{side.stop}" for side in image.box)
+        crop = f"[{ranges}]" if image.is_cropped else ""
         if file is None:
-            given = (
-                self._layers[0]
-                if len(self._layers) == 1
-                else f"np.stack([{', '.join(self._layers)}])"
-            ) + crop
+            arrays = [f"viewer.layers[{name!r}].data{'[0]' * many}" for name, many in self._layers]
+            given = (arrays[0] if len(arrays) == 1 else f"np.stack([{', '.join(arrays)}])") + crop
             self.remarks.append("It reads from the viewer: paste it into napari's console.")
         else:
             scene = "" if image.scene is None else f", scene={image.scene!r}"
@@ -92,22 +74,17 @@ class Repetition:
             keywords[name] = f"ms.open_image({str(self._saved(name, other, progress))!r})"
         lines = ["import numpy as np", "import napari_meanshift as ms", "", f"image = {given}"]
         lines += [f"result = ms.{self._operation.function}(", "    image,"]
-        return "\n".join(
-            [*lines, *(f"    {name}={text}," for name, text in keywords.items()), ")", ""]
-        )
+        lines += [f"    {name}={text}," for name, text in keywords.items()]
+        return "\n".join([*lines, ")", ""])
 
     def _keywords(self, image: Image, file: Image | None) -> Values:
         """The parameters, and whatever the `file` does not say of the image itself."""
         keywords = self.parameters.model_dump(mode="json", exclude_defaults=True)
         if file is None or file.axes != image.axes:
             keywords["axes"] = image.axes
-        told = (
-            file.geometry.renamed(image.axes)
-            if file
-            else replace(image.geometry, spacing=None, units=None)
-        )
+        told = file.geometry.renamed(image.axes) if file else Geometry(image.axes)
         if (told.sizes, told.units) != (image.geometry.sizes, image.units):
-            keywords["spacing"] = shown(image.geometry.sizes, exact=True) + (image.units or "px")
+            keywords["spacing"] = spacing_text(image.geometry.sizes, image.units)
         return keywords | ({"channels": list(image.picked)} if image.picked else {})
 
     def _in_file(self) -> tuple[Image, Image] | None:
@@ -115,22 +92,15 @@ class Repetition:
         files, source = [file for file in self._files if file], self._source
         if len(files) < len(self._files) or len({file[:2] for file in files}) > 1:
             return None
-        image, axes, channels = (
-            source.image,
-            source.swapped(source.layer_axes),
-            [x.channel for x in files],
-        )
+        image, axes = source.image, source.swapped(source.layer_axes)
+        channels = [file.channel for file in files]
         with suppress(InputError):
             file = open_image(files[0].path, scene=files[0].scene)
             picked = image.picked
             if None not in channels and "C" in file.axes:
                 at, picked = file.axes.index("C"), tuple(channel or 0 for channel in channels)
                 axes = axes[:at] + "C" + axes[at:]
-            sides = {
-                a: side
-                for a, side in zip(image.axes, image.box, strict=True)
-                if a in image.label_axes
-            }
+            sides = {letter: image.sides[letter] for letter in image.label_axes}
             part = replace(Image.of(file, axes).part(sides), picked=picked)
             if _same(image, part, source.in_memory):
                 geometry = part.geometry.respaced(image.geometry.sizes, image.units)
@@ -146,19 +116,11 @@ class Repetition:
 
 def _same(shown: Image, stored: Image, in_memory: bool) -> bool:
     """A lazy layer is compared in its middle alone."""
-    if (shown.grid_shape, shown.dtype, len(shown.channels)) != (
-        stored.grid_shape,
-        stored.dtype,
-        len(stored.channels),
-    ):
+    if (shown.grid_shape, shown.dtype) != (stored.grid_shape, stored.dtype):
         return False
-    middle = [
-        slice(n // 2, min(n // 2 + _COMPARED_SIDE, n) if n > 256 else n // 2 + 1)
-        for n in shown.grid_shape
-    ]
+    middle = [slice(n // 2, n // 2 + (_COMPARED_SIDE if n > 256 else 1)) for n in shown.grid_shape]
     frames = range(shown.length("T")) if in_memory else [middle[0].start]
-    boxes = (
-        (slice(t, t + 1), *(whole(shown.grid_shape) if in_memory else middle)[1:]) for t in frames
-    )
+    space = (whole(shown.grid_shape) if in_memory else middle)[1:]
+    boxes = ((slice(t, t + 1), *space) for t in frames)
     pairs = ((evaluate(shown.read(box)), evaluate(stored.read(box))) for box in boxes)
     return all(np.array_equal(one.values, other.values, equal_nan=True) for one, other in pairs)

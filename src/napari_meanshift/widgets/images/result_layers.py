@@ -22,20 +22,14 @@ SLICED_KEY = "napari_meanshift_sliced"
 
 
 def layers_for(
-    source: LayerImage,
-    is_labels: bool,
-    levels: Sequence[Sliceable],
-    name: str,
-    **placing: Mapping[str, float],
+    source: LayerImage, is_labels: bool, levels: Sequence[Sliceable], name: str
 ) -> list[Layer]:
     if is_labels:
-        return [labels_layer(source, levels, name, **placing)]
-    return [*image_layers(source, levels, name, **placing)]
+        return [labels_layer(source, levels, name)]
+    return [*image_layers(source, levels, name)]
 
 
-def image_layers(
-    source: LayerImage, levels: Sequence[Sliceable], name: str, **placing: Mapping[str, float]
-) -> list[Image]:
+def image_layers(source: LayerImage, levels: Sequence[Sliceable], name: str) -> list[Image]:
     """A layer for each of the source's, which looks like it and hides it."""
     layers: list[Image] = []
     for channel, original in enumerate(source.layers):
@@ -50,15 +44,13 @@ def image_layers(
             gamma=original.gamma,
             blending="additive" if layers else "translucent",
             cache=False,
-            **placement_on(source, False, **placing),
+            **placement_on(source, False),
         )
         layer.contrast_limits_range = original.contrast_limits_range
         geometry = source.shown.geometry
         if len(source.layers) > 1:
-            geometry = replace(
-                geometry.with_axes(source.layer_axes),
-                channel_names=source.shown.channel_names[channel : channel + 1],
-            )
+            names = source.shown.channel_names[channel : channel + 1]
+            geometry = replace(geometry.with_axes(source.layer_axes), channel_names=names)
         note_geometry(layer, geometry)
         layers.append(layer)
     return layers
@@ -71,9 +63,7 @@ def channel_of(source: LayerImage, image: Sliceable, channel: int) -> Sliceable:
     return (image if isinstance(image, np.ndarray) else as_dask(image, source.shown.axes))[channel]
 
 
-def labels_layer(
-    source: LayerImage, levels: Sequence[Sliceable], name: str, **placing: Mapping[str, float]
-) -> Labels:
+def labels_layer(source: LayerImage, levels: Sequence[Sliceable], name: str) -> Labels:
     """`levels` have the source's `shown_label_axes`."""
     layer = Labels(
         list(levels) if len(levels) > 1 else levels[0],
@@ -83,7 +73,7 @@ def labels_layer(
         opacity=0.5,
         cache=False,
         metadata={SLICED_KEY: source.sliced},
-        **placement_on(source, True, **placing),
+        **placement_on(source, True),
     )
     note_geometry(layer, source.shown.geometry.of_labels().with_axes(source.shown_label_axes))
     return layer
@@ -103,13 +93,10 @@ def placement_on(
     if is_labels:
         step["C"] = source.shown.length("C")
         corner["C"] = (step["C"] - 1) / 2
-    axes, ndim = (
-        source.layer_axes[: layer.ndim],
-        len(source.shown_label_axes) if is_labels else None,
-    )
-    return placement_of(
-        layer, [corner.get(a, 0) for a in axes], [step.get(a, 1) for a in axes], ndim
-    )
+    axes = source.layer_axes[: layer.ndim]
+    ndim = len(source.shown_label_axes) if is_labels else None
+    steps = [step.get(letter, 1) for letter in axes]
+    return placement_of(layer, [corner.get(letter, 0) for letter in axes], steps, ndim)
 
 
 def recorded(layer: Layer, record: Record, source: LayerImage) -> Layer:

@@ -38,29 +38,22 @@ class SegmentWidget(ImagePanel):
         if parameters.grouping != "tree":
             return super().picture(view, excerpt, parameters, progress)
         around, inner = excerpt.around(view, SEGMENT.margin(parameters))
-        question, known, merge = (
-            (view, parameters.replace(merge=None)),
-            self._previewed,
-            parameters.merge,
-        )
+        question, merge = (view, parameters.replace(merge=None)), parameters.merge
+        known = self._previewed
         if known is None or known[0] != question or (merge is not None and merge < known[1].finest):
             known = self._previewed = question, grow_tree(around, parameters, Context(progress))
         tree = known[1]
-        labels, colours = (
-            as_shown(view, tree.result(merge), progress, inner),
-            region_colours(tree.lookup(merge), tree.sizes),
-        )
+        labels = as_shown(view, tree.result(merge), progress, inner)
         return Picture(
-            labels, around.shape == view.source.image.shape, {"merge": tree.merge}, colours
+            labels, {"merge": tree.merge}, region_colours(tree.lookup(merge), tree.sizes)
         )
 
     def compute(self, run: Run, context: Context) -> tuple[Record, object]:
         if run.parameters.grouping != "tree":
             return super().compute(run, context)
         tree = grow_tree(run.source.image, run.parameters, context)
-        pieces = keep(
-            tree.result(lookup=np.arange(len(tree.sizes))), run.source, SEGMENT.stage, context
-        )
+        unmerged = tree.result(lookup=np.arange(len(tree.sizes)))
+        pieces = keep(unmerged, run.source, SEGMENT.stage, context)
         cut = Cut.of(tree, pieces, tree.merge)
         return cut.record, cut
 

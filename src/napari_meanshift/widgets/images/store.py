@@ -1,7 +1,6 @@
 """Computing a result for a layer: into memory, or into a store that napari can slice at once."""
 
 import shutil
-from math import prod
 
 import zarr
 from zarr.storage import LocalStore
@@ -44,25 +43,21 @@ def keep(result: Result, source: LayerImage, stage: str, context: Context) -> li
     def level(number: int, grid: Grid) -> zarr.Array:
         """In chunks one slice thick, so that showing a slice decodes nothing else."""
         chunks = tuple(n[0] if a in "YXS" else 1 for n, a in zip(grid.chunks, axes, strict=True))
-        return zarr.create_array(
-            store, name=str(number), shape=grid.shape, chunks=chunks, dtype=image.dtype
-        )
+        name, dtype = str(number), image.dtype
+        return zarr.create_array(store, name=name, shape=grid.shape, chunks=chunks, dtype=dtype)
 
     coarser = list(reductions(image)) if is_pyramid or is_wide else []
     tile = [{"Y": 1024, "X": 1024, "S": 4}.get(letter, 1) for letter in axes]
-    return [
-        *store_levels(image, image.tile, level, Workspace(), stage, context.progress, coarser, tile)
-    ]
+    progress = context.progress
+    return [*store_levels(image, image.tile, level, Workspace(), stage, progress, coarser, tile)]
 
 
 def _new_store(image: Image, context: Context) -> LocalStore:
     workspace = Workspace.temporary(context.scratch)
     assert workspace.folder is not None
     compression = _LABEL_COMPRESSION if image.is_labels else _IMAGE_COMPRESSION
-    needed, free = (
-        prod(image.shape) * image.dtype.itemsize / compression,
-        shutil.disk_usage(workspace.folder).free,
-    )
+    needed = image.data.nbytes / compression
+    free = shutil.disk_usage(workspace.folder).free
     if needed > free:
         raise InputError(
             f"The result needs at least {needed / 1e9:,.0f} GB, and {workspace.folder.parent} has "

@@ -43,17 +43,15 @@ class View:
         if not self.level:
             return parameters
         kinds = {name: setting.quantity for name, setting in parameters.settings().items()}
-        lengths = {
-            k: max(v / self.coarseness, 1) for k, v in parameters if v and kinds[k] == "length"
-        }
+        scaled = [name for name in kinds if kinds[name] == "length"]
+        lengths = {k: max(v / self.coarseness, 1) for k, v in parameters if v and k in scaled}
         return parameters.replace(**lengths, **{k: None for k in kinds if kinds[k] == "pixels"})
 
     def with_margin(self, length: float) -> Box:
         """The box, grown through space by `length` pixels of the finest axis."""
         image = self.source.image
-        return grow(
-            self.box, [0, *(math.ceil(length / step) for step in image.steps)], image.grid_shape
-        )
+        margin = [math.ceil(length / step) for step in image.steps]
+        return grow(self.box, [0, *margin], image.grid_shape)
 
 
 def view_of(viewer: Viewer, source: LayerImage, coarser: dict[int, LayerImage]) -> View | None:
@@ -67,35 +65,28 @@ def view_of(viewer: Viewer, source: LayerImage, coarser: dict[int, LayerImage]) 
     factors = dict(zip(axes, layer.downsample_factors[level].tolist(), strict=False))
     if level:
         source = coarser.setdefault(level, _at_level(source, level, factors))
-    shown, point, seen = (
-        displayed_axes(viewer, layer),
-        current_slice(viewer, layer),
-        bounds_in_view(layer),
-    )
+    shown, point = displayed_axes(viewer, layer), current_slice(viewer, layer)
+    seen = bounds_in_view(layer)
     image, sides, corner, is_clipped = source.shown, {}, {}, False
     for letter in image.label_axes:
         axis, factor, first = axes.index(letter), factors[letter], image.corner[letter]
         if axis in shown:
             start, stop = math.floor(seen[0, axis] / factor), math.ceil(seen[1, axis] / factor)
         else:
-            start = min(
-                int(point[axis].start / factor), image.pixels.shape[image.axes.index(letter)] - 1
-            )
+            last = image.pixels.shape[image.axes.index(letter)] - 1
+            start = min(int(point[axis].start / factor), last)
             stop = start + 1
         start, stop = max(start, first), min(stop, first + image.length(letter))
         if start >= stop:
             return None
         is_clipped |= stop - start > LARGEST_SIDE
-        start, length = (
-            start + max(stop - start - LARGEST_SIDE, 0) // 2,
-            min(stop - start, LARGEST_SIDE),
-        )
+        length = min(stop - start, LARGEST_SIDE)
+        start += (stop - start - length) // 2
         sides[source.swapped(letter)] = slice(start - first, start - first + length)
         corner[letter] = (start + 0.5) * factor - 0.5 if axis in shown else point[axis].start
     step = {axes[axis]: factors[axes[axis]] for axis in shown}
-    return View(
-        source, tuple(sides.get(a, slice(0, 1)) for a in GRID_AXES), corner, step, level, is_clipped
-    )
+    box = tuple(sides.get(letter, slice(0, 1)) for letter in GRID_AXES)
+    return View(source, box, corner, step, level, is_clipped)
 
 
 def _at_level(source: LayerImage, level: int, factors: dict[str, float]) -> LayerImage:
@@ -105,17 +96,13 @@ def _at_level(source: LayerImage, level: int, factors: dict[str, float]) -> Laye
         raise InputError("Zoom in to preview: the further inputs have no coarser level.")
     geometry = image.geometry.with_axes(source.layer_axes).moved({}, factors)
     coarse = LayerImage.of(source.layers, geometry, level)
-    sides = {
-        a: slice(
-            min(int(side.start / factors[a]), coarse.shown.length(a) - 1),
-            math.ceil(side.stop / factors[a]),
-        )
-        for a, side in zip(image.axes, image.box, strict=True)
-        if a in image.label_axes
-    }
-    return replace(
-        coarse, shown=replace(coarse.shown.part(sides), picked=image.picked), sliced=source.sliced
-    )
+    sides = {}
+    for letter in image.label_axes:
+        side, factor = image.sides[letter], factors[letter]
+        start = min(int(side.start / factor), coarse.shown.length(letter) - 1)
+        sides[letter] = slice(start, math.ceil(side.stop / factor))
+    shown = replace(coarse.shown.part(sides), picked=image.picked)
+    return replace(coarse, shown=shown, sliced=source.sliced)
 
 
 class _Held:
@@ -129,11 +116,9 @@ class _Held:
         return overlap(box, self._box) == box
 
     def __getitem__(self, box: Box) -> Pixels:
-        return (
-            self._pixels[within(box, self._box)]
-            if self.holds(box)
-            else np.asarray(self._array[box])
-        )
+        if self.holds(box):
+            return self._pixels[within(box, self._box)]
+        return np.asarray(self._array[box])
 
 
 class Excerpt:

@@ -58,9 +58,8 @@ class Form(Generic[P]):
         """Show these in the empty fields, and "auto" in the others that are empty."""
         for name, control in self.controls.items():
             if isinstance(control, Number):
-                control.show_estimate(
-                    estimates.get(name) if control.value is None else control.estimate
-                )
+                is_empty = control.value is None
+                control.show_estimate(estimates.get(name) if is_empty else control.estimate)
         self._show_lengths()
 
     def forget_estimates(self, but_scales: bool) -> None:

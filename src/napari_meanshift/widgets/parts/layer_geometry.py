@@ -74,12 +74,11 @@ def geometry_of(layer: Layer, axes: str = "", is_movie: bool = False) -> Geometr
     known, shown = known.renamed(axes), _shown(layer, axes)
     if known.spacing and not shown.units and shown.spacing in (None, known.spacing):
         shown = shown.respaced(known.spacing, known.units)
-    return replace(
-        shown, time_step=shown.time_step or known.time_step, channel_names=known.channel_names
-    )
+    time_step = shown.time_step or known.time_step
+    return replace(shown, time_step=time_step, channel_names=known.channel_names)
 
 
-def layer_keywords(geometry: Geometry) -> Keywords:
+def layer_keywords(geometry: Geometry, shape: tuple[int, ...]) -> Keywords:
     """What shows an array at its true scale and place. Time is counted in frames."""
     axes = geometry.axes.replace("S", "")
     matrix, spatial = np.eye(len(axes) + 1), [i for i, a in enumerate(axes) if a in SPACE]
@@ -89,6 +88,7 @@ def layer_keywords(geometry: Geometry) -> Keywords:
         matrix[np.ix_(spatial, spatial)] = geometry.direction
         keywords = {"affine": matrix}
     return keywords | {
+        "metadata": {GEOMETRY_KEY: GeometryNote(geometry, shape)},
         "axis_labels": tuple(axes.lower()),
         "scale": [geometry.pixel_size(a) if a in SPACE else 1.0 for a in axes],
         "units": [geometry.units if a in SPACE else None for a in axes],
@@ -109,20 +109,16 @@ def _shown(layer: Layer, axes: str) -> Geometry:
     direction = tuple(map(tuple, (steps / sizes).round(12).tolist()))
     is_straight = np.array_equal(direction, np.eye(len(spatial)))
     spacing = tuple(size if is_straight else float(f"{size:.12g}") for size in sizes.tolist())
-    geometry = Geometry(
-        axes,
-        spacing if unit_name(unit) or set(spacing) != {1} else None,
-        unit_name(unit),
-        tuple(matrix[spatial, -1].tolist()) if matrix[spatial, -1].any() else None,
-        None if is_straight else direction,
-    )
+    origin = tuple(matrix[spatial, -1].tolist()) if matrix[spatial, -1].any() else None
+    geometry = Geometry(axes, None, unit_name(unit), origin, None if is_straight else direction)
+    if geometry.units or set(spacing) != {1}:
+        geometry = replace(geometry, spacing=spacing)
     if (time := axes.find("T")) < 0:
         return geometry
     step = matrix[time, time] * layer.units[time]
     seconds = float(abs(step.m_as("second"))) if step.is_compatible_with("second") else None
-    return replace(
-        geometry, first_frame=round(matrix[time, -1] / (matrix[time, time] or 1)), time_step=seconds
-    )
+    first_frame = round(matrix[time, -1] / (matrix[time, time] or 1))
+    return replace(geometry, first_frame=first_frame, time_step=seconds)
 
 
 def _fitted(note: GeometryNote, shape: tuple[int, ...], is_colour: bool) -> Geometry | None:
@@ -130,11 +126,8 @@ def _fitted(note: GeometryNote, shape: tuple[int, ...], is_colour: bool) -> Geom
     lengths = list(zip(note.geometry.axes, note.shape, strict=True))
     for kept in (lengths, [x for x in lengths if x[1] > 1], [x for x in lengths if x[0] != "C"]):
         axes = "".join(letter for letter, _ in kept)
-        if (
-            tuple(n for _, n in kept) == shape
-            and "Q" not in axes
-            and axes.endswith("S") == is_colour
-        ):
+        is_named = "Q" not in axes and axes.endswith("S") == is_colour
+        if is_named and tuple(length for _, length in kept) == shape:
             return note.geometry.with_axes(axes)
     return None
 

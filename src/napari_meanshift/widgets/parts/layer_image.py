@@ -15,6 +15,7 @@ from napari_meanshift.core.arrays import Pixels, Sliceable
 from napari_meanshift.core.boxes import Box
 from napari_meanshift.core.geometry import Geometry
 from napari_meanshift.core.image import Image, as_dask
+from napari_meanshift.core.record import RECORD_KEY
 from napari_meanshift.widgets.parts.layer_geometry import file_of, geometry_of
 from napari_meanshift.widgets.parts.placing import full_data
 
@@ -38,26 +39,19 @@ class LayerImage:
         in_memory = all(type(array) is np.ndarray for array in arrays)
         pixels = readable(arrays[0], geometry.axes)
         if len(layers) > 1:
-            pixels = (
-                _Channels(arrays)
-                if in_memory
-                else da.stack([as_dask(x, geometry.axes) for x in arrays])
-            )
+            lazy = (as_dask(array, geometry.axes) for array in arrays)
+            pixels = _Channels(arrays) if in_memory else da.stack(list(lazy))
             names = tuple(_channel_name(layer, geometry.axes) for layer in layers)
             geometry = replace(geometry, axes="C" + geometry.axes, channel_names=names)
         image, file = Image.of(Image.whole(pixels, geometry)), file_of(layers[0])
-        return cls(
-            tuple(layers),
-            replace(image, path=file.path, scene=file.scene) if file else image,
-            in_memory,
-        )
+        image = replace(image, path=file.path, scene=file.scene) if file else image
+        return cls(tuple(layers), image, in_memory)
 
     @cached_property
     def image(self) -> Image:
         """As an operation is to see it: slices that are kept apart are its frames."""
-        return (
-            self.shown if self.sliced == "T" else self.shown.renamed(self.swapped(self.shown.axes))
-        )
+        axes = self.swapped(self.shown.axes)
+        return self.shown if self.sliced == "T" else self.shown.renamed(axes)
 
     @property
     def layer_axes(self) -> str:
@@ -84,7 +78,10 @@ def readable(array: Sliceable, axes: str) -> Sliceable:
 
 
 def image_of(layer: ImageLayer | Labels, geometry: Geometry) -> Image:
-    return Image.whole(readable(full_data(layer), geometry.axes), geometry)
+    image = Image.whole(readable(full_data(layer), geometry.axes), geometry)
+    return replace(
+        image, is_labels=isinstance(layer, Labels), record=layer.metadata.get(RECORD_KEY)
+    )
 
 
 def _channel_name(layer: ImageLayer, axes: str) -> str:
@@ -97,10 +94,8 @@ class _Channels:
 
     def __init__(self, arrays: Sequence[Sliceable]) -> None:
         self._arrays = arrays
-        self.shape, self.dtype = (
-            (len(arrays), *arrays[0].shape),
-            np.result_type(*(array.dtype for array in arrays)),
-        )
+        self.shape = (len(arrays), *arrays[0].shape)
+        self.dtype = np.result_type(*(array.dtype for array in arrays))
 
     def __getitem__(self, box: Box) -> Pixels:
         return np.stack([array[box[1:]] for array in self._arrays[box[0]]], dtype=self.dtype)

@@ -198,10 +198,15 @@ class _CloseWatcher(QObject):
 
     def __init__(self, panel: Panel) -> None:
         super().__init__(panel.native)
-        # Weak, as Qt also calls here while the garbage collector is taking a panel apart.
-        self._panel = reference = weakref.ref(panel)
+        # A worker's garbage collection may take a panel apart before Qt deletes it. A lambda
+        # would then be called in pieces, where a method of ours is dropped.
+        self._panel = weakref.ref(panel)
         panel.native.installEventFilter(self)
-        panel.native.destroyed.connect(lambda: _shut_down(reference()))
+        panel.native.destroyed.connect(self._shut_down)
+
+    def _shut_down(self) -> None:
+        if (panel := self._panel()) is not None:
+            panel.shut_down()
 
     def eventFilter(self, watched: QObject | None, event: QEvent | None) -> bool:
         if watched is None or event is None:
@@ -213,8 +218,3 @@ class _CloseWatcher(QObject):
                 panel.shut_down()
                 panel.undocked.emit()
         return False
-
-
-def _shut_down(panel: Panel | None) -> None:
-    if panel is not None:
-        panel.shut_down()

@@ -21,9 +21,8 @@ class VoxelSize(LineEdit):
 
     def display(self, geometry: Geometry | None) -> None:
         sizes = ", ".join(f"{size:.6g}" for size in geometry.sizes) if geometry else ""
-        self._shown = (
-            geometry and f"{sizes} {UNITS[geometry.units].symbol if geometry.units else 'px'}"
-        ) or ""
+        unit = UNITS[geometry.units].symbol if geometry and geometry.units else "px"
+        self._shown = sizes and f"{sizes} {unit}"
         with self.changed.blocked():
             self.value = self._shown
 

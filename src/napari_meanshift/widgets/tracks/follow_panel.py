@@ -63,10 +63,8 @@ class FollowWidget(Panel):
         self.save_button = self.file_button(
             "Save CSV…", "Save the latest tracks.", self.save, "tracks.csv"
         )
-        self.body.extend(
-            [*map(labelled, (self.movie, self.seeds, self.voxel_size)), self.form.basic]
-        )
-        self.body.extend([self.form.advanced, self.run_button, self.save_button])
+        self.body.extend([*map(labelled, (self.movie, self.seeds, self.voxel_size))])
+        self.body.extend([self.form.basic, self.form.advanced, self.run_button, self.save_button])
         self.save_button.hide()
         self.movie.changed.connect(self._describe_movie)
         self.axes.changed.connect(self._describe_movie)
@@ -91,17 +89,13 @@ class FollowWidget(Panel):
 
         def work(progress: Progress) -> pd.DataFrame:
             points, radius = find_points(progress)
-            return follow_points(
-                image, points, progress=progress, **dict(parameters.filled(radius=radius))
-            )
+            settings = dict(parameters.filled(radius=radius))
+            return follow_points(image, points, progress=progress, **settings)
 
         def done(tracks: pd.DataFrame) -> None:
             record, name = tracks.attrs[RECORD_KEY], f"{movie.name} tracks"
-            self.viewer.add_layer(
-                tracks_layer(
-                    tracks, name=name, movie=movie, geometry=geometry, metadata={RECORD_KEY: record}
-                )
-            )
+            layer = tracks_layer(tracks, name, movie, geometry, metadata={RECORD_KEY: record})
+            self.viewer.add_layer(layer)
             self.tracks = tracks
             self.form.show_estimates(record["parameters"])
             self.save_button.show()
@@ -139,9 +133,8 @@ class FollowWidget(Panel):
         names = "".join(point_columns(axes)).upper()
 
         def placed(coordinates: Doubles) -> Doubles:
-            points = (origin + coordinates @ (ends - origin))[
-                :, [axes.index(letter) for letter in names]
-            ]
+            columns = [axes.index(letter) for letter in names]
+            points = (origin + coordinates @ (ends - origin))[:, columns]
             points[:, 0] = points[:, 0].round()
             return points
 

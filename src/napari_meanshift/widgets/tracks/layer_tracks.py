@@ -48,9 +48,8 @@ def tracks_of(layer: Tracks | Points, id_feature: str | None) -> LayerTracks:
             f"The points of {layer.name!r} have no track ids: choose the feature that holds them, "
             "or link the points into tracks first."
         )
-    coordinates = dict(
-        zip(geometry.axes.lower(), np.array(layer.data)[:, -layer.ndim :].T, strict=True)
-    )
+    columns = np.array(layer.data)[:, -layer.ndim :].T
+    coordinates = dict(zip(geometry.axes.lower(), columns, strict=True))
     coordinates.pop("c", None)
     table = pd.DataFrame({"track_id": whole_if_possible(ids), **coordinates})
     table = table.join(features.drop(columns=["track_id", *"tzyx", ORIGINAL_ID], errors="ignore"))

@@ -17,7 +17,6 @@ ORIGINAL_ID = "original_track_id"
 
 def tracks_layer(
     table: pd.DataFrame,
-    *,
     name: str,
     movie: Layer | None = None,
     geometry: Geometry | None = None,
@@ -42,13 +41,8 @@ def tracks_layer(
     coordinates = [table.get(axis.lower(), np.zeros(len(table))) for axis in layer_axes]
     features = table.drop(columns=["track_id", *own_axes.lower()]).reset_index(drop=True)
     features[ORIGINAL_ID] = table["track_id"].to_numpy()
-    layer = Tracks(
-        np.column_stack([numbers, *coordinates]),
-        name=name,
-        features=features,
-        graph=_graph(table, ids),
-        **{**placement, **style},
-    )
+    data, graph = np.column_stack([numbers, *coordinates]), _graph(table, ids)
+    layer = Tracks(data, name=name, features=features, graph=graph, **{**placement, **style})
     if geometry:
         note_geometry(layer, geometry)
     return layer
@@ -73,9 +67,7 @@ def _place_on(
     placement, geometry = placement_of(movie, ndim=len(layer_axes)), geometry.with_axes(layer_axes)
     if pixel_size is not None:
         steps = {axis: 1 / size for axis, size in zip(own_axes[1:], pixel_size, strict=True)}
-        placement["scale"] = placement["scale"] * np.array(
-            [steps.get(axis, 1) for axis in layer_axes]
-        )
+        placement["scale"] = placement["scale"] * [steps.get(axis, 1) for axis in layer_axes]
         geometry = geometry.moved({}, steps)
     return geometry, placement
 

@@ -71,9 +71,7 @@ class LoadTracksWidget(Panel):
         else:
             geometry = geometry_of(movie, self.axes.value, is_movie=True)
             size = self._pixel_size(table, unit, movie, geometry)
-            layer = tracks_layer(
-                table, name=path.stem, movie=movie, geometry=geometry, pixel_size=size
-            )
+            layer = tracks_layer(table, path.stem, movie, geometry, size)
         self.viewer.add_layer(layer)
         skipped = table.attrs["skipped_rows"]
         self.status.say(

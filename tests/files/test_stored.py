@@ -1,0 +1,70 @@
+"""What version 0.1.0 stored opens whole, and its parameters repeat it."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_array_equal
+
+import napari_meanshift as ms
+
+STORED = Path(__file__).with_name("stored-0.1.0")
+IMAGES = {
+    # The name: its operation, axes, origin, first frame and time step, and how to repeat it.
+    "filtered.ome.tif": ("filter", "TCYX", (5, 10), 1, 30, "filter --crop t=1:2,y=10:110,x=20:120"),
+    "objects.ome.tif": ("segment_objects", "TYX", None, 0, 30, "objects"),
+    "regions.zarr": ("segment", "TYX", None, 0, 30, "segment --crop t=0:1"),
+    "python_out.zarr": ("segment", "TYX", None, 0, None, "segment --crop t=0:1"),
+}
+
+
+@pytest.fixture(autouse=True)
+def stored(tmp_path):
+    shutil.copytree(STORED, tmp_path, dirs_exist_ok=True)
+
+
+@pytest.mark.parametrize("name", IMAGES)
+def test_an_image_opens_with_its_geometry_and_record(name):
+    image, (operation, *placing, _) = ms.open_image(STORED / name), IMAGES[name]
+    assert [image.axes, image.origin, image.first_frame, image.time_step] == placing
+    assert (image.spacing, image.units) == ((0.5, 0.5), "micrometer")
+    assert (image.record["operation"], image.record["version"]) == (operation, "0.1.0")
+    assert image.is_labels == (operation != "filter")
+    assert image.channel_names == (None if image.is_labels else ("DAPI", "GFP"))
+
+
+@pytest.mark.parametrize("name", IMAGES)
+def test_params_repeats_an_image(cli, name):
+    cli(f"{IMAGES[name][-1]} input.ome.tif -o again.tif --channels DAPI --params {name}")
+    again, stored = ms.open_image("again.tif"), ms.open_image(name)
+    assert_array_equal(again.data, stored.data)
+    assert stored.record["parameters"].items() <= again.record["parameters"].items()
+
+
+@pytest.mark.parametrize(
+    "params", ["objects.csv", "objects_counts.csv.json", "objects_classes.csv"]
+)
+def test_params_and_classes_repeat_the_tables(cli, params):
+    further = "--table again.csv --apply-classes classes.json"
+    cli(f"objects input.ome.tif -o again.tif --channels DAPI --params {params} {further}")
+    for ending in ("", "_counts", "_classes"):
+        again, stored = (pd.read_csv(f"{stem}{ending}.csv") for stem in ("again", "objects"))
+        pd.testing.assert_frame_equal(again[stored.columns], stored)
+
+
+def test_stored_labels_are_measured_as_they_were_made(cli):
+    cli("measure regions.zarr input.ome.tif -o regions.csv")
+    assert pd.read_csv("regions.csv")["area"].sum() == 75 * 75
+
+
+def test_params_repeats_the_tracks_and_their_groups(cli):
+    cli("follow input.ome.tif --points objects.ome.tif --channels 0 --params tracks.csv -o t.csv")
+    np.testing.assert_allclose(pd.read_csv("t.csv"), pd.read_csv("tracks.csv"), atol=1e-3)
+    cli("cluster-tracks input_tracks.csv --params clusters.csv.json -o c.csv")
+    pd.testing.assert_frame_equal(pd.read_csv("c.csv"), pd.read_csv("clusters.csv"), atol=1e-3)
+    for new, old in (("t.csv.json", "tracks.csv.json"), ("c.csv.json", "clusters.csv.json")):
+        new, old = (json.loads(Path(name).read_text())["parameters"] for name in (new, old))
+        assert new == old
