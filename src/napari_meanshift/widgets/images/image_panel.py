@@ -74,7 +74,8 @@ class ImagePanel(OperationPanel):
         self.preview.switch.value = False
 
         def compute(progress: Progress) -> tuple[Record, object]:
-            rehearse()
+            if self.operation.gives_labels:
+                rehearse()
             return self.compute(asked, Context(progress, scratch=folder))
 
         def finish(record: Record, outcome: object) -> None:

@@ -18,7 +18,6 @@ from napari_meanshift.widgets.images.operation_panel import OperationPanel
 from napari_meanshift.widgets.images.result_layers import (
     add_quietly,
     placement_on,
-    rehearse,
     remove,
 )
 from napari_meanshift.widgets.parts.layer_image import LayerImage
@@ -80,7 +79,6 @@ class Inspector:
         on_grid = [pixel.get(source.swapped(letter), 0) for letter in GRID_AXES]
 
         def work(progress: Progress) -> Inspection:
-            rehearse()
             pinned = self._panel.with_scales(source, parameters, progress)
             return inspect_pixel(source.image, pinned, on_grid, progress)
 

@@ -105,7 +105,8 @@ class Preview:
         panel, excerpt = self._panel, self._excerpt
 
         def work(progress: Progress) -> tuple[Parameters, Picture]:
-            rehearse()
+            if panel.operation.gives_labels:
+                rehearse()
             pinned = panel.with_scales(source, parameters, progress)
             return pinned, panel.picture(view, excerpt, view.scaled(pinned), progress)
 

@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 from napari.layers import Image, Labels, Layer
+from napari.utils.colormaps import CyclicLabelColormap
 from napari.viewer import Viewer
 from qtpy.QtCore import QTimer
 
@@ -132,5 +133,9 @@ def mark_corrected(layer: Labels) -> None:
 
 @cache
 def rehearse() -> None:
-    """Have a worker do the importing and compiling that napari does for its first Labels layer."""
-    Labels(np.zeros((2, 2), np.uint32), colormap=label_colours())
+    """Have a worker do the compiling that napari does for its first Labels layers.
+
+    It has one kernel for up to 255 colours, and another for more.
+    """
+    for count in (2, 256):
+        Labels(np.zeros((2, 2), np.uint32), colormap=CyclicLabelColormap(np.ones((count + 1, 4))))
