@@ -133,6 +133,8 @@ def test_a_typed_voxel_size_reaches_every_result(viewer, dock, press, qtbot, sta
         assert (result.spacing, result.units) == ((800, 400, 400), "nanometer")
     CliRunner().invoke(app, "measure a.tif stack.tif -o a.csv", catch_exceptions=False)
     assert_allclose(pd.read_csv("a.csv")["area"], labels.features["area"])
+    panel.inputs.voxel_size.value = ""
+    assert panel.inputs.source().image.spacing == (1.6, 0.4, 0.4)
 
 
 @pytest.mark.parametrize("has_time", [True, False])

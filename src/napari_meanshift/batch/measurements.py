@@ -109,7 +109,7 @@ class Measurements:
             for each in self._measured:
                 of_rows = classes.assign(each.table)
                 paint = partial(each.labelled.classes, each.table, of_rows, fitted=classes)
-                self._paint(each, self._measures.classes, paint, classes.model_dump(mode="json"))
+                self._paint(each, self._measures.classes, paint, _contents(classes))
 
     def _classes(self, table: pd.DataFrame) -> RegionClasses | None:
         from napari_meanshift.measure.class_api import fit_classes  # scikit-learn is slow to load.
@@ -122,7 +122,11 @@ class Measurements:
             table, asked.n_classes, bandwidth=asked.class_bandwidth
         )
         path = asked.save_classes
-        if path and (overwrite or not path.exists() or RegionClasses.load(path) != classes):
+        if path and (
+            overwrite
+            or not path.exists()
+            or _contents(RegionClasses.load(path)) != _contents(classes)
+        ):
             classes.save(path, overwrite)
         return classes
 
@@ -145,3 +149,8 @@ class Measurements:
         images = [record["source"] | {"parameters": record["parameters"]} for record in records]
         first = self._measured[0].labelled.labels.record or records[0]
         return first | {"parameters": shared, "source": {"images": images}}
+
+
+def _contents(classes: RegionClasses) -> Record:
+    """Under one version, so that an upgrade does not make finished results look like others."""
+    return classes.model_dump(mode="json") | {"version": "0.1.0"}

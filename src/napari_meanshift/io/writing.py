@@ -73,8 +73,8 @@ def write_image(
     image = Image.unchecked(array, "array")
     if is_labels is None:
         is_wide = image.dtype.kind in "iu" and image.dtype.itemsize >= 4
-        is_labels = image.is_labels if isinstance(array, Image) else is_wide
-        is_labels = like.is_labels if like and like.dtype == image.dtype else is_labels
+        guess = like.is_labels if like and like.dtype == image.dtype else is_wide
+        is_labels = image.is_labels if isinstance(array, Image) else guess
     if like is not None:
         image = _placed_like(image, like)
     elif is_labels and not isinstance(array, Image):

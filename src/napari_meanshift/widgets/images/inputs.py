@@ -44,7 +44,7 @@ class Inputs:
             label="Axes",
             tooltip="A letter for each axis: Z, Y, X space; T time; C channels; S colour.",
         )
-        self.voxel_size = VoxelSize()
+        self.voxel_size = VoxelSize(self.image)
         self.channel = ComboBox(
             choices=self._channel_choices, label="Channel", tooltip="Use all channels, or one."
         )
@@ -111,7 +111,7 @@ class Inputs:
         layer = self.image.value
         if layer is None:
             raise InputError("There is no image layer: open an image first.")
-        geometry = self.voxel_size.apply(layer, geometry_of(layer, self.axes.value))
+        geometry = self.voxel_size.checked(geometry_of(layer, self.axes.value))
         for other in others:
             if set(geometry.axes) & set(CHANNEL_AXES):
                 raise InputError(f"{layer.name!r} has channels of its own, so it takes no more.")

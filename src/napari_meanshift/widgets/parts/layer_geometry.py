@@ -21,6 +21,8 @@ from napari_meanshift.widgets.parts.placing import Keywords, full_data, transfor
 
 GEOMETRY_KEY, FILE_KEY = "napari_meanshift_geometry", "napari_meanshift_file"
 """In a layer's metadata: its `GeometryNote`, and its `LayerFile`."""
+TYPED_KEY = "napari_meanshift_voxel_size"
+"""In a layer's metadata: the voxel size that the user typed for it."""
 
 _LETTERS = {letter.lower(): letter for letter in "TCZYX"}
 _LETTERS |= {"time": "T", "frame": "T", "channel": "C", "channels": "C"}
@@ -54,6 +56,13 @@ def file_of(layer: Layer) -> LayerFile | None:
 
 def geometry_of(layer: Layer, axes: str = "", is_movie: bool = False) -> Geometry:
     """With the `axes` given, or those that are noted, labelled, in the layer's file, or guessed."""
+    geometry = _own_geometry(layer, axes, is_movie)
+    with suppress(InputError):  # Nothing was typed, or the field says what is wrong with it.
+        geometry = geometry.respaced(layer.metadata.get(TYPED_KEY, ""))
+    return geometry
+
+
+def _own_geometry(layer: Layer, axes: str, is_movie: bool) -> Geometry:
     shape, is_colour = _shape(layer), bool(getattr(layer, "rgb", False))
     note = layer.metadata.get(GEOMETRY_KEY) or _note_from_file(layer)
     known = note and _fitted(note, shape, is_colour)

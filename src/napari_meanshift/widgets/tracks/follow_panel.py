@@ -56,7 +56,7 @@ class FollowWidget(Panel):
         self.axes = LineEdit(
             label="Axes", tooltip="A letter for each of the movie's axes, such as TYX or TCYX."
         )
-        self.voxel_size = VoxelSize()
+        self.voxel_size = VoxelSize(self.movie)
         self.form = Form(FollowParameters)
         self.form.advanced.content.append(labelled(self.axes))
         self.run_button = self.button("Follow", "Follow each target to its end.", self.follow)
@@ -74,7 +74,7 @@ class FollowWidget(Panel):
         movie, seeds = self.movie.value, self.seeds.value
         if movie is None:
             raise InputError("Open a movie first.")
-        geometry = self.voxel_size.apply(movie, self._geometry())
+        geometry = self.voxel_size.checked(self._geometry())
         image, axes = checked_movie(image_of(movie, geometry)), geometry.axes
         if seeds is None:
             raise InputError("Add a Points or Labels layer that marks the targets first.")

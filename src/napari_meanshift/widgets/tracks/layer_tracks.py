@@ -10,7 +10,7 @@ from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.geometry import Geometry
 from napari_meanshift.io.tracks_lineage import with_parents
 from napari_meanshift.io.tracks_table import frames_of, whole_if_possible
-from napari_meanshift.widgets.parts.layer_geometry import geometry_of
+from napari_meanshift.widgets.parts.layer_geometry import GEOMETRY_KEY, geometry_of
 from napari_meanshift.widgets.tracks.layers import ORIGINAL_ID
 
 
@@ -37,7 +37,8 @@ def tracks_of(layer: Tracks | Points, id_feature: str | None) -> LayerTracks:
         )
     if not len(layer.data):
         raise InputError(f"The layer {layer.name!r} is empty.")
-    geometry = geometry_of(layer, is_movie=True)
+    usual = "" if GEOMETRY_KEY in layer.metadata else "TZYX" if layer.ndim == 4 else "TYX"
+    geometry = geometry_of(layer, usual)
     features = layer.features.reset_index(drop=True)
     if isinstance(layer, Tracks):
         ids = features.get(ORIGINAL_ID, pd.Series(layer.data[:, 0]))
