@@ -78,6 +78,7 @@ class Measuring:
         self.fold = Fold("Measure", rows, "Tables, mean colours and classes.")
         panel.result_added.connect(self._pick)
         panel.inputs.changed.connect(self._offer)
+        panel.inputs.image.changed.connect(lambda: setattr(self.others, "value", []))
         for event in ("inserted", "removed", "renamed"):
             panel.listen(getattr(panel.viewer.layers.events, event), self._offer)
         self._offer()
