@@ -41,7 +41,7 @@ contributions:
       python_name: napari_meanshift.widgets.tracks.load_panel:LoadTracksWidget
     - id: napari-meanshift.sample_moving_groups
       title: Tracks of three moving groups
-      python_name: napari_meanshift.widgets.tracks.sample_tracks:moving_groups
+      python_name: napari_meanshift.widgets.sample_layers:moving_groups
 
   widgets:
     - {command: napari-meanshift.filter, display_name: Filter}

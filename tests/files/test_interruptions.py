@@ -140,4 +140,4 @@ def test_limits_come_from_a_cgroup_above_the_process(tmp_path, monkeypatch):
         (tmp_path / name).write_text(f"{text}\n")
     monkeypatch.setattr(resources, "CGROUP_ROOT", tmp_path)
     monkeypatch.setattr(resources, "OWN_CGROUPS", tmp_path / "own")
-    assert (resources.usable_cpus(), resources.usable_memory()) == (1, 123_000_000)
+    assert (resources.usable_cpus.__wrapped__(), resources.usable_memory()) == (1, 123_000_000)

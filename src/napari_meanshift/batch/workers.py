@@ -15,7 +15,7 @@ from napari_meanshift.batch.settings import parse_value
 from napari_meanshift.core.errors import InputError, explain
 from napari_meanshift.core.operation import Context
 from napari_meanshift.core.progress import Progress
-from napari_meanshift.tiling.resources import usable_cpus
+from napari_meanshift.tiling.resources import thread_count
 
 log = logging.getLogger(__name__)
 
@@ -57,7 +57,7 @@ def started(execution: Execution, progress: Progress) -> Iterator[Workers]:
     if execution.workers is not None and execution.scheduler is not None:
         raise InputError("Give --workers or --scheduler, not both: a cluster has its own workers.")
     chunks: Any = execution.chunks and parse_value(execution.chunks)
-    count = execution.workers or dask.config.get("num_workers", None) or usable_cpus()
+    count = execution.workers or thread_count()
     context = Context(progress, chunks, is_attended=False)
     with dask.config.set(num_workers=count):
         if execution.scheduler is None:

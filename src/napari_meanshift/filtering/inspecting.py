@@ -56,10 +56,9 @@ def inspect_pixel(
     mode = tuple(slice(round(at), round(at) + 1) for at in positions[-1])
     box = grow(mode, [ceil((LEASH + 1) * radius) for radius in radii], image.grid_shape[1:])
     progress("inspecting", 0, 1)
-    pixels, modes, places = (
-        np.moveaxis(part, 0, -1)
-        for part in modes_in_box(image, parameters, (slice(pixel[0], pixel[0] + 1), *box))
-    )
+    search, in_frame = search_of(image, parameters), (slice(pixel[0], pixel[0] + 1), *box)
+    patch = evaluate(read_with_halo(image, in_frame, search.halo))
+    pixels, modes, places = (np.moveaxis(part, 0, -1) for part in _modes(patch, search, in_frame))
     apart = np.square((places - positions[-1]) / radii).sum(axis=-1)
     apart += np.square((modes - values[-1]) / range_radii).sum(axis=-1)
     grid, seen = np.moveaxis(np.mgrid[box], 0, -1), np.zeros(apart.shape, bool)
@@ -77,17 +76,6 @@ def inspect_pixel(
         parameters.window,
         image.is_colour,
     )
-
-
-def modes_in_box(
-    image: Image, parameters: FilterParameters, box: Box
-) -> tuple[Reals, Reals, Reals]:
-    """The pixels' values, their modes' values, and their modes' positions.
-
-    Each has its channels or axes first and then (Z, Y, X), and is NaN where excluded.
-    """
-    search = search_of(image, parameters)
-    return _modes(evaluate(read_with_halo(image, box, search.halo)), search, box)
 
 
 def trace_path(
@@ -109,6 +97,7 @@ def trace_path(
 
 
 def _modes(patch: Patch, search: Search, box: Box) -> tuple[Reals, Reals, Reals]:
+    """The pixels' values, their modes' values, and those modes' positions; NaN where excluded."""
     usable, own, space = patch.usable(), within(box, patch.box)[1:], search.space
     shifts = search.shifts(patch.values, usable, patch.box[1:], box[1:], positions=True)
     values = patch.values[:, *own]

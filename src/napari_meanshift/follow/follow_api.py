@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-import dask
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -22,7 +21,7 @@ from napari_meanshift.follow.follow_parameters import FollowParameters
 from napari_meanshift.follow.follower import Follower
 from napari_meanshift.follow.track_builder import TableBuilder
 from napari_meanshift.tiling.neighbourhoods import read_around
-from napari_meanshift.tiling.resources import usable_cpus
+from napari_meanshift.tiling.resources import thread_count
 
 
 def follow_points(
@@ -92,7 +91,7 @@ def follow_points(
         image.steps,
         **dict(parameters),
         convert=partial(_to_luv, image.dtype) if image.is_colour else None,
-        workers=dask.config.get("num_workers", None) or usable_cpus(),
+        workers=thread_count(),
     )
     ellipse_dimensions = (3 if image.length("Z") > 1 else 2) if parameters.adapt_size else None
     names = point_columns(image.axes)[1:]

@@ -19,9 +19,7 @@ _FRAMES_TOGETHER = 3
 
 
 def own_rows(
-    lengths: Indices,
-    first_frames: Indices,
-    places: Callable[[Indices], Doubles],
+    lengths: Indices, first_frames: Indices, places: Callable[[Indices], Doubles]
 ) -> Indices:
     """How many rows of each track to keep, in a table sorted by track and frame.
 

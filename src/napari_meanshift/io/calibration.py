@@ -14,11 +14,7 @@ _SECONDS = {"ms": 1e-3, "millisecond": 1e-3, "s": 1, "sec": 1, "second": 1}
 _SECONDS |= {"min": 60, "minute": 60, "h": 3600, "hr": 3600, "hour": 3600}
 
 
-def calibrated(
-    axes: str,
-    sizes: Lengths,
-    positions: Lengths | None = None,
-) -> Geometry:
+def calibrated(axes: str, sizes: Lengths, positions: Lengths | None = None) -> Geometry:
     """From a file's (length, unit) along each axis, brought to the unit of X.
 
     A size that is missing or not positive is taken to be the finest of the others.

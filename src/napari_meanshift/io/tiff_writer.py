@@ -11,10 +11,8 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-import dask
 import numpy as np
 import tifffile
-from dask.system import CPU_COUNT
 
 from napari_meanshift import __version__
 from napari_meanshift.core.arrays import Pixels
@@ -26,6 +24,7 @@ from napari_meanshift.core.units import UNITS, convert
 from napari_meanshift.io.annotation import annotation_of
 from napari_meanshift.io.storage_tiles import in_order, stored_dtype, tile_for
 from napari_meanshift.tiling.pyramid import reductions, store_levels
+from napari_meanshift.tiling.resources import thread_count
 from napari_meanshift.tiling.workspace import TileStore, Workspace
 
 AXES = "TCZYXS"
@@ -102,7 +101,7 @@ def _stream(
                 compression="zlib" if image.is_labels else None,
                 compressionargs={"level": 1},
                 software=f"napari-meanshift {__version__}",
-                maxworkers=dask.config.get("num_workers", None) or CPU_COUNT,
+                maxworkers=thread_count(),
                 buffersize=2**24,
                 **_resolution(image.geometry, 2**number),
                 **(later if number else first),

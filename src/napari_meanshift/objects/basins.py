@@ -73,12 +73,7 @@ def _saddles(labels: Ids, density: Singles) -> tuple[Ids, Ids, Singles]:
 
 @kernel
 def _prune(
-    first: Ids,
-    second: Ids,
-    heights: Singles,
-    peaks: Singles,
-    sizes: Doubles,
-    split: float,
+    first: Ids, second: Ids, heights: Singles, peaks: Singles, sizes: Doubles, split: float
 ) -> Ids:
     """Each basin's object. A basin joins one with a higher peak if the dip between is shallow.
 

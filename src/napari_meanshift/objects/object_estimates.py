@@ -44,12 +44,12 @@ def with_estimates(
     parameters = parameters.filled(diameter=diameter, min_size=min_size)
     if parameters.spots is None:
         spots = diameter <= _ALWAYS_SPOTS or (
-            diameter <= _FAINT_SPOTS and thresholds.is_faint(*_findings(sample, parameters))
+            diameter <= _FAINT_SPOTS and thresholds.is_faint(*_contrasts(sample, parameters))
         )
         parameters = parameters.replace(spots=spots)
     if parameters.threshold is not None and parameters.noise_floor is not None:
         return parameters
-    found, floor = _findings(sample, parameters)
+    found, floor = _contrasts(sample, parameters)
     return parameters.filled(noise_floor=floor, threshold=thresholds.threshold(found))
 
 
@@ -103,7 +103,7 @@ def _diameter(sample: _FieldSample, split: float) -> float:
     return diameter or _DIAMETER_OF_NOTHING
 
 
-def _findings(
+def _contrasts(
     sample: _FieldSample, parameters: ObjectParameters
 ) -> tuple[list[ContrastSample], float]:
     """The candidates in each frame of the sample, and its noise floor."""
@@ -114,7 +114,7 @@ def _findings(
         lambda image, field: Call(_examine, field, scale_of(image, diameter), parameters, pixels),
     )
     if not any(len(found.sizes) for _, found in fields) and sample.look_further():
-        return _findings(sample, parameters)
+        return _contrasts(sample, parameters)
     by_frame = defaultdict(list)
     for (image, box), (_, found) in zip(sample.fields, fields, strict=True):
         by_frame[image, box[0].start].append(found)

@@ -36,12 +36,7 @@ def reduce(field: Reals, usable: Mask, factors: Sequence[int]) -> Reals:
     return (totals / np.where(counts, counts, np.nan)).astype(field.dtype)
 
 
-def enlarge(
-    labels: Ids,
-    margin: Singles,
-    factors: Sequence[int],
-    box: Sequence[slice],
-) -> Ids:
+def enlarge(labels: Ids, margin: Singles, factors: Sequence[int], box: Sequence[slice]) -> Ids:
     """Reduced labels in `box` of the image's pixels, outlined where `margin` crosses 0."""
     if prod(factors) == 1:
         return labels[tuple(box)]

@@ -98,12 +98,7 @@ def _join_most_alike_neighbours(pixels: Singles, shape: tuple[int, ...], parents
 
 @kernel(error_model="numpy")
 def _choose_cheapest(
-    totals: Doubles,
-    ends: Ids,
-    borders: Singles,
-    by_mean: bool,
-    least: Doubles,
-    choices: Ids,
+    totals: Doubles, ends: Ids, borders: Singles, by_mean: bool, least: Doubles, choices: Ids
 ) -> None:
     for border in range(len(ends)):
         first, second = np.uint32(ends[border, 0]), np.uint32(ends[border, 1])

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
+import dask
 import psutil
 from dask.system import cpu_count
 
@@ -11,6 +13,12 @@ CGROUP_ROOT = Path("/sys/fs/cgroup")
 OWN_CGROUPS = Path("/proc/self/cgroup")
 
 
+def thread_count() -> int:
+    """As dask is set, or else one for each usable CPU."""
+    return dask.config.get("num_workers", None) or usable_cpus()
+
+
+@cache
 def usable_cpus() -> int:
     """Within the process's affinity, and the quota of its cgroup and of all above that."""
     count = cpu_count()

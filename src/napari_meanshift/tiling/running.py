@@ -12,12 +12,12 @@ import dask.threaded
 from dask.base import get_scheduler
 from dask.core import flatten
 from dask.optimization import cull
-from dask.system import CPU_COUNT
 from dask.task_spec import Task
 from dask.typing import Key
 
 from napari_meanshift.core.calls import Call
 from napari_meanshift.core.progress import Progress, silent
+from napari_meanshift.tiling.resources import thread_count
 from napari_meanshift.tiling.tasks import to_tasks
 
 
@@ -64,7 +64,7 @@ def _execute(graph: dict[Key, Task], keys: list[Key], finished: Callable[..., No
     if get is not dask.threaded.get:
         return get(graph, keys, callbacks=callbacks)
     # A pool of our own, so that no task is still running once an error leaves this function.
-    with ThreadPoolExecutor(dask.config.get("num_workers", None) or CPU_COUNT) as pool:
+    with ThreadPoolExecutor(thread_count()) as pool:
         return get(graph, keys, callbacks=callbacks, pool=pool)
 
 

@@ -101,9 +101,6 @@ class Notes:
     def __iter__(self) -> Iterator[Note]:
         return map(_load_note, self._notes)
 
-    def __getitem__(self, number: int) -> Note:
-        return _load_note(self._notes[number])
-
     def later(self, number: int, *names: str) -> Call:
         """One note, or just its `names`, as an argument for a call of a later pass."""
         return Call(_load_note, self._notes[number], names)

@@ -15,11 +15,7 @@ from napari_meanshift.core.image import Image
 from napari_meanshift.core.record import RECORD_KEY
 from napari_meanshift.io.formats import is_image
 from napari_meanshift.io.opening import list_scenes, open_levels
-from napari_meanshift.widgets.parts.layer_geometry import (
-    FILE_KEY,
-    LayerFile,
-    layer_keywords,
-)
+from napari_meanshift.widgets.parts.layer_geometry import FILE_KEY, LayerFile, layer_keywords
 from napari_meanshift.widgets.parts.layout import Note, labelled, row
 from napari_meanshift.widgets.parts.panel import Panel
 from napari_meanshift.widgets.parts.placing import Keywords

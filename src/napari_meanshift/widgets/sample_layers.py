@@ -1,7 +1,7 @@
 """The entries of File ▸ Open Sample."""
 
 from napari_meanshift.core.geometry import Geometry
-from napari_meanshift.samples import images, movie
+from napari_meanshift.samples import images, movie, tracks
 from napari_meanshift.widgets.parts.layer_geometry import layer_keywords
 from napari_meanshift.widgets.parts.placing import Keywords
 
@@ -22,6 +22,16 @@ def nuclei_3d() -> LayerData:
 
 def circling_nuclei() -> LayerData:
     return _as_layer(movie.circling_nuclei())
+
+
+def moving_groups() -> LayerData:
+    table = tracks.moving_groups()
+    keywords = {
+        "name": "moving groups",
+        "features": table[["true_group"]],
+        "axis_labels": (*"tyx",),
+    }
+    return [(table[["track_id", "t", "y", "x"]].to_numpy(), keywords, "tracks")]
 
 
 def _as_layer(sample: images.Sample) -> LayerData:

@@ -3,7 +3,6 @@
 from contextlib import suppress
 from functools import partial
 
-from dask.system import CPU_COUNT
 from magicgui.widgets import Widget
 from napari.viewer import Viewer
 
@@ -12,6 +11,7 @@ from napari_meanshift.core.operation import Context
 from napari_meanshift.core.parameters import Parameters
 from napari_meanshift.core.progress import Progress
 from napari_meanshift.core.record import Record
+from napari_meanshift.tiling.resources import thread_count
 from napari_meanshift.tiling.timing import duration, seconds_per_pixel
 from napari_meanshift.widgets.images.correcting import Correcting
 from napari_meanshift.widgets.images.exporting import Exporting
@@ -86,7 +86,7 @@ class ImagePanel(OperationPanel):
         def forecast(progress: Progress) -> float:
             parameters = self.with_scales(*asked, progress)
             each = seconds_per_pixel(self.operation, image, parameters, progress)
-            return each * image.n_pixels / CPU_COUNT
+            return each * image.n_pixels / thread_count()
 
         def proceed(seconds: float) -> None:
             if seconds > ASK_BEFORE_SECONDS:

@@ -88,8 +88,7 @@ class Inputs:
         for control in (*main[:-1], *rare):
             control.changed.connect(self._update)
         self.voxel_size.changed.connect(self._outdate)
-        for event in ("inserted", "removed", "renamed"):
-            panel.listen(getattr(panel.viewer.layers.events, event), lambda _: self._offer())
+        panel.layers_changed.connect(self._offer)
         panel.closed.connect(lambda: self._watch([]))
         self._update()
 

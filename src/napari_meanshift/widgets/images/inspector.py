@@ -15,11 +15,7 @@ from napari_meanshift.filtering.inspecting import Inspection, inspect_pixel
 from napari_meanshift.widgets.images.clicks import Clicks, pixel_at
 from napari_meanshift.widgets.images.density import PATH_COLOUR, draw_density
 from napari_meanshift.widgets.images.operation_panel import OperationPanel
-from napari_meanshift.widgets.images.result_layers import (
-    add_quietly,
-    placement_on,
-    remove,
-)
+from napari_meanshift.widgets.images.result_layers import add_quietly, placement_on, remove
 from napari_meanshift.widgets.parts.layer_image import LayerImage
 from napari_meanshift.widgets.parts.layout import Fold, Note
 from napari_meanshift.widgets.parts.panel import HELPER_KEY

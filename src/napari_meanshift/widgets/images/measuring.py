@@ -79,8 +79,7 @@ class Measuring:
         panel.result_added.connect(self._pick)
         panel.inputs.changed.connect(self._offer)
         panel.inputs.image.changed.connect(lambda: setattr(self.others, "value", []))
-        for event in ("inserted", "removed", "renamed"):
-            panel.listen(getattr(panel.viewer.layers.events, event), self._offer)
+        panel.layers_changed.connect(self._offer)
         self._offer()
 
     def measure(self, noun: str = "label") -> None:

@@ -11,8 +11,7 @@ import zarr
 from napari.layers import Image as ImageLayer
 from napari.layers import Labels
 
-from napari_meanshift.core.arrays import Pixels, Sliceable
-from napari_meanshift.core.boxes import Box
+from napari_meanshift.core.arrays import Sliceable
 from napari_meanshift.core.geometry import Geometry
 from napari_meanshift.core.image import Image, as_dask
 from napari_meanshift.core.record import RECORD_KEY
@@ -35,12 +34,11 @@ class LayerImage:
     @classmethod
     def of(cls, layers: Sequence[ImageLayer], geometry: Geometry, level: int = 0) -> Self:
         """`geometry` is that of each layer's array at that `level` of its pyramid."""
-        arrays = [layer.data[level] if layer.multiscale else full_data(layer) for layer in layers]
+        arrays = [layer.data[level] if layer.multiscale else layer.data for layer in layers]
         in_memory = all(type(array) is np.ndarray for array in arrays)
         pixels = readable(arrays[0], geometry.axes)
         if len(layers) > 1:
-            lazy = (as_dask(array, geometry.axes) for array in arrays)
-            pixels = _Channels(arrays) if in_memory else da.stack(list(lazy))
+            pixels = da.stack([as_dask(array, geometry.axes) for array in arrays])
             names = tuple(_channel_name(layer, geometry.axes) for layer in layers)
             geometry = replace(geometry, axes="C" + geometry.axes, channel_names=names)
         image, file = Image.of(Image.whole(pixels, geometry)), file_of(layers[0])
@@ -87,15 +85,3 @@ def image_of(layer: ImageLayer | Labels, geometry: Geometry) -> Image:
 def _channel_name(layer: ImageLayer, axes: str) -> str:
     """As its file calls it, so that a table's columns are those of the command line."""
     return (geometry_of(layer, axes).channel_names or (layer.name,))[0]
-
-
-class _Channels:
-    """Arrays in memory, stacked only where they are read."""
-
-    def __init__(self, arrays: Sequence[Sliceable]) -> None:
-        self._arrays = arrays
-        self.shape = (len(arrays), *arrays[0].shape)
-        self.dtype = np.result_type(*(array.dtype for array in arrays))
-
-    def __getitem__(self, box: Box) -> Pixels:
-        return np.stack([array[box[1:]] for array in self._arrays[box[0]]], dtype=self.dtype)

@@ -29,6 +29,8 @@ class Panel(Container):
 
     closed = Signal()
     """The panel or its viewer has closed. Qt objects may be gone by now."""
+    layers_changed = Signal()
+    """A layer was added, removed, moved or renamed."""
     undocked = Signal()
     """The panel has closed in a viewer that stays: time to remove passing layers."""
 
@@ -38,7 +40,6 @@ class Panel(Container):
         self.viewer: Viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
         self.is_closed = False
         self._connections: list[tuple[EventEmitter, Callable[..., None]]] = []
-        self._choosers: list[ComboBox] = []
         self._runners: list[Runner] = []
         self._layers_in_use: list[Layer] = []
         self.runner = self.new_runner()
@@ -47,7 +48,7 @@ class Panel(Container):
         self._lay_out()
         layers = self.viewer.layers.events
         for event in (layers.inserted, layers.removed, layers.reordered, layers.renamed):
-            self.listen(event, self._refresh_choosers)
+            self.listen(event, lambda _: self.layers_changed.emit())
         self.listen(layers.removed, lambda event: self._abandon(event.value, "removed"))
         self._watcher = _CloseWatcher(self)
 
@@ -112,7 +113,7 @@ class Panel(Container):
         chooser = ComboBox(choices=choices, label=label, tooltip=tooltip)
         if not nothing and self.viewer.layers.selection.active in self.layers_of(kinds):
             chooser.value = self.viewer.layers.selection.active
-        self._choosers.append(chooser)
+        self.layers_changed.connect(chooser.reset_choices)
         return chooser
 
     def layers_of(self, kinds: type[Layer] | tuple[type[Layer], ...]) -> list[Layer]:
@@ -173,10 +174,6 @@ class Panel(Container):
         self.native.layout().insertWidget(0, scroll, 1)
         self.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         self.margins = (8, 6, 6, 6)
-
-    def _refresh_choosers(self, _: object) -> None:
-        for chooser in self._choosers:
-            chooser.reset_choices()
 
     def _use(self, layers: Iterable[Layer]) -> None:
         for layer in self._layers_in_use:
