@@ -225,7 +225,31 @@ class Image:
         return dict(zip(self.axes.replace("S", "C"), self.shape, strict=True)).get(letter, 1)
 
     def crop(self, box: Sequence[slice]) -> Self:
-        """A part, with a slice for each axis, that keeps its position and its frame numbers."""
+        """Take a part that keeps its position and its frame numbers. No pixel is read.
+
+        Parameters
+        ----------
+        box : sequence of slice
+            One for each axis, channels included, as ``numpy.s_`` writes them.
+
+        Returns
+        -------
+        part : Image
+            Its `origin`, `first_frame` and `channel_names` are those of the part.
+
+        Raises
+        ------
+        InputError
+            If a slice is empty or has a step, or if there is not one for each axis.
+
+        Examples
+        --------
+        >>> import numpy as np, napari_meanshift as ms
+        >>> ms.write_image("movie.tif", np.zeros((9, 60, 80), "uint16"), axes="TYX")
+        >>> part = ms.open_image("movie.tif").crop(np.s_[5:, :20, :])
+        >>> part.shape, part.first_frame
+        ((4, 20, 80), 5)
+        """
         spans = [range(n)[side] for n, side in zip(self.shape, box, strict=False)]
         if len(box) != len(self.shape) or not all(span and span.step == 1 for span in spans):
             raise InputError(

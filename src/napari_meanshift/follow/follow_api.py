@@ -38,44 +38,80 @@ def follow_points(
 ) -> pd.DataFrame:
     """Follow a target from each point, until it is lost, leaves the image or the movie ends.
 
-    Mean shift on kernel-weighted histograms finds each target in the next frame, and a template
-    of its recent looks places it to a fraction of a pixel. Targets may be bright or dark, and may
-    turn, deform and bleach. Pixels that are not finite are ignored.
+    Mean shift on histograms [1]_ finds each target in the next frame, and a template of its recent
+    looks places it to a fraction of a pixel. Targets may be bright or dark, and may turn, deform
+    and bleach. Pixels that are not finite are ignored.
 
     Parameters
     ----------
-    movie
-        A NumPy, dask or zarr array, or an opened image. A lazy movie is read a frame at a time,
-        and only near the targets.
-    points
+    movie : NumPy, dask or zarr array, or Image
+        A lazy movie is read a frame at a time, and only near the targets.
+    points : (n, 3 or 4) array_like, or pandas.DataFrame
         Rows of t, (z), y, x in array indices, or a table with those columns. A point may lie in
         any frame, and is followed forwards from there. `label_centres` makes them from labels.
-    radius
+    radius : float
         Of a typical target, in pixels of the finest spatial axis. A target may move by about half
         of this from one frame to the next, and by more if it does so steadily.
-    axes
+    axes : str, optional
         A letter for each axis, with T among them. Unset, three axes are TYX, and four are TYXS if
         the last has length 3 or 4, else TZYX. A file has its own, and T for one without a name.
-    spacing
+    spacing : sequence of float or str, optional
         The pixel size along each spatial axis, which makes the window round in physical space.
-    channels
+    channels : int, str, or a sequence of them, optional
         The channels to follow by, as indices or names; all of them by default.
-    adapt_size
+    adapt_size : bool, optional
         Let each window follow its target's size and orientation (CamShift).
-    min_similarity
-        A track ends below this. Lower holds on to fainter targets, and to more noise.
-    progress
-        Called as `progress(stage, done, total)` for each frame; raise in it to cancel.
+    min_similarity : float, optional
+        A track ends when its `similarity` falls below this. Lower holds on to fainter targets, and
+        to more noise.
+    progress : callable, optional
+        Called as ``progress(stage, done, total)`` for each frame. An exception in it cancels.
 
     Returns
     -------
-    pandas.DataFrame
+    tracks : pandas.DataFrame
         Sorted by `track_id` (the point's row, from 0) and `t`, with (`z`), `y`, `x` and
         `similarity`: the window's correlation with the template, 1 at the point itself.
         `adapt_size` adds the target's `radius`, `major_radius` and `minor_radius`, in the unit of
         `radius`, and its long axis's `orientation`, in radians from y towards x as in
-        `skimage.measure.regionprops`; in 3D also its `elevation` towards z.
+        ``skimage.measure.regionprops``; in 3D also its `elevation` towards z.
         ``attrs["napari_meanshift"]`` records the parameters.
+
+    Raises
+    ------
+    InputError
+        If the movie has no time axis, if a parameter is invalid, or if a point lacks a coordinate,
+        lies outside the movie or lies between two frames.
+
+    See Also
+    --------
+    cluster_tracks : Groups the tracks by their motion.
+
+    Notes
+    -----
+    A track has no gaps. It does not resume after its target is lost, nor branch at a division.
+
+    References
+    ----------
+    .. [1] D. Comaniciu, V. Ramesh and P. Meer, "Kernel-based object tracking", IEEE Transactions on
+           Pattern Analysis and Machine Intelligence 25(5), 564-577, 2003.
+
+    Examples
+    --------
+    A disc that moves 3 pixels to the right in each frame:
+
+    >>> import numpy as np, napari_meanshift as ms
+    >>> from skimage.draw import disk
+    >>> movie = np.random.default_rng(0).normal(100, 3, (4, 64, 64))
+    >>> for t, frame in enumerate(movie):
+    ...     frame[disk((30, 20 + 3 * t), 8)] += 100
+    >>> tracks = ms.follow_points(movie, [[0, 30, 20]], radius=8)
+    >>> tracks[["track_id", "t", "y", "x"]].round()
+       track_id  t     y     x
+    0         0  0  30.0  20.0
+    1         0  1  30.0  23.0
+    2         0  2  30.0  26.0
+    3         0  3  30.0  29.0
     """
     if radius is None:
         raise InputError("radius must be a positive number: the targets' radius in pixels.")

@@ -36,14 +36,50 @@ def label_centres(
     spacing: Spacing | None = None,
     progress: Progress | None = None,
 ) -> Seeds:
-    """The centre of each label, and their typical radius: ``follow_points(movie, *seeds)``.
+    """Find the centre of each label, and their typical radius, as a start for `follow_points`.
 
-    Of labels with a T axis, the first frame that has any is used, since later frames would start
-    the same objects again. Frames count from 0, or from an opened image's `first_frame`. Empty
-    labels give no points.
+    Parameters
+    ----------
+    labels : NumPy, dask or zarr array, or Image
+        Of one frame, or with a T axis. Then the first frame that has any labels is used, since
+        later frames would start the same objects again.
+    movie : Image, optional
+        The opened movie, for opened labels that may cover only a part of it. The points are then
+        the movie's indices, and its axes and spacing count.
+    axes : str, optional
+        A letter for each axis of the labels. Three axes of an array are ZYX unless you say TYX.
+    spacing : sequence of float or str, optional
+        The pixel size along each spatial axis, which matters for the radius of uneven voxels.
+    progress : callable, optional
+        Called as ``progress(stage, done, total)``. An exception raised in it cancels.
 
-    If the labels and the `movie` are both opened images, the points are the movie's indices, also
-    where the labels cover only a part of it; its axes and spacing then count.
+    Returns
+    -------
+    points : (n, 3 or 4) array of float
+        Rows of t, (z), y, x, in the order of the labels. Frames count from 0, or from an opened
+        image's `first_frame`. Empty labels give no rows.
+    radius : float
+        That of the median label, in pixels of the finest spatial axis.
+
+    Raises
+    ------
+    InputError
+        If the labels look like a grey image, or do not lie on `movie`, or if `movie` is given and
+        either of the two is not an opened image.
+
+    Notes
+    -----
+    The result is a named tuple, in the order that `follow_points` takes:
+    ``follow_points(movie, *label_centres(labels))``.
+
+    Examples
+    --------
+    >>> import numpy as np, napari_meanshift as ms
+    >>> labels = np.zeros((40, 40), int)
+    >>> labels[5:12, 5:12], labels[20:27, 30:37] = 1, 2
+    >>> points, radius = ms.label_centres(labels)
+    >>> points.tolist(), round(radius)
+    ([[0.0, 8.0, 8.0], [0.0, 23.0, 33.0]], 4)
     """
     corner = None
     if movie is not None:

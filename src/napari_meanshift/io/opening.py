@@ -24,16 +24,43 @@ def open_image(path: StrPath, *, scene: int | str | None = None, level: int = 0)
     scene : int or str, optional
         Which image of a file that holds several, by index or by name. In a plate, a name is a
         well and a field, as in ``"B/3/0"``. A file with several scenes is refused without it.
-    level : int
+    level : int, optional
         Which level of a pyramid; 0 is the finest. The spacing is that level's own.
 
     Returns
     -------
-    Image
-        ``data`` is a dask array with the axes ``axes``. ``spacing`` and ``origin`` have one number
-        for each spatial axis, in ``units``. These, ``channel_names`` and ``record`` (how a result
-        of napari-meanshift was made) are None where the file does not say. ``first_frame``
-        is 0, unless the image was cut from a later frame of a movie.
+    image : Image
+        ``data`` is a dask array with the axes ``axes``. ``spacing`` and ``origin`` (the centre of
+        the first pixel) have one number for each spatial axis, in ``units``. These, ``time_step``
+        (in seconds), ``channel_names`` and ``record`` (how a result of napari-meanshift was made)
+        are None where the file does not say. ``first_frame`` is 0, unless the image was cut from a
+        later frame of a movie.
+
+    Raises
+    ------
+    InputError
+        If the file is missing, damaged or of an unknown format, if it has several scenes and none
+        is picked, or if it has no such scene or level.
+
+    See Also
+    --------
+    write_image : Writes an array with the geometry of an opened image.
+
+    Notes
+    -----
+    Every function that takes an image takes the result, and then uses the file's axes, pixel size
+    and channel names. The path must be on a mounted file system: URLs are not read.
+
+    Examples
+    --------
+    >>> import napari_meanshift as ms
+    >>> from skimage import data
+    >>> ms.write_image("cell.ome.tif", data.cell(), spacing="0.107,0.107um")
+    >>> image = ms.open_image("cell.ome.tif")
+    >>> image.axes, image.shape, image.spacing, image.units
+    ('YX', (660, 550), (0.107, 0.107), 'micrometer')
+    >>> image.data[:100, :50].compute().shape  # Only now are pixels read.
+    (100, 50)
     """
     levels = open_levels(path, scene)
     if not isinstance(level, Integral) or not 0 <= level < len(levels):

@@ -37,9 +37,11 @@ def classify_regions(
     Parameters
     ----------
     table : pandas.DataFrame
-        From `measure_regions`. Regions count by their `area`.
+        From `measure_regions`. Regions weigh by their `area`, or equally if there is no such
+        column.
     n_classes : int, optional
-        How many classes to make. Unset, there is one for each mode of the features.
+        How many classes to make, up to 255. Unset, there is one for each mode of the features,
+        that is, for each cluster of alike regions.
     features : sequence of str, optional
         The columns to compare; each channel's mean if unset. Their units do not matter.
     bandwidth : float, optional
@@ -49,8 +51,33 @@ def classify_regions(
 
     Returns
     -------
-    pandas.Series
-        Each row's class, from 1 for the darkest; 0 where a feature is not finite.
+    classes : pandas.Series of int
+        Each row's class, from 1 for the darkest; 0 where a feature is not finite. It has the
+        table's index.
+
+    Raises
+    ------
+    InputError
+        If a feature is missing or is not a number, if the regions cannot form `n_classes` classes,
+        or if `classes` cannot be read or comes with `n_classes`, `features` or `bandwidth`.
+
+    See Also
+    --------
+    fit_classes : Gives classes that can be saved and applied to other slides.
+    paint_classes : Turns the classes into an image.
+
+    Notes
+    -----
+    The modes are found by mean shift in a sample of 2,000 regions, and each region takes the class
+    of the nearest. A few hundred regions of one kind can show several modes by chance, so give
+    `n_classes` where you know it.
+
+    Examples
+    --------
+    >>> import pandas as pd, napari_meanshift as ms
+    >>> table = pd.DataFrame({"intensity_mean": [200, 11, 10, 205, 12, 198]})
+    >>> ms.classify_regions(table, n_classes=2).tolist()
+    [2, 1, 1, 2, 1, 2]
     """
     if classes is not None:
         if any(value is not None for value in (n_classes, features, bandwidth)):
@@ -69,7 +96,45 @@ def fit_classes(
     features: Sequence[str] | None = None,
     bandwidth: float | None = None,
 ) -> RegionClasses:
-    """The classes of `classify_regions`, to summarise, save, or apply to other tables."""
+    """Find the classes of `classify_regions`, to summarise, save, or apply to other tables.
+
+    Parameters
+    ----------
+    table : pandas.DataFrame
+        From `measure_regions`. Regions weigh by their `area`, or equally if there is no such
+        column.
+    n_classes : int, optional
+        How many classes to make, up to 255. Unset, there is one for each mode of the features.
+    features : sequence of str, optional
+        The columns to compare; each channel's mean if unset.
+    bandwidth : float, optional
+        The mean shift's radius, in standard deviations. Larger gives fewer classes.
+
+    Returns
+    -------
+    classes : RegionClasses
+        Numbered from 1 for the darkest.
+
+    Raises
+    ------
+    InputError
+        If a feature is missing or is not a number, if no row has finite features, or if the
+        regions cannot form `n_classes` classes.
+
+    Notes
+    -----
+    The classes are kept in the features' own units. They suit another slide only if that was
+    stained and imaged alike.
+
+    Examples
+    --------
+    >>> import pandas as pd, napari_meanshift as ms
+    >>> first = pd.DataFrame({"intensity_mean": [10, 12, 200, 205]})
+    >>> classes = ms.fit_classes(first, n_classes=2)
+    >>> second = pd.DataFrame({"intensity_mean": [190, 180, 20]})
+    >>> ms.classify_regions(second, classes=classes).tolist()
+    [2, 2, 1]
+    """
     parameters = ClassParameters.checked(n_classes=n_classes, bandwidth=bandwidth)
     means = [name for name in _checked_table(table).columns if str(name).startswith(MEAN)]
     features = means if features is None else [features] if isinstance(features, str) else features
@@ -108,10 +173,45 @@ def paint_classes(
     out: StrPath | None = None,
     progress: Progress | None = None,
 ) -> Array:
-    """A uint8 array like `labels`, in which each region has its class, and the rest is 0.
+    """Paint each region with the number of its class.
 
-    `classes` holds one for each row of `table`, as from `classify_regions`. `axes` names the
-    labels' axes; the other keywords are those of `filter_image`.
+    Parameters
+    ----------
+    labels : NumPy, dask or zarr array, or Image
+        The labels that were measured.
+    table : pandas.DataFrame
+        Their table from `measure_regions`, with or without some of its rows.
+    classes : sequence of int
+        From 0 to 255, one for each row of `table`, as from `classify_regions`.
+    axes : str, optional
+        A letter for each axis of the labels. By default they are the ones that were measured.
+    chunks : int or tuple, optional
+        The size of the tiles in which the work is done. It never changes the result.
+    out : str or path, optional
+        Store the result in a new zarr array there, with the geometry of what was measured.
+    progress : callable, optional
+        Called as ``progress(stage, done, total)``. An exception raised in it cancels.
+
+    Returns
+    -------
+    painted : NumPy or dask array of uint8
+        Of the labels' shape. The background, and any region that has no row, is 0. It is NumPy for
+        NumPy labels, and dask for any others.
+
+    Raises
+    ------
+    InputError
+        If there is not one class for each row, if the table lists a label twice in a frame or has
+        frames that the labels lack, or if `out` exists.
+
+    Examples
+    --------
+    >>> import numpy as np, napari_meanshift as ms
+    >>> labels = np.array([[1, 1, 0], [2, 3, 3]])
+    >>> table = ms.measure_regions(labels)
+    >>> ms.paint_classes(labels, table, np.where(table["area"] > 1, 2, 1))
+    array([[2, 2, 0],
+           [1, 2, 2]], dtype=uint8)
     """
     regions = Image.unchecked(labels, "labels")
     measured = _checked_table(table).attrs.get("geometry")

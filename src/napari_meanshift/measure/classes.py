@@ -17,7 +17,35 @@ from napari_meanshift.measure.class_parameters import ClassParameters
 
 
 class RegionClasses(BaseModel):
-    """Classes from `fit_classes`. A region takes the class of the mode nearest to its features."""
+    """Classes of regions, as `fit_classes` returns them.
+
+    A class has one or more modes, which are typical values of the features. A region takes the
+    class of the mode that is nearest to its own features.
+
+    Attributes
+    ----------
+    features : tuple of str
+        The columns that are compared.
+    modes : tuple of tuple of float
+        Each mode's value of each feature, in the features' own units.
+    mode_classes : tuple of int
+        Each mode's class, from 1.
+    scales : tuple of float
+        The difference in each feature that counts as a distance of 1.
+    parameters : ClassParameters
+        The `n_classes` that was asked for, and the `bandwidth` that was used.
+    format : int
+        That of the saved file, which is 1.
+    version : str
+        The version of napari-meanshift that fitted the classes.
+
+    Examples
+    --------
+    >>> import pandas as pd, napari_meanshift as ms
+    >>> classes = ms.fit_classes(pd.DataFrame({"intensity_mean": [10, 12, 200, 205]}), 2)
+    >>> classes.features, sorted(set(classes.mode_classes))
+    (('intensity_mean',), [1, 2])
+    """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -32,7 +60,30 @@ class RegionClasses(BaseModel):
     mode_classes: tuple[Annotated[int, Field(ge=1, le=255)], ...]
 
     def assign(self, table: pd.DataFrame) -> pd.Series:
-        """The class of each row, from 1; 0 where a feature is not finite."""
+        """Give each row of a table the class of its nearest mode.
+
+        Parameters
+        ----------
+        table : pandas.DataFrame
+            It needs the columns in `features`.
+
+        Returns
+        -------
+        classes : pandas.Series of int
+            Each row's class, from 1; 0 where a feature is not finite. It has the table's index.
+
+        Raises
+        ------
+        InputError
+            If a feature is missing, or is not a number.
+
+        Examples
+        --------
+        >>> import pandas as pd, napari_meanshift as ms
+        >>> classes = ms.fit_classes(pd.DataFrame({"intensity_mean": [10, 12, 200, 205]}), 2)
+        >>> classes.assign(pd.DataFrame({"intensity_mean": [190, 20, float("nan")]})).tolist()
+        [2, 1, 0]
+        """
         points = feature_values(table, self.features) / self.scales
         known = np.isfinite(points).all(axis=1)
         nearest = KDTree(np.divide(self.modes, self.scales)).query(points[known])[1]
@@ -41,7 +92,33 @@ class RegionClasses(BaseModel):
         return pd.Series(classes, index=table.index, name="class")
 
     def summary(self, table: pd.DataFrame) -> pd.DataFrame:
-        """For each `class`: its `regions`, `area`, `area_fraction`, and mean features by area."""
+        """Sum up how much of a table each class covers.
+
+        Parameters
+        ----------
+        table : pandas.DataFrame
+            It needs the columns in `features`. Without an `area`, each row counts as 1.
+
+        Returns
+        -------
+        summary : pandas.DataFrame
+            A row for each `class`, with its number of `regions`, their `area`, their
+            `area_fraction` of all the table's regions, and each feature's mean, weighted by area.
+
+        Raises
+        ------
+        InputError
+            If a feature is missing or is not a number, or if an area is not positive.
+
+        Examples
+        --------
+        >>> import pandas as pd, napari_meanshift as ms
+        >>> table = pd.DataFrame({"intensity_mean": [10, 12, 200], "area": [10, 10, 60]})
+        >>> ms.fit_classes(table, 2).summary(table)
+           class  regions  area  area_fraction  intensity_mean
+        0      1        2  20.0           0.25            11.0
+        1      2        1  60.0           0.75           200.0
+        """
         classes, areas = self.assign(table).to_numpy(), region_areas(table)
         length = max(self.mode_classes) + 1
 
@@ -63,13 +140,58 @@ class RegionClasses(BaseModel):
         )
 
     def save(self, path: str | Path, overwrite: bool = False) -> None:
-        """Write the classes as JSON."""
+        """Write the classes as JSON, for `load`, `classify_regions` or ``--apply-classes``.
+
+        Parameters
+        ----------
+        path : str or path
+            The file to write.
+        overwrite : bool, optional
+            Replace a file that is there.
+
+        Raises
+        ------
+        InputError
+            If `path` exists, and `overwrite` is not set.
+
+        Examples
+        --------
+        >>> import pandas as pd, napari_meanshift as ms
+        >>> table = pd.DataFrame({"intensity_mean": [10, 12, 200, 205]})
+        >>> ms.fit_classes(table, 2).save("classes.json")
+        >>> ms.classify_regions(table, classes="classes.json").tolist()
+        [1, 1, 2, 2]
+        """
         with staged(path, overwrite) as draft:
             draft.write_text(self.model_dump_json(indent=2), encoding="utf-8")
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        """Read what `save` wrote."""
+        """Read classes that `save` or ``--save-classes`` wrote.
+
+        Parameters
+        ----------
+        path : str or path
+            The JSON file.
+
+        Returns
+        -------
+        classes : RegionClasses
+            Equal to those that were saved.
+
+        Raises
+        ------
+        InputError
+            If the file cannot be read, or does not hold classes of format 1.
+
+        Examples
+        --------
+        >>> import pandas as pd, napari_meanshift as ms
+        >>> classes = ms.fit_classes(pd.DataFrame({"intensity_mean": [10, 12, 200, 205]}), 2)
+        >>> classes.save("classes.json")
+        >>> ms.RegionClasses.load("classes.json") == classes
+        True
+        """
         try:
             return cls.model_validate_json(Path(path).read_text(encoding="utf-8-sig"))
         except OSError as error:

@@ -34,40 +34,99 @@ def measure_regions(
 
     Parameters
     ----------
-    labels : array or opened image
+    labels : NumPy, dask or zarr array, or Image
         Whole numbers, with 0 for the background. They may have gaps, and need not be connected.
-    image : array or opened image, optional
-        The labels' shape, plus any channel axis. Non-finite values are left out.
+    image : NumPy, dask or zarr array, or Image, optional
+        The labels' shape, plus any channel axis. Non-finite values are left out. Without it, the
+        table has no intensities.
     axes : str, optional
-        Of the image, or of the labels if there is no image.
-    spacing : sequence of float, optional
-        The pixel size along each spatial axis, which puts sizes and centroids in its unit.
-    channels : int, str or sequence of them, optional
-        The channels to measure; all of them if unset.
+        A letter for each axis of the image, or of the labels if there is no image.
+    spacing : sequence of float or str, optional
+        The pixel size along each spatial axis, which puts sizes and centroids in its unit. Text can
+        name that unit, as in ``"2,0.5,0.5um"``. An `Image` has its own.
+    channels : int, str, or a sequence of them, optional
+        The channels to measure, by index or by name; all of them if unset.
     channel_names : sequence of str, optional
         One for each of the image's channels, in place of a file's own.
-    mask, chunks, progress
-        As for `filter_image`.
+    mask : array of bool, optional
+        True where to measure. Other pixels count as background.
+    chunks : int or tuple, optional
+        The size of the tiles that are read at a time. It never changes a digit.
+    progress : callable, optional
+        Called as ``progress(stage, done, total)``. An exception raised in it cancels.
 
     Returns
     -------
-    pandas.DataFrame
+    table : pandas.DataFrame
         One row for each frame and label, in that order. The columns are `label`, `frame`, `area`
         (a volume in 3D), `num_pixels`, `equivalent_diameter_area`, `axis_major_length`,
         `axis_minor_length`, `elongation`, `centroid-i`, `bbox-i` (in pixels), `touches_border`,
         and `intensity_mean`, `_sum`, `_std`, `_min` and `_max`, followed by `-name` or `-index`
         if the image has a channel axis. For a crop of an opened image, frames and positions are
         those in its file. ``attrs`` holds the `unit` of lengths, `first_frame` and `n_frames`.
+
+    Raises
+    ------
+    InputError
+        If the labels are negative or not whole numbers, or do not fit the image, or if a keyword
+        does not fit it.
+
+    See Also
+    --------
+    count_regions : Counts the table's rows in each frame.
+    classify_regions : Sorts them into classes.
+
+    Notes
+    -----
+    Columns are named and defined as in ``skimage.measure.regionprops_table``, where it has them.
+    The memory that is needed grows with the number of regions, and not with the image.
+
+    Examples
+    --------
+    >>> import numpy as np, napari_meanshift as ms
+    >>> labels = np.zeros((20, 30), int)
+    >>> labels[2:6, 2:12], labels[10:20, 20:30] = 1, 2
+    >>> table = ms.measure_regions(labels, 50.0 * labels, spacing="0.5,0.5um")
+    >>> table[["label", "area", "touches_border", "intensity_mean"]]
+       label  area  touches_border  intensity_mean
+    0      1  10.0           False            50.0
+    1      2  25.0            True           100.0
+    >>> table.attrs["unit"]
+    'micrometer'
     """
     labelled = Labelled.of(labels, image, axes, spacing, channels, mask, channel_names)
     return labelled.table(Context(progress or silent, chunks))
 
 
 def count_regions(table: pd.DataFrame) -> pd.DataFrame:
-    """The `count` of regions in each `frame` of a table from `measure_regions`, zeros included.
+    """Count the regions in each frame of a table.
 
-    A batch's table is counted by `file` and `scene` too. It has no trace of empty frames, whose
-    zeros are in the counts from `join_tables`.
+    Parameters
+    ----------
+    table : pandas.DataFrame
+        From `measure_regions` or `join_tables`, with or without some of its rows.
+
+    Returns
+    -------
+    counts : pandas.DataFrame
+        The columns `frame` and `count`, with zeros for empty frames. A batch's table is counted by
+        `file` and `scene` too.
+
+    Notes
+    -----
+    A batch's table has no trace of empty frames, so they are not listed. Their zeros are in the
+    counts that `join_tables` returns.
+
+    Examples
+    --------
+    >>> import numpy as np, napari_meanshift as ms
+    >>> labels = np.zeros((3, 8, 8), int)
+    >>> labels[0, 1, 1], labels[0, 5, 5], labels[2, 3, 3] = 1, 2, 3
+    >>> ms.count_regions(ms.measure_regions(labels, axes="TYX"))
+       frame  count
+    0      0      2
+    1      1      0
+    2      2      1
     """
     if images := [name for name in ("file", "scene") if name in table]:
         groups = table.groupby([*images, "frame"], dropna=False, sort=False)
@@ -80,10 +139,38 @@ def count_regions(table: pd.DataFrame) -> pd.DataFrame:
 def join_tables(
     tables: Mapping[tuple[StrPath, str | None], pd.DataFrame],
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A batch's tables, by (file, scene), as one table and one table of counts.
+    """Join the tables of several images into one, in one unit, and count their regions.
 
+    Parameters
+    ----------
+    tables : mapping of (file, scene) to pandas.DataFrame
+        At least one table from `measure_regions`. The scene is None for a file with only one.
+
+    Returns
+    -------
+    table : pandas.DataFrame
+        All the rows, with the further columns `file`, `scene` and `unit`.
+    counts : pandas.DataFrame
+        The `count` for each `file`, `scene` and `frame`, zeros included.
+
+    Notes
+    -----
     The column `unit` is that of the row's lengths: the files' own, or "micrometer" if theirs
     differ. It is "pixel" for an image with no pixel size, and "unknown" for a size with no unit.
+
+    Examples
+    --------
+    >>> import numpy as np, napari_meanshift as ms
+    >>> labels = np.ones((4, 4), int)
+    >>> a = ms.measure_regions(labels, spacing="0.5,0.5um")
+    >>> b = ms.measure_regions(labels, spacing="250,250nm")
+    >>> table, counts = ms.join_tables({("a.tif", None): a, ("b.tif", None): b})
+    >>> table[["file", "area", "unit"]]
+        file  area        unit
+    0  a.tif   4.0  micrometer
+    1  b.tif   1.0  micrometer
+    >>> counts["count"].tolist()
+    [1, 1]
     """
 
     def stacked(parts: Iterable[pd.DataFrame]) -> pd.DataFrame:
@@ -110,8 +197,42 @@ def paint_means(
 ) -> Array:
     """Paint each region with its mean colour, and the background with 0.
 
-    The result has the image's shape and dtype. Alpha, and channels not picked, pass through.
-    The keywords are those of `filter_image`.
+    Parameters
+    ----------
+    labels : NumPy, dask or zarr array, or Image
+        Whole numbers, with 0 for the background.
+    image : NumPy, dask or zarr array, or Image
+        The labels' shape, plus any channel axis.
+    axes : str, optional
+        A letter for each axis of the image, as in `filter_image`.
+    channels : int, str, or a sequence of them, optional
+        The channels to paint, by index or by name. The others pass through, as alpha does.
+    chunks : int or tuple, optional
+        The size of the tiles in which the work is done. It never changes the result.
+    out : str or path, optional
+        Store the result in a new zarr array there, with the image's geometry.
+    progress : callable, optional
+        Called as ``progress(stage, done, total)``. An exception raised in it cancels.
+
+    Returns
+    -------
+    painted : NumPy or dask array
+        Of the image's shape and dtype; integers are rounded to nearest. It is NumPy if both inputs
+        are, and dask otherwise.
+
+    Raises
+    ------
+    InputError
+        If the labels are negative or not whole numbers, or do not fit the image, if a keyword does
+        not fit it, or if `out` exists.
+
+    Examples
+    --------
+    >>> import numpy as np, napari_meanshift as ms
+    >>> labels = np.array([[1, 1, 0], [2, 2, 2]])
+    >>> ms.paint_means(labels, np.array([[10.0, 20.0, 7.0], [1.0, 2.0, 6.0]]))
+    array([[15., 15.,  0.],
+           [ 3.,  3.,  3.]])
     """
     labelled = Labelled.of(labels, image, axes, channels=channels)
     context = Context(progress or silent, chunks)

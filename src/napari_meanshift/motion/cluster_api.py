@@ -23,7 +23,34 @@ Tracks: TypeAlias = pd.DataFrame | ArrayLike
 
 @dataclass(frozen=True)
 class ClusterEvidence:
-    """Why `cluster_tracks` formed its groups, and what they are like."""
+    """Why `cluster_tracks` formed its groups, and what they are like.
+
+    Attributes
+    ----------
+    n_clusters : int
+        The number of groups.
+    reason : str
+        One sentence on how that number came about.
+    scores : pandas.DataFrame
+        By number of groups: the `score` (how well that many explain the tracks, as a penalised
+        log-likelihood relative to one group), the kind of `motion` that reached it, and the
+        `eigengap` (how clearly the RSSC graph falls into that many parts).
+    summary : pandas.DataFrame
+        By cluster: its `count` of tracks, its mean `velocity_y`, `velocity_x` (and `velocity_z`),
+        `speed` and `confidence`, and its `coherence`, which is 1 if all move in one direction.
+    affinity : pandas.DataFrame
+        How strongly RSSC links each pair of the tracks, or of a sample of them. Rows and columns
+        are track ids, sorted by cluster.
+
+    Examples
+    --------
+    >>> import napari_meanshift as ms
+    >>> from napari_meanshift.samples.tracks import moving_groups
+    >>> tracks = moving_groups().query("track_id % 6 == 0")
+    >>> _, evidence = ms.cluster_tracks(tracks, n_clusters=3, return_evidence=True)
+    >>> print(evidence.n_clusters, evidence.summary["count"].sum())
+    3 60
+    """
 
     n_clusters: int
     reason: str
@@ -72,34 +99,72 @@ def cluster_tracks(  # type: ignore[misc]
 
     Parameters
     ----------
-    tracks : DataFrame or (n, 4 or 5) array
+    tracks : pandas.DataFrame or (n, 4 or 5) array
         The columns `track_id`, `t` (whole frames), (`z`), `y`, `x`. A missing row or a NaN
         position is a gap. Each branch of a lineage needs its own id, as `read_tracks` gives it.
     n_clusters : int, optional
-        The number of groups. Unset, it is chosen, and may be 1.
-    method : {"mixture", "rssc"}
+        The number of groups, up to 30. Unset, it is chosen, and may be 1.
+    method : {"mixture", "rssc"}, optional
         "rssc" stops at the groups of the RSSC graph. That needs precise tracks, at most 5,000 of
         them, and cannot choose a single group.
-    max_clusters : int
+    max_clusters : int, optional
         The most groups to consider when their number is chosen.
-    min_length : int
+    min_length : int, optional
         Tracks with fewer positions are left unassigned.
     spacing : sequence of float, optional
         The size of a unit along (z), y and x, for positions that are indices of uneven voxels.
-    random_state : int
-        Seeds the search.
-    return_evidence : bool
+    random_state : int, optional
+        Seeds the search. The same tracks and seed give the same groups.
+    return_evidence : bool, optional
         Also return a `ClusterEvidence`.
     progress : callable, optional
-        Called as `progress(stage, done, total)`. An exception raised in it cancels.
+        Called as ``progress(stage, done, total)``. An exception raised in it cancels.
 
     Returns
     -------
-    clusters : DataFrame
+    clusters : pandas.DataFrame
         Indexed by `track_id`. `cluster` counts from 0 by falling size, and is −1 for a track too
         short to judge. `confidence`, from 0 to 1, is that cluster's probability under the model.
+        ``attrs["napari_meanshift"]`` records the parameters.
     evidence : ClusterEvidence
         If asked for: the scores for each number of groups, and a summary of each group.
+
+    Raises
+    ------
+    InputError
+        If a column is missing, a track has two positions in one frame, a parameter is invalid, or
+        there are fewer tracks that are long enough than clusters.
+
+    See Also
+    --------
+    read_tracks : Reads a tracker's export.
+    RSSC : The subspace clustering on its own, for complete samples of any kind.
+
+    Notes
+    -----
+    Reweighted sparse subspace clustering (RSSC) [1]_ first links tracks that share a rigid motion.
+    A mixture of motions, one for each group, is then fitted from that start and from others, and
+    assigns every track. Tracks that differ only in their jitter are separated too.
+
+    References
+    ----------
+    .. [1] J. Xu, K. Xu, K. Chen and J. Ruan, "Reweighted sparse subspace clustering", Computer
+           Vision and Image Understanding, 2015.
+
+    Examples
+    --------
+    Thirty tracks drift to the right, and twenty others drift downwards through them:
+
+    >>> import numpy as np, napari_meanshift as ms
+    >>> rng = np.random.default_rng(0)
+    >>> starts, velocities = rng.uniform(0, 100, (50, 2)), [(0, 2)] * 30 + [(2, 0)] * 20
+    >>> tracks = [
+    ...     (i, t, *rng.normal(starts[i] + np.multiply(t, velocities[i]), 0.2))
+    ...     for i in range(50)
+    ...     for t in range(12)
+    ... ]
+    >>> ms.cluster_tracks(tracks)["cluster"].tolist() == [0] * 30 + [1] * 20
+    True
     """
     parameters = ClusterParameters.checked(
         n_clusters=n_clusters,

@@ -83,7 +83,7 @@ class RSSC(ClusterMixin, BaseEstimator):
     References
     ----------
     .. [1] J. Xu, K. Xu, K. Chen and J. Ruan, "Reweighted sparse subspace clustering", Computer
-           Vision and Image Understanding 138, 25-37, 2015. :DOI:`10.1016/j.cviu.2015.04.003`
+           Vision and Image Understanding, 2015.
     .. [2] E. Elhamifar and R. Vidal, "Sparse subspace clustering: algorithm, theory, and
            applications", IEEE Transactions on Pattern Analysis and Machine Intelligence 35(11),
            2765-2781, 2013. :DOI:`10.1109/TPAMI.2013.57`

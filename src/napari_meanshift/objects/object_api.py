@@ -44,37 +44,81 @@ def segment_objects(
 ) -> Array:
     """Label roughly round objects, such as nuclei or spots, with touching ones apart.
 
-    Each object is the basin of attraction of a mode of a density over the foreground.
-    Whatever is left unset is estimated, as by `estimate_object_parameters`.
+    Whatever is left unset is estimated; `estimate_object_parameters` shows the values.
 
     Parameters
     ----------
-    image : array or opened image
-        2D or 3D, with any T. Of several channels, `channels` must pick one, or some to average.
+    image : NumPy, dask or zarr array, or Image
+        2D or 3D, or a movie of either. It is never modified.
     diameter : float, optional
         Of a typical object, in pixels of the finest axis. Objects from about a third to twice
         that width are found. Raise it if objects come apart; lower it if they run together.
-    dark : bool
+    dark : bool, optional
         The objects are darker than their background. In RGB, haematoxylin is then sought.
     threshold : float, optional
         The least contrast across an object's outline, in the image's units (optical density for
         dark RGB). Lower it to find dimmer objects.
     noise_floor : float, optional
         The contrast that noise alone reaches. An object must pass both this and `threshold`.
-    split : float
+    split : float, optional
         From 0, which never parts touching objects, to 1, which parts them at the slightest neck.
     min_size : int, optional
-        Objects of fewer pixels are dropped.
+        Objects of fewer pixels are dropped. By default it is 8% of a typical object.
     spots : bool, optional
-        Find the modes of a difference of Gaussians. Unset, tiny or small faint objects are spots.
-    axes, spacing, channels, mask, chunks, out, scratch, progress
-        As for `segment`. Masked and non-finite pixels influence nothing, and get label 0.
+        Find small spots, as the peaks of a difference of Gaussians. Unset, objects count as spots
+        if they are tiny, or small and faint.
+    axes : str, optional
+        A letter for each axis, as in `filter_image`. No object spans two frames along T.
+    spacing : sequence of float or str, optional
+        The pixel size along each spatial axis. Text can carry a unit, as in ``"2,0.5,0.5um"``.
+    channels : int, str, or a sequence of them, optional
+        The channel to work on, by index or by name, or several to average. It is needed if the
+        image has several channels that are not RGB.
+    mask : array of bool, optional
+        True where to work. Masked and non-finite pixels influence nothing, and get label 0.
+    chunks : int or tuple, optional
+        The size of the result's tiles. It never changes a label.
+    out : str or path, optional
+        Store the labels in a new zarr array there, with their geometry and parameters.
+    scratch : str or path, optional
+        The folder in which to make the temporary store. On a cluster, every worker must see it.
+    progress : callable, optional
+        Called as ``progress(stage, done, total)``. An exception raised in it cancels.
 
     Returns
     -------
-    array
-        uint32, of the image's shape without channels: 0 for the background, and objects from 1
-        in raster order. NumPy for NumPy, and otherwise dask.
+    labels : NumPy or dask array of uint32
+        Of the image's shape without channels: 0 for the background, and objects from 1 in the
+        order of their first pixels. It is NumPy for a NumPy image, and dask for any other.
+
+    Raises
+    ------
+    InputError
+        If a parameter is invalid, if `axes`, `spacing`, `channels` or `mask` does not fit the
+        image, if none of several channels is picked, or if `out` exists.
+
+    See Also
+    --------
+    diameter_at : Measures one object, as a value for `diameter`.
+    measure_regions : Makes a table of the objects.
+
+    Notes
+    -----
+    Each pixel of the foreground climbs by mean shift towards the middle of its object, and the
+    pixels that reach the same peak share a label. All frames of a movie share one set of estimates.
+
+    Examples
+    --------
+    Three discs, of which the first two touch:
+
+    >>> import numpy as np, napari_meanshift as ms
+    >>> from skimage.draw import disk
+    >>> image = np.random.default_rng(0).normal(100, 5, (96, 96))
+    >>> for centre in (30, 30), (30, 49), (70, 60):
+    ...     image[disk(centre, 10)] += 100
+    >>> labels = ms.segment_objects(image, diameter=20)
+    >>> print(labels.max(), labels[0, 0], labels[30, 30] != labels[30, 49])
+    3 0 True
     """
     return run_operation(OBJECTS, locals())
 
@@ -84,15 +128,43 @@ def estimate_object_parameters(
     diameter: float | None = None,
     **keywords: object,
 ) -> Values:
-    """The values that `segment_objects`, whose arguments this takes, would use.
+    """Estimate the values that `segment_objects` would use for whatever is left unset.
 
-    They come from a sample of about 16 million pixels; the rest is read only if that is empty.
-    A list of images gives one set of values for all, so that their results compare.
+    Parameters
+    ----------
+    image : NumPy, dask or zarr array, Image, or a list of them
+        A list gives one set of values for all its images, so that their results compare.
+    diameter : float, optional
+        If given, it is kept, and the other values are estimated to suit it.
+    **keywords
+        Any other keyword of `segment_objects`, such as `dark` or `channels`, except `out`.
 
     Returns
     -------
-    dict
-        Ready for JSON. ``segment_objects(image, **it)`` equals ``segment_objects(image)``.
+    parameters : dict
+        Every parameter of the method, such as `diameter` and `threshold`, ready for JSON.
+
+    Raises
+    ------
+    InputError
+        If a keyword is unknown or invalid, or does not fit an image.
+
+    Notes
+    -----
+    The values come from a sample of about 16 million pixels. The rest is read only if the sample
+    holds no object. Keywords that describe the image, such as `channels`, are not part of the
+    result: pass them again.
+
+    Examples
+    --------
+    >>> import numpy as np, napari_meanshift as ms
+    >>> from skimage import data
+    >>> image = data.coins()
+    >>> parameters = ms.estimate_object_parameters(image)
+    >>> 35 < parameters["diameter"] < 60
+    True
+    >>> np.array_equal(ms.segment_objects(image, **parameters), ms.segment_objects(image))
+    True
     """
     return run_estimates(OBJECTS, locals()).model_dump(mode="json")
 
@@ -106,7 +178,43 @@ def diameter_at(
     spacing: Spacing | None = None,
     channels: Channels | None = None,
 ) -> float:
-    """The diameter of the object at `position`, an index for each axis but the channels."""
+    """Measure the diameter of the object at a position, as a value for `segment_objects`.
+
+    Parameters
+    ----------
+    image : NumPy, dask or zarr array, or Image
+        Only the surroundings of the position are read.
+    position : sequence of float
+        A point inside the object: an array index for each axis but the channels.
+    dark : bool, optional
+        The object is darker than its background.
+    axes : str, optional
+        A letter for each axis, as in `filter_image`.
+    spacing : sequence of float or str, optional
+        The pixel size along each spatial axis.
+    channels : int, str, or a sequence of them, optional
+        The channel to look in, by index or by name, or several to average.
+
+    Returns
+    -------
+    diameter : float
+        That of a disc or ball of the object's size, in pixels of the finest axis.
+
+    Raises
+    ------
+    InputError
+        If the position is outside the image or on no object, if `axes`, `spacing` or `channels`
+        does not fit the image, or if none of several channels is picked.
+
+    Examples
+    --------
+    >>> import numpy as np, napari_meanshift as ms
+    >>> from skimage.draw import disk
+    >>> image = np.random.default_rng(0).normal(100, 5, (128, 128))
+    >>> image[disk((60, 70), 15)] += 100
+    >>> 27 < ms.diameter_at(image, (60, 70)) < 33
+    True
+    """
     image = Image.of(image, axes, spacing, channels)
     OBJECTS.check(image)
     shape = tuple(map(image.length, image.label_axes))

@@ -42,36 +42,101 @@ def segment(
     scratch: StrPath | None = None,
     progress: Progress | None = None,
 ) -> Array:
-    """Partition an image into connected regions of alike modes.
+    """Divide a whole image into connected regions of alike pixels.
 
+    The image is filtered by mean shift [1]_, and neighbouring pixels with alike modes are merged.
     Whatever is left unset is estimated; `estimate_parameters` shows the values.
 
     Parameters
     ----------
-    image, spatial_radius, range_radius, axes, spacing, channels, mask, chunks, out, progress
-        As in `filter_image`. The default radii are wider, to flatten texture as well as noise.
+    image : NumPy, dask or zarr array, or Image
+        Of any integer or float dtype. It is never modified.
+    spatial_radius : float, optional
+        How far the window reaches, in pixels of the finest axis. By default 7 in 2D, and 3 in 3D.
+    range_radius : float, sequence of float, or dict, optional
+        How far apart two values may be and still be averaged, as in `filter_image`. The estimate
+        is made to flatten texture as well as noise.
     merge : float, optional
         The level at which the tree of regions is cut. Larger gives fewer regions. For the classical
         groupings it is how close two modes must be, in range radii (0.5 by default).
     min_size : int, optional
         A region of fewer pixels joins a neighbour, if it has one. By default 16 in 2D, 64 in 3D.
-    grouping : {"tree", "flood", "modes"}
-        "tree" merges the cheapest pair of regions again and again. The classical "flood" joins
+    grouping : {"tree", "flood", "modes"}, optional
+        "tree" merges the most alike pair of regions again and again. The classical "flood" joins
         neighbours whose modes are close in value, as OpenCV's sample does, and "modes" also needs
-        them within a spatial radius, as Comaniciu and Meer do. Both leak along smooth ramps.
+        them within a spatial radius, as in [1]_. Both leak along smooth ramps of brightness.
     finest : float, optional
-        The tree's lowest level. Regions are merged up to it block by block, which keeps the graph
-        small. A smaller `merge` lowers it.
-    scratch : path, optional
+        The tree's lowest level. Regions are merged up to it block by block, which saves memory. A
+        smaller `merge` lowers it.
+    kernel : {"uniform", "gaussian"}, optional
+        How the pixels in the window are weighed, as in `filter_image`.
+    window : {"ball", "box"}, optional
+        The shape of the spatial window.
+    max_iter : int, optional
+        The most steps that a pixel takes towards its mode.
+    tolerance : float, optional
+        A pixel stops once its step, in units of the radii, is shorter than this.
+    fast : bool, optional
+        Search from only some of the pixels, as in `filter_image`.
+    axes : str, optional
+        A letter for each axis, as in `filter_image`. No region spans two frames along T.
+    spacing : sequence of float or str, optional
+        The pixel size along each spatial axis. Text can carry a unit, as in ``"2,0.5,0.5um"``.
+    channels : int, str, or a sequence of them, optional
+        The channels to compare, by index or by name; all of them by default.
+    mask : array of bool, optional
+        True where to work; it broadcasts to the labels' shape.
+    chunks : int or tuple, optional
+        The size of the tiles in which the search is done. It never changes the result.
+    out : str or path, optional
+        Store the labels in a new zarr array there, with their geometry and parameters.
+    scratch : str or path, optional
         The folder in which to make the temporary store. On a cluster, every worker must see it.
-    kernel, window, max_iter, tolerance, fast
-        As in `filter_image`.
+    progress : callable, optional
+        Called as ``progress(stage, done, total)``. An exception raised in it cancels.
 
     Returns
     -------
-    NumPy array for a NumPy image, else a dask array that is cheap to read
-        uint32 labels of the image's shape without C or S. They run from 1 in raster order, and each
-        is connected through faces within one frame. Excluded and non-finite pixels get 0.
+    labels : NumPy or dask array of uint32
+        Of the image's shape without C or S. Labels run from 1 in the order of their first pixels,
+        and each is connected through faces within one frame. Masked and non-finite pixels get 0.
+        It is NumPy for a NumPy image. For any other it is dask, with the work already done.
+
+    Raises
+    ------
+    InputError
+        If a parameter is invalid, if `axes`, `spacing`, `channels` or `mask` does not fit the
+        image, or if `out` exists.
+
+    See Also
+    --------
+    segment_tree : Gives every level of `merge` from one search.
+    segment_objects : Labels nuclei or spots, and leaves the background at 0.
+
+    Notes
+    -----
+    The background is divided into regions too, like any other part of the image.
+
+    References
+    ----------
+    .. [1] D. Comaniciu and P. Meer, "Mean shift: a robust approach toward feature space analysis",
+           IEEE Transactions on Pattern Analysis and Machine Intelligence 24(5), 603-619, 2002.
+
+    Examples
+    --------
+    Three noisy bands become three regions:
+
+    >>> import numpy as np, napari_meanshift as ms
+    >>> bands = np.tile(np.repeat([100.0, 200.0, 150.0], 20), (60, 1))
+    >>> labels = ms.segment(np.random.default_rng(0).normal(bands, 3))
+    >>> labels[30, ::10].tolist()
+    [1, 1, 2, 2, 3, 3]
+
+    Labels have no colour axis:
+
+    >>> from skimage import data
+    >>> ms.segment(data.immunohistochemistry()[:128, :128]).shape
+    (128, 128)
     """
     return run_operation(SEGMENT, locals())
 
@@ -82,11 +147,45 @@ def segment_tree(
     range_radius: RangeRadius | None = None,
     **keywords: object,
 ) -> RegionTree:
-    """Segment an image at every level at once.
+    """Segment an image at every level at once, so that the level can be chosen afterwards.
 
-    The arguments are `segment`'s, but `out` belongs to the tree's `cut`, and `merge` only sets the
-    level at which it cuts by default. ``segment_tree(image).cut(m)`` equals
-    ``segment(image, merge=m)`` for any `m` down to the tree's `finest`.
+    Parameters
+    ----------
+    image : NumPy, dask or zarr array, or Image
+        Of any integer or float dtype. It is never modified.
+    spatial_radius : float, optional
+        How far the window reaches, in pixels of the finest axis, as in `segment`.
+    range_radius : float, sequence of float, or dict, optional
+        How far apart two values may be and still be averaged, as in `segment`.
+    **keywords
+        Any other keyword of `segment`, except `out`, which belongs to `RegionTree.cut`. Here
+        `merge` sets the level at which the tree is cut by default.
+
+    Returns
+    -------
+    tree : RegionTree
+        Its `~RegionTree.cut` gives the labels at any level, without searching again.
+
+    Raises
+    ------
+    InputError
+        If a keyword is unknown or invalid, or does not fit the image, or if `grouping` is not
+        "tree".
+
+    Notes
+    -----
+    ``segment_tree(image).cut(m)`` equals ``segment(image, merge=m)`` for any ``m`` down to the
+    tree's `~RegionTree.finest`.
+
+    Examples
+    --------
+    >>> import napari_meanshift as ms
+    >>> from skimage import data
+    >>> tree = ms.segment_tree(data.coins())
+    >>> print(tree.cut(n_regions=10).max())
+    10
+    >>> tree.count(2 * tree.merge) < tree.count()
+    True
     """
     (checked,), parameters, context = checked_call(SEGMENT, locals(), [image])
     if parameters.grouping != "tree":
@@ -102,22 +201,51 @@ def estimate_parameters(
     task: str = "segment",
     **keywords: object,
 ) -> Values:
-    """The values that `segment` or `filter_image` would use for whatever is left unset.
-
-    They come from a sample of about 8 million pixels, at positions that follow from the shape.
+    """Estimate the values that `segment` or `filter_image` would use for whatever is left unset.
 
     Parameters
     ----------
-    image : image, or list of images
+    image : NumPy, dask or zarr array, Image, or a list of them
         A list gives one set of values for all its images, so that their results compare.
-    task : {"segment", "filter"}
-        The function to estimate for, whose other arguments this one takes too.
+    spatial_radius : float, optional
+        If given, it is kept, and the other values are estimated to suit it.
+    range_radius : float, sequence of float, or dict, optional
+        If given, it is kept too.
+    task : {"segment", "filter"}, optional
+        The function to estimate for.
+    **keywords
+        Any other keyword of that function, such as `axes` or `mask`, except `out`.
 
     Returns
     -------
-    dict
-        Ready for JSON: both radii, and for segmenting `min_size`, `merge` and `finest`.
-        ``segment(image, **it)`` equals ``segment(image)``.
+    parameters : dict
+        Ready for JSON: both radii, and for segmenting `min_size`, `merge` and `finest`. Where the
+        noise grows with brightness, `range_radius` is a dict that describes how.
+
+    Raises
+    ------
+    InputError
+        If `task` or a keyword is unknown or invalid, or does not fit an image.
+
+    See Also
+    --------
+    estimate_object_parameters : The same for `segment_objects`.
+
+    Notes
+    -----
+    The values come from a sample of about 8 million pixels, at positions that follow from the
+    image's shape. Other keywords, such as `axes`, are not part of the result: pass them again.
+
+    Examples
+    --------
+    >>> import numpy as np, napari_meanshift as ms
+    >>> from skimage import data
+    >>> image = data.coins()
+    >>> parameters = ms.estimate_parameters(image)
+    >>> sorted(parameters)
+    ['finest', 'merge', 'min_size', 'range_radius', 'spatial_radius']
+    >>> np.array_equal(ms.segment(image, **parameters), ms.segment(image))
+    True
     """
     arguments = dict(locals())
     if arguments.pop("task") not in _TASKS:
