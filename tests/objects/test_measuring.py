@@ -124,3 +124,10 @@ def test_regions_are_painted_with_their_mean_colour():
     np.testing.assert_array_equal(painted, expected)
     lazy = ms.paint_means(da.from_array(labels, 17), image, chunks=23)
     np.testing.assert_array_equal(lazy.compute(), expected)
+
+
+def test_counting_and_joining_name_what_is_missing():
+    with pytest.raises(ms.InputError, match="no column 'frame'"):
+        ms.count_regions(ms.measure_regions(np.ones((2, 2), int)).drop(columns="frame"))
+    with pytest.raises(ms.InputError, match="no tables"):
+        ms.join_tables({})

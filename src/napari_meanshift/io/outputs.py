@@ -25,7 +25,7 @@ def check_output(path: StrPath, overwrite: bool = False, inputs: Iterable[StrPat
     if path.exists() and not (path.is_file() or path.is_dir()):
         raise InputError(f"{path} is not an ordinary file, and is never replaced.")
     if os.path.lexists(path) and not overwrite:
-        raise InputError(f"{path} already exists: choose another name, or pass --overwrite.")
+        raise InputError(f"{path} already exists: choose another name, or pass overwrite=True.")
     return path
 
 

@@ -7,6 +7,7 @@ import pandas as pd
 
 from napari_meanshift.core.arrays import Array
 from napari_meanshift.core.axes import Channels
+from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.geometry import Spacing
 from napari_meanshift.core.image import ImageLike
 from napari_meanshift.core.operation import Chunks, Context
@@ -128,6 +129,8 @@ def count_regions(table: pd.DataFrame) -> pd.DataFrame:
     1      1      0
     2      2      1
     """
+    if "frame" not in table:
+        raise InputError("The table has no column 'frame': give one from measure_regions.")
     if images := [name for name in ("file", "scene") if name in table]:
         groups = table.groupby([*images, "frame"], dropna=False, sort=False)
         return groups.size().reset_index(name="count")
@@ -172,6 +175,9 @@ def join_tables(
     >>> counts["count"].tolist()
     [1, 1]
     """
+
+    if not tables:
+        raise InputError("There are no tables to join.")
 
     def stacked(parts: Iterable[pd.DataFrame]) -> pd.DataFrame:
         pairs = zip(tables, parts, strict=True)

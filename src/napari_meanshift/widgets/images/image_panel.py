@@ -27,6 +27,9 @@ ALWAYS_SHORT = 2**24
 
 
 class ImagePanel(OperationPanel):
+    last_steps: tuple[str, ...] = ()
+    """The parameters that can change without making any estimate stale."""
+
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__(napari_viewer)
         self._agreed: Run | None = None
@@ -104,7 +107,8 @@ class ImagePanel(OperationPanel):
     def control_changed(self, name: str) -> None:
         self.last_run = None
         self._forget_agreement()
-        self.form.forget_estimates(but_scales=bool(name))
+        if name not in self.last_steps:
+            self.form.forget_estimates(but_scales=bool(name))
         if self.status.is_error:
             self.status.say("")
         self.preview.update()

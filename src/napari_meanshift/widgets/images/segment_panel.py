@@ -24,6 +24,7 @@ class SegmentWidget(ImagePanel):
     """Partitions an image into regions. It keeps their tree, which the merge slider cuts anew."""
 
     operation, suffix = SEGMENT, "regions"
+    last_steps = ("merge",)
 
     _previewed: tuple[object, RegionTree] | None = None
     """The latest preview's tree and what it was made from, so that merging does not search."""
@@ -64,9 +65,6 @@ class SegmentWidget(ImagePanel):
             super().present(source, record, outcome)
 
     def control_changed(self, name: str) -> None:
-        estimates = self.form.estimates()
         super().control_changed(name)
-        if name == "merge":
-            self.form.show_estimates(estimates)  # No other estimate depends on the level.
-            if not self.preview.switch.value:
-                self.recutting.recut()
+        if name == "merge" and not self.preview.switch.value:
+            self.recutting.recut()

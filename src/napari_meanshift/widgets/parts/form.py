@@ -50,10 +50,6 @@ class Form(Generic[P]):
         for name in self.controls.keys() & values.keys():
             self.controls[name].value = values[name]
 
-    def estimates(self) -> Values:
-        """What the empty fields stand for."""
-        return {k: v.estimate for k, v in self.controls.items() if isinstance(v, Number)}
-
     def show_estimates(self, estimates: Values) -> None:
         """Show these in the empty fields, and "auto" in the others that are empty."""
         for name, control in self.controls.items():
@@ -64,9 +60,9 @@ class Form(Generic[P]):
 
     def forget_estimates(self, but_scales: bool) -> None:
         """Scales follow from the image alone, and the other estimates from the controls too."""
-        for name in self.estimates():
-            if not (but_scales and self._settings[name].is_scale):
-                self.controls[name].show_estimate(None)
+        for name, control in self.controls.items():
+            if isinstance(control, Number) and not (but_scales and self._settings[name].is_scale):
+                control.show_estimate(None)
         self._show_lengths()
 
     def fit(self, image: Image, contrast: float | None = None) -> None:
