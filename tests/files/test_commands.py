@@ -208,6 +208,10 @@ def test_a_dry_run_writes_nothing_and_what_cannot_fit_is_refused(cli, discs, sna
     assert snapshot() == before
 
 
+def test_a_malformed_line_ends_with_status_2(cli):
+    assert "--output" in cli("filter a.tif", status=2)
+
+
 def test_demo(cli):
     cli("demo -o demo")
     for name in ("tissue", "nuclei"):

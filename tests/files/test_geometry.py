@@ -107,6 +107,7 @@ def test_a_batch_from_python_equals_the_command(cli, discs):
         ("filter", {"table": "t.csv"}, "no option called 'table'"),
         ("objects", {"diametre": 3}, "no option called 'diametre'"),
         ("objects", {"diameter": -1}, "--diameter must be"),
+        ("objects", {"mask": np.ones((2, 2))}, "mask must be a path"),
         ("objects", {"format": "png"}, "'tiff' or 'zarr'"),
     ],
 )

@@ -5,6 +5,7 @@ import shlex
 import sys
 import tempfile
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,6 +15,7 @@ from geometries import FUNCTIONS, PARAMETERS, assert_same_geometry, images
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from napari.components import ViewerModel
+from napari.layers._layer_actions import _duplicate_layer, _split_stack
 from numpy.testing import assert_allclose, assert_array_equal
 from qtpy.QtWidgets import QApplication
 from typer.testing import CliRunner
@@ -63,6 +65,7 @@ def saved(panel, qtbot, layer, path):
     return ms.open_image(path)
 
 
+@pytest.mark.usefixtures("viewer")  # It registers napari's own reader.
 @pytest.mark.parametrize("command", PANELS)
 @settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(
@@ -258,3 +261,103 @@ def test_a_run_leaves_the_interpreter_as_it_was(viewer, dock, press):
     panel.run(lambda _: seen.add((sys.getswitchinterval(), gc.get_freeze_count())), print)
     press(panel, panel.auto_button)
     assert seen == {usual}
+
+
+@pytest.fixture
+def hyperstack():
+    """Three frames of two channels, as ImageJ saves them, and the command's labels of a part."""
+    frames = np.stack([MOVIE[:3]] * 2, axis=1).astype(np.float32)
+    fields = {"axes": "TCYX", "unit": "um", "finterval": 5}
+    tifffile.imwrite("movie.tif", frames, imagej=True, resolution=(2, 2), metadata=fields)
+    options = {"channels": 0, "diameter": 16, "crop": "t=1:2,y=4:,x=6:", "table": "part.csv"}
+    ms.run_batch("objects", "movie.tif", "part.ome.tif", **options)
+    return pd.read_csv("part.csv")
+
+
+@pytest.mark.parametrize("plugin", ["napari", "napari-meanshift"])
+def test_labels_from_a_file_lie_where_the_file_says(viewer, dock, press, hyperstack, plugin):
+    viewer.open("movie.tif", plugin="napari")
+    (labels,) = viewer.open("part.ome.tif", plugin=plugin)
+    panel = dock(ObjectsWidget)
+    press(panel, panel.measuring.measure_button)
+    columns = ["frame", "area", "centroid-0", "centroid-1", "intensity_mean-0"]
+    assert_allclose(labels.features[columns], hyperstack[columns])
+    follow = dock(FollowWidget)
+    press(follow, follow.run_button)
+    assert follow.tracks["t"].tolist() == [1, 2] * 2
+    assert errors(follow.tracks, PATHS).max() < 0.7
+
+
+@pytest.mark.parametrize(
+    "placing",
+    [{"scale": (-0.5, 0.5), "translate": (19.5, 0)}, {"rotate": 30}, {"translate": (0, 500)}],
+)
+def test_labels_that_lie_elsewhere_are_refused(viewer, dock, press, placing):
+    viewer.add_image(blobs((40, 50)), scale=(0.5, 0.5), units="µm")
+    viewer.add_labels(np.ones((40, 50), int), **{"scale": (0.5, 0.5), "units": "µm"} | placing)
+    panel = dock(ObjectsWidget)
+    press(panel, panel.measuring.measure_button)
+    assert "do not lie on" in panel.status.text
+
+
+def test_duplicates_splits_and_drawn_labels_keep_the_files_geometry(
+    viewer, dock, press, qtbot, hyperstack
+):
+    (layer,) = viewer.open("movie.tif", plugin="napari")
+    _duplicate_layer(viewer.layers)
+    panel = dock(ObjectsWidget)
+    assert panel.inputs.image.value is not layer
+    drawn = saved(panel, qtbot, viewer.add_labels(np.ones((3, 1, 96, 96), int)), "drawn.tif")
+    assert (drawn.axes, drawn.spacing, drawn.time_step) == ("TYX", (0.5, 0.5), 5)
+    viewer.layers.selection.active = panel.inputs.image.value
+    _split_stack(viewer.layers, axis=1)
+    panel.inputs.image.value = viewer.layers[-1]
+    assert_same_geometry(panel.inputs.source().image.geometry.of_labels(), drawn.geometry)
+    with pytest.raises(ms.InputError, match="is the input"):
+        saved(panel, qtbot, layer, "movie.tif")
+
+
+def test_a_typed_size_outlasts_other_axes_and_reaches_earlier_labels(viewer, dock, press, qtbot):
+    viewer.add_image(blobs((4, 40, 50)))
+    panel = dock(SegmentWidget)
+    panel.form.set(RADII)
+    press(panel, panel.run_button)
+    panel.inputs.voxel_size.value = "1, 0.5, 0.5 um"
+    panel.inputs.axes.value = "TYX"
+    assert panel.inputs.voxel_size.value == "0.5, 0.5 µm"
+    panel.inputs.voxel_size.value = "0.25"
+    panel.inputs.axes.value = ""
+    assert saved(panel, qtbot, viewer.layers[-1], "a.tif").spacing == (1, 0.25, 0.25)
+
+
+def test_saved_slices_of_a_moved_layer_are_measured_as_in_the_panel(
+    viewer, dock, press, qtbot, stack
+):
+    (image,) = viewer.open("stack.tif", plugin="napari")
+    image.translate = (0, 1, 3)
+    panel = dock(ObjectsWidget)
+    panel.inputs.scope.value = inputs.SLICE_BY_SLICE
+    panel.inputs.region.value = viewer.add_labels(np.ones((60, 70), int), translate=(11, 23))
+    press(panel, panel.run_button)
+    expected = viewer.layers[-1].features.drop(columns="index")
+    assert expected["frame"].nunique() > 1
+    saved(panel, qtbot, viewer.layers[-1], "slices.ome.tif")
+    CliRunner().invoke(app, "measure slices.ome.tif stack.tif -o t.csv", catch_exceptions=False)
+    pd.testing.assert_frame_equal(pd.read_csv("t.csv")[expected.columns], expected)
+    (reopened,) = viewer.open("slices.ome.tif", plugin="napari-meanshift")
+    panel.measuring.labels.value = reopened
+    press(panel, panel.measuring.measure_button)
+    pd.testing.assert_frame_equal(reopened.features[expected.columns], expected)
+
+
+def test_each_channel_counts_once(viewer, dock, press):
+    pixels = np.stack([FIELD // 2, FIELD])
+    tifffile.imwrite("a.ome.tif", pixels, metadata={"axes": "CYX", "Channel": {"Name": ["A", "B"]}})
+    opened = [viewer.open("a.ome.tif", plugin="napari-meanshift") for _ in range(2)]
+    split = viewer.add_image(da.from_array(pixels), channel_axis=0, name=["A ", "B "])
+    panel = dock(ObjectsWidget)
+    for layer in (opened[0][1], split[0]):
+        panel.inputs.image.value = layer
+        press(panel, panel.run_button)
+        means = viewer.layers[-1].features.filter(like="intensity_mean")
+        assert [name.strip() for name in means] == ["intensity_mean-A", "intensity_mean-B"]

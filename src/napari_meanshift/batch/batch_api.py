@@ -1,14 +1,13 @@
 """Running an operation on many files, from Python."""
 
-import os
 from collections.abc import Iterable
-from pathlib import Path
 
 import pandas as pd
 
 from napari_meanshift.batch.catalogue import OPERATIONS
 from napari_meanshift.batch.engine import run_jobs
 from napari_meanshift.batch.request import Request
+from napari_meanshift.batch.settings import as_path
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.operation import AnyOperation, Operation
 from napari_meanshift.core.progress import Progress, silent
@@ -73,8 +72,11 @@ def run_batch(
         if operation not in known:
             raise InputError(f"operation must be one of {', '.join(known)}, not {operation!r}.")
         operation = known[operation]
-    paths = [Path(inputs)] if isinstance(inputs, str | os.PathLike) else [*map(Path, inputs)]
+    several = inputs if isinstance(inputs, Iterable) and not isinstance(inputs, str) else [inputs]
+    paths = [as_path("each input", path) for path in several]
     if not paths:
         raise InputError("There are no inputs.")
-    jobs = run_jobs(Request(operation, paths, Path(output), options), progress or silent)
+    jobs = run_jobs(
+        Request(operation, paths, as_path("output", output), options), progress or silent
+    )
     return pd.DataFrame([job.row() for job in jobs])

@@ -55,17 +55,19 @@ def measure_file(
 def _as_recorded(selection: Selection, labels: Image, image_path: Path) -> Selection:
     """Labels that a command or a panel made from this image know which part of it they cover."""
     source = (labels.record or {}).get("source", {})
-    is_calibrated = labels.units or set(labels.geometry.sizes) != {1}
-    if "layers" in source:  # Its crop is in the axes of a layer, so the labels' position counts.
-        image = open_whole(image_path, selection)
-        if labels.units and labels.geometry.spatial_axes == image.geometry.spatial_axes:
-            selection = selection.replace(spacing=spacing_text(labels.spacing, labels.units))
-        corner = labels.corner_on(open_whole(image_path, selection)) or {}
-        short = [letter for letter in corner if labels.length(letter) < image.length(letter)]
-        ranges = [f"{a}={corner[a]}:{corner[a] + labels.length(a)}" for a in short]
-        return selection.replace(crop=ranges or None)
-    if "crop" not in source or Path(source.get("file") or "").name != image_path.name:
+    if "crop" in source and Path(source.get("file") or "").name == image_path.name:
+        selection = selection.replace(**{name: source[name] for name in ("scene", "level", "crop")})
+        file_axes = open_image(image_path, scene=selection.scene).axes
+        axes = source["axes"][len(source.get("layers", ())) > 1 :]
+        if len(axes) < len(file_axes) and (at := file_axes.find("C")) >= 0:
+            axes = axes[:at] + "C" + axes[at:]  # A layer for each channel.
+        is_calibrated = source["units"] or set(source["spacing"] or [1]) != {1}
+        spacing = spacing_text(source["spacing"], source["units"]) if is_calibrated else None
+        return selection.replace(axes=axes, spacing=spacing)
+    if "layers" not in source:
         return selection
-    part = {name: source[name] for name in ("scene", "level", "crop", "axes")}
-    spacing = spacing_text(source["spacing"], source["units"]) if is_calibrated else None
-    return selection.replace(spacing=spacing, **part)
+    image = open_whole(image_path, selection)  # The layer's file was not known.
+    corner = labels.corner_on(image) or {}
+    short = [letter for letter in corner if labels.length(letter) < image.length(letter)]
+    ranges = [f"{a}={corner[a]}:{corner[a] + labels.length(a)}" for a in short]
+    return selection.replace(crop=ranges or None)

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from napari_meanshift.batch.batch_options import Batching, Execution, Measures, Selection
-from napari_meanshift.batch.settings import Settings, take_options
+from napari_meanshift.batch.settings import Settings, as_path, take_options
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.operation import AnyOperation
 from napari_meanshift.core.parameters import Values
@@ -26,4 +26,4 @@ class Request:
 
 
 def _take_paths(options: Values, *names: str) -> dict[str, Path]:
-    return {name: Path(path) for name, path in take_options(options, *names).items()}
+    return {name: as_path(name, path) for name, path in take_options(options, *names).items()}

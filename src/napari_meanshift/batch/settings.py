@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import logging
+import os
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -39,7 +40,7 @@ class Settings(Generic[P]):
         if (params := options.pop("params", None)) is not None:
             from napari_meanshift.io.record_files import read_record
 
-            record = read_record(Path(params))
+            record = read_record(as_path("params", params))
             recorded = {k: v for k, v in recorded_values(record, model).items() if v is not None}
             chosen |= {name for name in recorded if name in record.get("chosen", ())}
             for name in [k for k, v in given.items() if v != recorded.get(k, v)]:
@@ -74,6 +75,12 @@ class Settings(Generic[P]):
 def take_options(options: Values, *names: str) -> Values:
     """Remove those options, and return the ones that are set."""
     return {name: value for name in names if (value := options.pop(name, None)) is not None}
+
+
+def as_path(name: str, value: object) -> Path:
+    if not isinstance(value, str | os.PathLike):
+        raise InputError(f"{name} must be a path, not a {type(value).__name__}.")
+    return Path(value)
 
 
 def checked_options(model: type[P], values: Values) -> P:

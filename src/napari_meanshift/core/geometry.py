@@ -84,6 +84,7 @@ class Geometry:
             numbers = spacing
             if isinstance(spacing, str):
                 numbers, units = split_lengths(spacing, self.units)
+                numbers = numbers * 2 if (len(numbers), len(letters)) == (1, 2) else numbers
             sizes = np.asarray(numbers, float)
         except (TypeError, ValueError):
             sizes = np.empty(0)

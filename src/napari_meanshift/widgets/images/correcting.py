@@ -5,8 +5,10 @@ from napari.utils.events import Event
 
 from napari_meanshift.core.boxes import corner_of, shape_of
 from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.record import RECORD_KEY
 from napari_meanshift.widgets.images.correctable import PyramidWindow
-from napari_meanshift.widgets.images.result_layers import SLICED_KEY, mark_corrected, remove
+from napari_meanshift.widgets.images.result_layers import mark_corrected, remove
+from napari_meanshift.widgets.parts.layer_geometry import file_of
 from napari_meanshift.widgets.parts.panel import HELPER_KEY, Panel
 from napari_meanshift.widgets.parts.placing import (
     bounds_in_view,
@@ -84,6 +86,6 @@ class Correcting:
 
     def _offer(self, _: object = None) -> None:
         layer = self._viewer.layers.selection.active
-        is_ours = isinstance(layer, Labels) and SLICED_KEY in layer.metadata
+        is_ours = isinstance(layer, Labels) and RECORD_KEY in layer.metadata and not file_of(layer)
         self.button.text = "Correct here" if self.window is None else "Done correcting"
         self.button.native.setVisible(self.window is not None or (is_ours and layer.multiscale))

@@ -2,20 +2,25 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-from napari.layers import Image, Labels
+from napari.layers import Image as ImageLayer
+from napari.layers import Labels
 from qtpy.QtWidgets import QApplication
 
 from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.image import Image
 from napari_meanshift.core.progress import Progress
 from napari_meanshift.core.record import make_record, recorded_values
 from napari_meanshift.io.outputs import check_output, staged
 from napari_meanshift.io.record_files import read_record
 from napari_meanshift.io.writing import write_image
 from napari_meanshift.widgets.images.operation_panel import OperationPanel
+from napari_meanshift.widgets.images.region import labels_on
 from napari_meanshift.widgets.images.repeating import Repetition
-from napari_meanshift.widgets.parts.layer_geometry import FILE_KEY, geometry_of
+from napari_meanshift.widgets.parts.layer_geometry import FILE_KEY, file_of, geometry_of
 from napari_meanshift.widgets.parts.layer_image import image_of
 from napari_meanshift.widgets.parts.layout import Fold, row
 
@@ -79,19 +84,37 @@ class Exporting:
 
     def save_layer(self, path: Path) -> None:
         panel, layer = self._panel, self._panel.viewer.layers.selection.active
-        if layer not in panel.layers_of((Image, Labels)):
+        if layer not in panel.layers_of((ImageLayer, Labels)):
             raise InputError("Select one image or Labels layer in the layer list first.")
-        is_picked = layer is panel.inputs.image.value  # Then the axes typed for it count.
-        geometry = panel.inputs.whole([]).shown.geometry if is_picked else geometry_of(layer)
-        image = image_of(layer, geometry)
-        opened = [x.metadata[FILE_KEY] for x in panel.viewer.layers if FILE_KEY in x.metadata]
-        check_output(path, True, [file.path for file in opened])
+        image = self._image_of(layer)
+        read = [
+            x for x in panel.viewer.layers if isinstance(x, ImageLayer) or FILE_KEY in x.metadata
+        ]
+        check_output(path, True, [file.path for file in map(file_of, read) if file])
         remark = _TURNED if image.geometry.direction else ""
         panel.run(
             lambda progress: write_image(path, image, overwrite=True, progress=progress),
             lambda _: panel.status.say(f"Saved {layer.name!r} to {path}.{remark}"),
             using=[layer],
         )
+
+    def _image_of(self, layer: ImageLayer | Labels) -> Image:
+        """The picked image, and labels made or drawn on it, have the panel's geometry."""
+        inputs, image = self._panel.inputs, image_of(layer, geometry_of(layer))
+        if layer is inputs.image.value:
+            return replace(image, geometry=inputs.whole([]).shown.geometry)
+        if not image.is_labels:
+            return image
+        with suppress(InputError):
+            whole, made_from = (
+                inputs.whole([]),
+                (image.record or {}).get("source", {}).get("layers"),
+            )
+            sides, labels = labels_on(self._panel.viewer, whole, layer)
+            is_own = whole.layers[0].name in made_from if made_from else not file_of(layer)
+            if is_own and len(sides) == len(labels.axes):
+                return replace(labels, geometry=whole.shown.part(sides).geometry.of_labels())
+        return image.arranged(image.label_axes) if image.length("C") == 1 else image
 
     def _copy(self, spell: Callable[[Repetition, Progress], str]) -> None:
         panel = self._panel

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 from magicgui.widgets import Select
@@ -26,14 +27,13 @@ from napari_meanshift.widgets.images.features import set_features, with_own_colu
 from napari_meanshift.widgets.images.operation_panel import OperationPanel
 from napari_meanshift.widgets.images.region import labels_on
 from napari_meanshift.widgets.images.result_layers import (
-    SLICED_KEY,
     image_layers,
     labels_layer,
     recorded,
 )
 from napari_meanshift.widgets.images.store import keep
 from napari_meanshift.widgets.parts.form import Form
-from napari_meanshift.widgets.parts.layer_geometry import file_of
+from napari_meanshift.widgets.parts.layer_geometry import FILE_KEY, file_of
 from napari_meanshift.widgets.parts.layer_image import LayerImage
 from napari_meanshift.widgets.parts.layout import Fold, labelled, row
 
@@ -150,7 +150,8 @@ class Measuring:
     def _subject(self) -> _LayerPair:
         inputs = self._inputs
         siblings = [layer for _, layer in inputs.alike_layers() if self._is_sibling(layer)]
-        others = dict.fromkeys([*inputs.others.value, *siblings, *self.others.value])
+        once = {x.metadata.get(FILE_KEY, x): x for x in [*siblings, *inputs.others.value]}
+        others = dict.fromkeys([*once.values(), *self.others.value])
         whole = inputs.whole(list(others), in_file_order=True)
         if self.labels.value is None:
             raise InputError("There is no Labels layer to measure: press Run first.")
@@ -163,8 +164,7 @@ class Measuring:
         if own and other and own.channel is not None:
             is_alike = own[:2] == other[:2] and own != other
         else:  # napari splits a file or an array into channels that it blends by adding.
-            bases = [getattr(each.data, "base", None) for each in (image, layer)]
-            is_one = own == other if own else bases[0] is not None and bases[0] is bases[1]
+            is_one = own == other if own else _cut_from(image) == _cut_from(layer)
             is_alike = is_one and "additive" in (image.blending, layer.blending)
         return is_alike and self._inputs.lies_on_image(layer)
 
@@ -188,13 +188,21 @@ class Measuring:
             self.labels.value = layer
 
 
+def _cut_from(layer: ImageLayer) -> object:
+    """Stands for the array of which the layer's is a part."""
+    if isinstance(data := layer.data, da.Array):
+        return data.dask.dependencies[data.name] or data.name
+    return id(data if getattr(data, "base", None) is None else data.base)
+
+
 class _LayerPair:
     """A Labels layer, and the part of the image under it."""
 
     def __init__(self, panel: OperationPanel, whole: LayerImage, layer: Labels) -> None:
         sides, labels = labels_on(panel.viewer, whole, layer)
         self._viewer, self.layer, self._features = panel.viewer, layer, layer.features.copy()
-        self.source = replace(whole.part(sides), sliced=layer.metadata.get(SLICED_KEY, "T"))
+        sliced = (labels.record or {}).get("source", {}).get("sliced", "T")
+        self.source = replace(whole.part(sides), sliced=sliced)
         image = self.source.image
         pixels = np.broadcast_to(labels.array, tuple(map(image.length, image.label_axes)))
         labels = replace(Image.whole(pixels, image.geometry.of_labels()), record=labels.record)

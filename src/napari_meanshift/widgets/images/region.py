@@ -1,6 +1,5 @@
 """A Shapes or Labels layer, in the pixels of an image layer."""
 
-from dataclasses import replace
 from typing import Any
 
 import dask.array as da
@@ -10,13 +9,11 @@ from napari.viewer import Viewer
 from skimage.measure import grid_points_in_poly
 
 from napari_meanshift.core.arrays import Doubles, Mask, arrange
-from napari_meanshift.core.axes import CHANNEL_AXES, without_channels
 from napari_meanshift.core.boxes import shape_of
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.geometry import Geometry
 from napari_meanshift.core.image import Image
-from napari_meanshift.widgets.parts.layer_geometry import geometry_of
-from napari_meanshift.widgets.parts.layer_image import LayerImage, image_of
+from napari_meanshift.widgets.parts.layer_image import LayerImage, image_of, placed_by_file
 from napari_meanshift.widgets.parts.placing import displayed_axes, mapped
 
 Sides = dict[str, slice]
@@ -33,34 +30,36 @@ def pixels_on(viewer: Viewer, source: LayerImage, layer: Labels | Shapes) -> tup
 
 def labels_on(viewer: Viewer, source: LayerImage, layer: Labels) -> tuple[Sides, Image]:
     """The box of a whole source that a Labels layer covers, and the labels, without channels."""
-    image, under = source.shown, source.layers[0]
-    refusal = InputError(
-        f"The pixels of {layer.name!r} do not lie on those of {under.name!r}: "
-        "the layers differ in shape, scale or position."
-    )
+    image = source.shown
+    labels, corner = placed_by_file(layer, image) or _placed_on_canvas(viewer, source, layer)
+    sides = {a: slice(corner[a], corner[a] + labels.length(a)) for a in labels.label_axes}
+    if any(side.start < 0 or side.stop > image.length(a) for a, side in sides.items()):
+        raise _misfit(layer, source)
+    return sides, labels.arranged(image.label_axes)
+
+
+def _placed_on_canvas(
+    viewer: Viewer, source: LayerImage, layer: Labels
+) -> tuple[Image, dict[str, int]]:
+    under = source.layers[0]
     if layer.ndim > under.ndim:
-        raise refusal
+        raise _misfit(layer, source)
     axes = source.layer_axes[under.ndim - layer.ndim : under.ndim].replace("S", "C")
-    labels = image_of(layer, geometry_of(layer, axes))
+    labels = image_of(layer, Geometry(axes))
     far_ends = np.diag(labels.shape)
     points = mapped(viewer, layer, under, [np.zeros(layer.ndim), *far_ends])
     corner, *ends = points[:, -layer.ndim :]
-    counts = np.array([letter not in CHANNEL_AXES for letter in axes])
-    drift = np.vstack([corner - corner.round(), ends - corner - far_ends])[:, counts]
-    starts: dict[str, int] | None = {a: round(at) for a, at in zip(axes, corner, strict=True)}
-    if np.abs(drift).max() > _MISALIGNED:
-        # One layer may be shown without its file's voxel size, which the other has.
-        sizes = [*map(labels.geometry.pixel_size, image.geometry.spatial_axes)]
-        is_alike = labels.units == image.units and np.allclose(sizes, image.geometry.sizes)
-        is_alike &= labels.units is not None
-        starts = labels.corner_on(image) if is_alike else None
-    if starts is None or labels.length("C") > 1:
-        raise refusal
-    sides = {a: slice(starts[a], starts[a] + labels.length(a)) for a in without_channels(axes)}
-    if any(side.start < 0 or side.stop > image.length(a) for a, side in sides.items()):
-        raise refusal
-    pixels = arrange(labels.array, axes, image.label_axes)
-    return sides, replace(Image.whole(pixels, Geometry(image.label_axes)), record=labels.record)
+    drift = np.vstack([corner - corner.round(), ends - corner - far_ends])
+    if labels.length("C") > 1 or abs(drift[:, [a != "C" for a in axes]]).max() > _MISALIGNED:
+        raise _misfit(layer, source)
+    return labels, {letter: round(at) for letter, at in zip(axes, corner, strict=True)}
+
+
+def _misfit(layer: Labels, source: LayerImage) -> InputError:
+    return InputError(
+        f"The pixels of {layer.name!r} do not lie on those of {source.layers[0].name!r}: "
+        "the layers differ in shape, scale or position."
+    )
 
 
 def shapes_on(viewer: Viewer, source: LayerImage, shapes: Shapes) -> tuple[Sides, Image]:

@@ -46,7 +46,8 @@ class Repetition:
         if file is None:
             path, options = Path("IMAGE.tif"), options | {"scene": None}
             if self._source.in_memory:
-                path, options["crop"] = self._saved("image", image, progress), None
+                uncropped = image.geometry.moved({a: -at for a, at in image.corner.items()})
+                path = self._saved("image", Image.whole(image.pixels, uncropped), progress)
             else:
                 self.remarks.append(f"The layer is in no file that is known: save it as {path}.")
         options |= {key: self._saved(key, other, progress) for key, other in image.beside.items()}

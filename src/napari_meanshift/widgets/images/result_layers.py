@@ -18,9 +18,6 @@ from napari_meanshift.widgets.parts.layer_geometry import note_geometry
 from napari_meanshift.widgets.parts.layer_image import LayerImage
 from napari_meanshift.widgets.parts.placing import Keywords, placement_of
 
-SLICED_KEY = "napari_meanshift_sliced"
-"""In the metadata of our labels: the axis along which none spans two slices."""
-
 
 def layers_for(
     source: LayerImage, is_labels: bool, levels: Sequence[Sliceable], name: str
@@ -73,7 +70,6 @@ def labels_layer(source: LayerImage, levels: Sequence[Sliceable], name: str) -> 
         colormap=label_colours(),
         opacity=0.5,
         cache=False,
-        metadata={SLICED_KEY: source.sliced},
         **placement_on(source, True),
     )
     note_geometry(layer, source.shown.geometry.of_labels().with_axes(source.shown_label_axes))
@@ -102,7 +98,8 @@ def placement_on(
 
 def recorded(layer: Layer, record: Record, source: LayerImage) -> Layer:
     """The layer, with its record."""
-    layer.metadata[RECORD_KEY] = with_source(record, layers=[each.name for each in source.layers])
+    names = [each.name for each in source.layers]
+    layer.metadata[RECORD_KEY] = with_source(record, layers=names, sliced=source.sliced)
     return layer
 
 

@@ -22,7 +22,7 @@ from napari_meanshift.widgets.parts.placing import Keywords, full_data, transfor
 GEOMETRY_KEY, FILE_KEY = "napari_meanshift_geometry", "napari_meanshift_file"
 """In a layer's metadata: its `GeometryNote`, and its `LayerFile`."""
 TYPED_KEY = "napari_meanshift_voxel_size"
-"""In a layer's metadata: the voxel size that the user typed for it."""
+"""In a layer's metadata: the sizes that the user typed, by the axes' numbers, and their unit."""
 
 _LETTERS = {letter.lower(): letter for letter in "TCZYX"}
 _LETTERS |= {"time": "T", "frame": "T", "channel": "C", "channels": "C"}
@@ -49,17 +49,29 @@ def note_geometry(layer: Layer, geometry: Geometry) -> None:
     layer.metadata[GEOMETRY_KEY] = GeometryNote(geometry, _shape(layer), _placement(layer))
 
 
+def note_voxel_size(layer: Layer, typed: Geometry) -> None:
+    """An axis that is not spatial at present keeps what was typed for it earlier."""
+    sizes, units = layer.metadata.get(TYPED_KEY, ({}, None))
+    own = {typed.axes.index(letter): typed.pixel_size(letter) for letter in typed.spatial_axes}
+    layer.metadata[TYPED_KEY] = sizes | own if units == typed.units else own, typed.units
+
+
 def file_of(layer: Layer) -> LayerFile | None:
-    path = layer.source.path
-    return layer.metadata.get(FILE_KEY) or (LayerFile(Path(path).absolute()) if path else None)
+    """A duplicate has its original's."""
+    if layer.source.path and FILE_KEY not in layer.metadata:
+        return LayerFile(Path(layer.source.path).absolute())
+    original = layer.source.parent and layer.source.parent()
+    return layer.metadata.get(FILE_KEY) or (file_of(original) if original else None)
 
 
 def geometry_of(layer: Layer, axes: str = "", is_movie: bool = False) -> Geometry:
     """With the `axes` given, or those that are noted, labelled, in the layer's file, or guessed."""
     geometry = _own_geometry(layer, axes, is_movie)
-    with suppress(InputError):  # Nothing was typed, or the field says what is wrong with it.
-        geometry = geometry.respaced(layer.metadata.get(TYPED_KEY, ""))
-    return geometry
+    if TYPED_KEY not in layer.metadata:
+        return geometry
+    typed, units = layer.metadata[TYPED_KEY]
+    numbers = map(geometry.axes.index, geometry.spatial_axes)
+    return geometry.respaced([typed.get(number, min(typed.values())) for number in numbers], units)
 
 
 def _own_geometry(layer: Layer, axes: str, is_movie: bool) -> Geometry:
@@ -81,7 +93,8 @@ def _own_geometry(layer: Layer, axes: str, is_movie: bool) -> Geometry:
     if is_current:
         return known.renamed(axes)
     known, shown = known.renamed(axes), _shown(layer, axes)
-    if known.spacing and not shown.units and shown.spacing in (None, known.spacing):
+    zooms = np.divide(shown.sizes, known.sizes)  # A scale may only be meant to look right in 3D.
+    if known.spacing and not shown.units and (not shown.spacing or np.ptp(np.log(zooms)) < 0.05):
         shown = shown.respaced(known.spacing, known.units)
     time_step = shown.time_step or known.time_step
     return replace(shown, time_step=time_step, channel_names=known.channel_names)
@@ -133,7 +146,11 @@ def _shown(layer: Layer, axes: str) -> Geometry:
 def _fitted(note: GeometryNote, shape: tuple[int, ...], is_colour: bool) -> Geometry | None:
     """For a layer with the noted pixels, perhaps without axes of length 1, or of one channel."""
     lengths = list(zip(note.geometry.axes, note.shape, strict=True))
-    for kept in (lengths, [x for x in lengths if x[1] > 1], [x for x in lengths if x[0] != "C"]):
+    for kept in (
+        lengths,
+        [x for x in lengths if x[1] > 1],
+        [x for x in lengths if x[0] not in "CS"],
+    ):
         axes = "".join(letter for letter, _ in kept)
         is_named = "Q" not in axes and axes.endswith("S") == is_colour
         if is_named and tuple(length for _, length in kept) == shape:
@@ -147,7 +164,8 @@ def _note_from_file(layer: Layer) -> GeometryNote | None:
     if file and format_of(file.path) not in (None, "picture"):
         with suppress(OSError, InputError):
             image = _first_scene(file.path, file.path.stat().st_mtime_ns)
-            return GeometryNote(image.geometry, image.shape, _placement(layer, as_opened=True))
+            note = GeometryNote(image.geometry, image.shape, _placement(layer, as_opened=True))
+            return layer.metadata.setdefault(GEOMETRY_KEY, note)  # Split stack copies this alone.
     return None
 
 

@@ -15,7 +15,7 @@ from napari_meanshift.core.arrays import Sliceable
 from napari_meanshift.core.geometry import Geometry
 from napari_meanshift.core.image import Image, as_dask
 from napari_meanshift.core.record import RECORD_KEY
-from napari_meanshift.widgets.parts.layer_geometry import file_of, geometry_of
+from napari_meanshift.widgets.parts.layer_geometry import GEOMETRY_KEY, file_of, geometry_of
 from napari_meanshift.widgets.parts.placing import full_data
 
 
@@ -80,6 +80,27 @@ def image_of(layer: ImageLayer | Labels, geometry: Geometry) -> Image:
     return replace(
         image, is_labels=isinstance(layer, Labels), record=layer.metadata.get(RECORD_KEY)
     )
+
+
+def placed_by_file(layer: Labels, image: Image) -> tuple[Image, dict[str, int]] | None:
+    """Labels from a file, and their corner in `image`, if the two geometries match pixel by pixel.
+
+    The canvas may not show that: napari's reader drops the scale, and lines axes up by number.
+    """
+    if file_of(layer) is None:
+        return None
+    labels = image_of(layer, geometry_of(layer))
+    note = layer.metadata.get(GEOMETRY_KEY)
+    if note and 1 in note.shape and len(note.shape) > layer.ndim:  # The reader dropped that axis.
+        labels = replace(labels.arranged(note.geometry.axes), geometry=note.geometry)
+    own, theirs = labels.geometry, image.geometry
+    frames = {(x.spatial_axes, x.units, x.direction) for x in (own, theirs)}
+    if len(frames) > 1 or not set(labels.label_axes) <= set(image.axes):
+        return None
+    starts = {a: at - theirs.first_indices()[a] for a, at in own.first_indices().items()}
+    corner = {letter: round(start) for letter, start in starts.items()}
+    is_aligned = np.allclose([*starts.values()], [*corner.values()], atol=0.01)
+    return (labels, corner) if is_aligned and np.allclose(own.sizes, theirs.sizes) else None
 
 
 def _channel_name(layer: ImageLayer, axes: str) -> str:

@@ -29,7 +29,7 @@ from napari_meanshift.follow.seeds import label_centres
 from napari_meanshift.io.tables import write_table
 from napari_meanshift.widgets.parts.form import Form
 from napari_meanshift.widgets.parts.layer_geometry import geometry_of
-from napari_meanshift.widgets.parts.layer_image import image_of
+from napari_meanshift.widgets.parts.layer_image import image_of, placed_by_file
 from napari_meanshift.widgets.parts.layout import labelled
 from napari_meanshift.widgets.parts.panel import Panel
 from napari_meanshift.widgets.parts.placing import mapped
@@ -122,6 +122,8 @@ class FollowWidget(Panel):
 
     def _finder(self, seeds: Points | Labels, movie: ImageLayer, image: Image) -> Finder:
         """Takes what is needed from the layers now; labels are measured later, in the worker."""
+        if isinstance(seeds, Labels) and (found := placed_by_file(seeds, image)):
+            return lambda progress: label_centres(found[0], movie=image, progress=progress)
         axes = image.axes
         own_axes = axes[: movie.ndim][-seeds.ndim :]
         if seeds.ndim > movie.ndim or not set(axes) & set(SPACE) <= set(own_axes):
