@@ -223,6 +223,7 @@ def test_demo(cli):
 def test_help_needs_no_heavy_module_and_a_run_no_qt():
     script = """
 import sys
+sys.modules["xarray"] = None  # Older versions of dask import it if they can, and it imports pandas.
 import napari_meanshift.cli.app
 assert not {"dask", "numba", "pandas", "scipy", "zarr"} & set(sys.modules)
 import napari_meanshift.batch.engine
