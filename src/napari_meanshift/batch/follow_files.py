@@ -37,8 +37,6 @@ def follow_file(
     settings, selection = Settings.take(FollowParameters, options), Selection.take(options)
     overwrite = Replacing.take(options).overwrite
     check_table_output(output, overwrite, [movie, points])
-    if output.suffix.lower() != ".csv":
-        raise InputError(f"Cannot write {output}: end its name in .csv.")
     axes = checked_movie(open_whole(movie, selection.replace(spacing=None))).axes
     selection = selection.replace(axes=axes)
     whole, part = open_whole(movie, selection), checked_movie(open_selected(movie, selection))

@@ -1,23 +1,19 @@
 """The parameters that a user typed or took from an earlier result, and values as text."""
 
-from __future__ import annotations
-
 import json
 import logging
 import os
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Generic
+from typing import Generic
 
 from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.image import Image
 from napari_meanshift.core.operation import P
 from napari_meanshift.core.parameters import Values
 from napari_meanshift.core.record import recorded_values
 from napari_meanshift.core.units import in_pixels, split_length
-
-if TYPE_CHECKING:
-    from napari_meanshift.core.image import Image
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +28,7 @@ class Settings(Generic[P]):
     """The names of those that were typed, now or for the run of --params, and not estimated."""
 
     @classmethod
-    def take(cls, model: type[P], options: Values) -> Settings[P]:
+    def take(cls, model: type[P], options: Values) -> "Settings[P]":
         """Remove `params` and the model's fields from `options`."""
         typed = take_options(options, *model.model_fields)
         given = {k: parse_value(v) if isinstance(v, str) else v for k, v in typed.items()}

@@ -6,12 +6,11 @@ import typer
 
 from napari_meanshift import __version__
 from napari_meanshift.batch.catalogue import OPERATIONS
-from napari_meanshift.cli.cluster_command import cluster_tracks_command
 from napari_meanshift.cli.console import reporting_errors
 from napari_meanshift.cli.demo import demo_command
-from napari_meanshift.cli.follow_command import follow_command
 from napari_meanshift.cli.image_commands import command_for, measure_command
 from napari_meanshift.cli.signatures import Command
+from napari_meanshift.cli.track_commands import cluster_tracks_command, follow_command
 
 COMMANDS: dict[str, Command] = {
     "demo": demo_command,

@@ -1,7 +1,5 @@
 """An operation is declared once. Its function, command, batch and panel are made from that."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -63,7 +61,7 @@ class Operation(Generic[P]):
     """What progress calls the computing of its tiles."""
     further_inputs: ClassVar[Mapping[str, str]] = {}
     """The help of each label image that it also takes, by its name in `Image.beside`."""
-    further_outputs: ClassVar[Mapping[str, AnyOperation]] = {}
+    further_outputs: ClassVar[Mapping[str, "AnyOperation"]] = {}
     """What its command can also write, by option: operations that share its parameters."""
 
     def check(self, image: Image) -> None:

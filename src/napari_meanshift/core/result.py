@@ -3,11 +3,9 @@
 `tiling.gathering` turns a result into a NumPy or dask array, and `io.writing` into a file.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from napari_meanshift.core.arrays import DType, arrange
 from napari_meanshift.core.axes import GRID_AXES
@@ -41,7 +39,7 @@ class Result:
     @classmethod
     def on(
         cls, image: Image, operation: str, parameters: Parameters | Values, tiles: Tiles
-    ) -> Result:
+    ) -> Self:
         """Labels or an image that lie on the pixels of `image`."""
         geometry = image.geometry.of_labels() if tiles.channels is None else image.geometry
         return cls(tiles, geometry, make_record(operation, parameters, **source_of(image)))

@@ -1,7 +1,5 @@
 """The bounded sample from which parameters are estimated."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from itertools import count
 from math import prod

@@ -26,11 +26,7 @@ from napari_meanshift.measure.measure_api import join_tables
 from napari_meanshift.widgets.images.features import set_features, with_own_columns
 from napari_meanshift.widgets.images.operation_panel import OperationPanel
 from napari_meanshift.widgets.images.region import labels_on
-from napari_meanshift.widgets.images.result_layers import (
-    image_layers,
-    labels_layer,
-    recorded,
-)
+from napari_meanshift.widgets.images.result_layers import image_layers, labels_layer, recorded
 from napari_meanshift.widgets.images.store import keep
 from napari_meanshift.widgets.parts.form import Form
 from napari_meanshift.widgets.parts.layer_geometry import FILE_KEY, file_of

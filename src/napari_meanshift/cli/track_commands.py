@@ -1,4 +1,4 @@
-"""The `cluster-tracks` command."""
+"""The `follow` and `cluster-tracks` commands."""
 
 import json
 from pathlib import Path
@@ -6,18 +6,38 @@ from typing import Annotated
 
 import typer
 
-from napari_meanshift.batch.batch_options import Replacing
+from napari_meanshift.batch.batch_options import Replacing, Selection
 from napari_meanshift.batch.settings import Settings, parse_value
 from napari_meanshift.cli.console import progress_display, say
 from napari_meanshift.cli.signatures import Output, with_options
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.record import RECORD_KEY
+from napari_meanshift.follow.follow_parameters import FollowParameters
 from napari_meanshift.io.outputs import check_output, staged
 from napari_meanshift.motion.cluster_parameters import ClusterParameters
+
+_POINTS_HELP = (
+    "Where the tracks start: a CSV with the columns t, (z), y, x in pixels, a table of "
+    "measured objects, or a label image."
+)
 
 
 def _option(metavar: str, text: str) -> typer.models.OptionInfo:
     return typer.Option(metavar=metavar, help=text)
+
+
+@with_options(Replacing, FollowParameters, Selection)
+def follow_command(
+    movie: Annotated[Path, typer.Argument(help="An image file with a time axis.")],
+    points: Annotated[Path, typer.Option(metavar="FILE", help=_POINTS_HELP)],
+    output: Output,
+    **options: object,
+) -> None:
+    """Follow points or labelled objects through a movie, and write their tracks as a CSV."""
+    from napari_meanshift.batch.follow_files import follow_file
+
+    with progress_display() as progress:
+        follow_file(movie, points, output, options, progress)
 
 
 @with_options(Replacing, ClusterParameters)
@@ -89,8 +109,6 @@ def _check_outputs(
 
     for path in filter(None, [output, summary]):
         check_table_output(path, overwrite, inputs)
-        if path.suffix.lower() != ".csv":
-            raise InputError(f"Cannot write {path}: end its name in .csv.")
     if summary is not None and summary.resolve() == output.resolve():
         raise InputError(f"--table and --output are both {output}: give each its own name.")
     if picture is not None:
