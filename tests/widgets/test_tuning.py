@@ -84,7 +84,7 @@ def test_the_preview_says_when_it_can_differ_and_cleans_up(viewer, dock, qtbot):
     for ndisplay, layers in [(3, 1), (2, 2)]:
         viewer.dims.ndisplay = ndisplay
         settle(qtbot, panel)
-        assert len(viewer.layers) == layers
+        assert sum(layer.visible for layer in viewer.layers) == layers
     viewer.window.remove_dock_widget(panel.native)
     settle(qtbot, panel)
     assert list(viewer.layers) == [image]

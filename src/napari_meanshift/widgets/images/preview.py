@@ -60,11 +60,14 @@ class Preview:
         except InputError as error:
             self._fail(error)
 
-    def clear(self, why: str = "") -> None:
+    def clear(self, why: str = "", hide: bool = False) -> None:
         self._runner.cancel()
         self._request = None
-        layers, self.layers = self.layers, []
-        remove(self._viewer, layers)
+        for layer in self.layers:
+            layer.visible = False
+        if not hide:
+            layers, self.layers = self.layers, []
+            remove(self._viewer, layers)
         self.note.say(why)
 
     def _switched(self, is_on: bool) -> None:
@@ -86,7 +89,8 @@ class Preview:
 
     def _ask(self) -> None:
         if self._viewer.dims.ndisplay == 3:
-            self.clear("The preview is of one slice: switch to the 2D view to see it.")
+            # Only hidden: napari can crash on Mesa when a layer on show in 3D is removed.
+            self.clear("The preview is of one slice: switch to the 2D view to see it.", hide=True)
             return
         source, parameters = self._panel.asked()
         self._panel.operation.check(source.image)
@@ -122,6 +126,8 @@ class Preview:
                     setattr(layer, name, placement[name])
             pixels = picture.pixels
             layer.data = pixels if is_labels else channel_of(source, pixels, channel)
+            if not layer.visible:
+                layer.visible = True
             if picture.colours is not None:
                 layer.colormap = picture.colours
             if not is_labels:
