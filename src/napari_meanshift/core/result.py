@@ -13,7 +13,7 @@ from napari_meanshift.core.boxes import Box, Grid, Index, whole
 from napari_meanshift.core.calls import Call
 from napari_meanshift.core.geometry import Geometry
 from napari_meanshift.core.image import Image
-from napari_meanshift.core.parameters import Parameters, Values
+from napari_meanshift.core.parameters import Parameters
 from napari_meanshift.core.record import Record, make_record
 
 
@@ -37,9 +37,7 @@ class Result:
     record: Record
 
     @classmethod
-    def on(
-        cls, image: Image, operation: str, parameters: Parameters | Values, tiles: Tiles
-    ) -> Self:
+    def on(cls, image: Image, operation: str, parameters: Parameters, tiles: Tiles) -> Self:
         """Labels or an image that lie on the pixels of `image`."""
         geometry = image.geometry.of_labels() if tiles.channels is None else image.geometry
         return cls(tiles, geometry, make_record(operation, parameters, **source_of(image)))

@@ -1,6 +1,5 @@
 """The search over an image: its radii, its tiles, and what each tile gives."""
 
-from functools import partial
 from math import ceil, prod
 from typing import TypeVar
 
@@ -18,7 +17,7 @@ from napari_meanshift.filtering.filter_parameters import FilterParameters
 from napari_meanshift.filtering.pixel_sample import PixelSample
 from napari_meanshift.filtering.search import Search
 from napari_meanshift.tiling.chunks import tile_grid
-from napari_meanshift.tiling.halos import filtered_tiles, read_with_halo
+from napari_meanshift.tiling.halos import read_with_halo, with_other_channels
 
 Searching = TypeVar("Searching", bound=FilterParameters)
 
@@ -72,8 +71,11 @@ def search_needs(image: Image, parameters: FilterParameters, context: Context) -
 
 def mode_values(image: Image, parameters: FilterParameters, context: Context) -> Tiles:
     search = search_of(image, parameters)
-    grid = grid_of(image, search, context)
-    return filtered_tiles(image, grid, search.halo, partial(_values, search))
+
+    def call(box: Box) -> Call:
+        return Call(_values, search, read_with_halo(image, box, search.halo), box)
+
+    return with_other_channels(image, grid_of(image, search, context), call)
 
 
 def mode_positions(image: Image, parameters: FilterParameters, context: Context) -> Tiles:

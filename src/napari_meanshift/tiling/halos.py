@@ -14,15 +14,6 @@ def read_with_halo(image: Image, box: Box, halo: Sequence[int]) -> Call:
     return image.read(grow(box, (0, *halo), image.grid_shape))
 
 
-def filtered_tiles(
-    image: Image, grid: Grid, halo: Sequence[int], function: Callable[[Patch, Box], Pixels]
-) -> Tiles:
-    """An image like `image`, whose picked channels in each box are `function(patch, box)`."""
-    return with_other_channels(
-        image, grid, lambda box: Call(function, read_with_halo(image, box, halo), box)
-    )
-
-
 def with_other_channels(image: Image, grid: Grid, picked: Callable[[Box], Call]) -> Tiles:
     """An image like `image`: `picked(box)` gives its picked channels, and the rest pass through."""
     every = range(image.length("C"))

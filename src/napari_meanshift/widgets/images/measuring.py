@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 import dask.array as da
 import numpy as np
@@ -32,8 +31,7 @@ from napari_meanshift.widgets.parts.form import Form
 from napari_meanshift.widgets.parts.layer_geometry import FILE_KEY, file_of
 from napari_meanshift.widgets.parts.layer_image import LayerImage
 from napari_meanshift.widgets.parts.layout import Fold, labelled, row
-
-Made = TypeVar("Made")
+from napari_meanshift.widgets.parts.runner import Made
 
 
 class Measuring:

@@ -44,10 +44,9 @@ class SegmentWidget(ImagePanel):
         if known is None or known[0] != question or (merge is not None and merge < known[1].finest):
             known = self._previewed = question, grow_tree(around, parameters, Context(progress))
         tree = known[1]
-        labels = as_shown(view, tree.result(merge), progress, inner)
-        return Picture(
-            labels, {"merge": tree.merge}, region_colours(tree.lookup(merge), tree.sizes)
-        )
+        lookup = tree.lookup(merge)
+        labels = as_shown(view, tree.result(merge, lookup), progress, inner)
+        return Picture(labels, {"merge": tree.merge}, region_colours(lookup, tree.sizes))
 
     def compute(self, run: Run, context: Context) -> tuple[Record, object]:
         if run.parameters.grouping != "tree":

@@ -64,7 +64,9 @@ def view_of(viewer: Viewer, source: LayerImage, coarser: dict[int, LayerImage]) 
     level = int(layer.data_level) if is_pyramid else 0
     factors = dict(zip(axes, layer.downsample_factors[level].tolist(), strict=False))
     if level:
-        source = coarser.setdefault(level, _at_level(source, level, factors))
+        if level not in coarser:
+            coarser[level] = _at_level(source, level, factors)
+        source = coarser[level]
     shown, point = displayed_axes(viewer, layer), current_slice(viewer, layer)
     seen = bounds_in_view(layer)
     image, sides, corner, is_clipped = source.shown, {}, {}, False

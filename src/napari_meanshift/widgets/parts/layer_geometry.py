@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,7 +12,6 @@ from napari.layers import Labels, Layer
 from napari_meanshift.core.axes import SPACE, checked_axes, guess_axes
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.geometry import Geometry
-from napari_meanshift.core.image import Image
 from napari_meanshift.core.units import unit_name
 from napari_meanshift.io.formats import format_of
 from napari_meanshift.io.opening import list_scenes, open_image
@@ -163,15 +161,10 @@ def _note_from_file(layer: Layer) -> GeometryNote | None:
     file = file_of(layer)
     if file and format_of(file.path) not in (None, "picture"):
         with suppress(OSError, InputError):
-            image = _first_scene(file.path, file.path.stat().st_mtime_ns)
+            image = open_image(file.path, scene=list_scenes(file.path)[0])
             note = GeometryNote(image.geometry, image.shape, _placement(layer, as_opened=True))
             return layer.metadata.setdefault(GEOMETRY_KEY, note)  # Split stack copies this alone.
     return None
-
-
-@lru_cache
-def _first_scene(path: Path, version: int) -> Image:
-    return open_image(path, scene=list_scenes(path)[0])
 
 
 def _shape(layer: Layer) -> tuple[int, ...]:

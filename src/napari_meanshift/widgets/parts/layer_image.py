@@ -97,7 +97,8 @@ def placed_by_file(layer: Labels, image: Image) -> tuple[Image, dict[str, int]] 
     frames = {(x.spatial_axes, x.units, x.direction) for x in (own, theirs)}
     if len(frames) > 1 or not set(labels.label_axes) <= set(image.axes):
         return None
-    starts = {a: at - theirs.first_indices()[a] for a, at in own.first_indices().items()}
+    first = theirs.first_indices()
+    starts = {a: at - first[a] for a, at in own.first_indices().items()}
     corner = {letter: round(start) for letter, start in starts.items()}
     is_aligned = np.allclose([*starts.values()], [*corner.values()], atol=0.01)
     return (labels, corner) if is_aligned and np.allclose(own.sizes, theirs.sizes) else None
