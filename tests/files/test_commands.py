@@ -94,7 +94,8 @@ def test_a_new_diameter_renews_what_was_estimated_from_the_old(cli, discs):
 
 def test_a_radius_under_a_pixel_is_pointed_out(cli, discs):
     discs("a.tif")
-    assert "0.2 pixels reaches no neighbour" in cli("filter a.tif -o o.tif --spatial-radius 0.1um")
+    said = cli("filter a.tif -o o.tif --spatial-radius 0.1um")
+    assert "a spatial radius of 0.2 pixels reaches no neighbour" in said
 
 
 def test_mode_positions_and_a_noise_model(cli, discs):

@@ -168,7 +168,8 @@ class _Run:
         self._operation.check(image)
         for name, length in request.settings.on(image):  # Refuses a unit that it cannot use.
             if request.settings.model.settings()[name].quantity == "length" and (length or 1) < 1:
-                log.warning(f"Warning: in {job}, {length:.2g} pixels reaches no neighbour.")
+                given = f"a {name.replace('_', ' ')} of {length:.2g} pixels"
+                log.warning(f"Warning: in {job}, {given} reaches no neighbour.")
         check_chunks(image, self._context.chunks)
         if self._measurements:
             self._measurements.check_classes(replace(image, picked=None))
