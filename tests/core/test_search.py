@@ -97,9 +97,9 @@ def test_the_documented_settings_match_opencv():
 def test_colour_conversion_matches_scikit_image_and_comes_back():
     colours = np.random.default_rng(0).integers(0, 256, (3, 500), np.uint8)
     colours[:, :2] = 0, 255
-    luv = srgb_to_luv(colours)
+    luv = srgb_to_luv(colours, 255)
     np.testing.assert_allclose(luv.T, color.rgb2luv(colours.T), atol=0.05)
-    np.testing.assert_allclose(srgb_to_luv(colours / 255), luv, atol=1e-9)
+    np.testing.assert_allclose(srgb_to_luv(colours / 255, 1), luv, atol=1e-9)
     np.testing.assert_allclose(luv_to_srgb(luv) * 255, colours, atol=1e-6)
 
 
@@ -107,7 +107,7 @@ def test_rgb_is_searched_in_luv_and_alpha_passes_through():
     rgb = data.astronaut()[100:140, 200:240]
     alpha = np.random.default_rng(0).integers(0, 256, (40, 40, 1), np.uint8)
     filtered = ms.filter_image(np.dstack([rgb, alpha]), 4, 7)
-    luv = ms.filter_image(srgb_to_luv(rgb.transpose(2, 0, 1)), 4, 7, axes="CYX")
+    luv = ms.filter_image(srgb_to_luv(rgb.transpose(2, 0, 1), 255), 4, 7, axes="CYX")
     assert_agree(filtered[..., :3], luv_to_srgb(luv).transpose(1, 2, 0) * 255, 0.501)
     np.testing.assert_array_equal(filtered[..., 3:], alpha)
 

@@ -26,6 +26,7 @@ from napari_meanshift.io.formats import is_image
 from napari_meanshift.io.opening import open_image
 from napari_meanshift.io.points import read_points
 from napari_meanshift.io.tables import check_table_output, write_table
+from napari_meanshift.tiling.white import without_foreign_white
 
 log = logging.getLogger(__name__)
 
@@ -41,6 +42,8 @@ def follow_file(
     selection = selection.replace(axes=axes)
     whole, part = open_whole(movie, selection), checked_movie(open_selected(movie, selection))
     parameters = settings.on(part)
+    if "white" not in settings.chosen:
+        parameters = without_foreign_white(parameters, [part])
     seeds, typical = _read_seeds(points, whole, part.corner["T"], progress)
     if (parameters := parameters.filled(radius=typical)).radius is None:
         raise InputError("Give --radius, the radius of a typical target, as in 10 or 4um.")

@@ -12,6 +12,7 @@ from napari_meanshift.core.image import Image
 from napari_meanshift.core.operation import Context
 from napari_meanshift.core.parameters import Parameters
 from napari_meanshift.core.units import convert
+from napari_meanshift.tiling.white import without_foreign_white
 
 SAMPLED_FILES = 8
 _ALIKE_SIZES = 1.1
@@ -65,4 +66,7 @@ class SharedEstimates:
 
     def _estimate(self, sample: Sequence[Image]) -> Parameters:
         request = self._request
-        return request.operation.estimate(sample, request.settings.on(sample[0]), self._context)
+        given = request.settings.on(sample[0])
+        if "white" not in request.settings.chosen:
+            given = without_foreign_white(given, sample)
+        return request.operation.estimate(sample, given, self._context)

@@ -3,11 +3,11 @@
 Each pixel is converted on its own, so its result is the same in an array of any shape.
 """
 
-from functools import cache
+from functools import lru_cache
 
 import numpy as np
 
-from napari_meanshift.core.arrays import Doubles, DType, Pixels
+from napari_meanshift.core.arrays import Doubles, Pixels
 from napari_meanshift.core.kernels import kernel
 
 _TO_XYZ = np.array(
@@ -23,16 +23,12 @@ _KAPPA = (29 / 3) ** 3  # The slope of L* near black, where it is a straight lin
 _GAMMA_KNEE = 0.04045
 
 
-def white_level(dtype: DType) -> float:
-    return float(np.iinfo(dtype).max) if dtype.kind in "iu" else 1.0
-
-
-def srgb_to_luv(values: Pixels) -> Doubles:
-    """Channels first; white is the dtype's maximum, or 1 for floats."""
+def srgb_to_luv(values: Pixels, white: float) -> Doubles:
+    """Channels first. Values over `white` are not clipped."""
     if values.dtype.kind == "u" and values.dtype.itemsize <= 2:
-        light = _light_table(white_level(values.dtype))[np.ascontiguousarray(values)]
+        light = _light_table(white, values.dtype.itemsize)[np.ascontiguousarray(values)]
     else:
-        light = values.astype(np.float64, order="C") / white_level(values.dtype)
+        light = values.astype(np.float64, order="C") / white
         _remove_gamma(light.reshape(-1))
     _light_to_luv(light.reshape(3, -1))
     return light
@@ -45,9 +41,9 @@ def luv_to_srgb(luv: Doubles) -> Doubles:
     return colours
 
 
-@cache
-def _light_table(white: float) -> Doubles:
-    table = np.arange(white + 1) / white
+@lru_cache(maxsize=8)
+def _light_table(white: float, itemsize: int) -> Doubles:
+    table = np.arange(256**itemsize) / white
     _remove_gamma(table)
     return table
 

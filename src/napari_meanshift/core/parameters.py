@@ -42,6 +42,8 @@ class Setting:
     """Set if it can be estimated: the other parameters on which the estimate's meaning depends."""
     is_scale: bool = False
     """Whether even a preview estimates it from the whole image."""
+    is_for_colour: bool = False
+    """Whether it stays unset for an image that is not RGB."""
     is_advanced: bool = False
 
 
@@ -49,6 +51,12 @@ def parameter(default: object, **about: Any) -> Any:
     """Declare a field, with the bounds `gt`, `ge`, `lt` and `le`, and any fields of `Setting`."""
     bounds = {name: about.pop(name) for name in _BOUNDS if name in about}
     return Field(default, json_schema_extra={"bounds": bounds, **about}, **bounds)
+
+
+def white_parameter() -> Any:
+    """Declare `white`, for a method that reads RGB as colours."""
+    about = {"estimated_from": (), "is_scale": True, "is_for_colour": True, "is_advanced": True}
+    return parameter(None, gt=0, label="White level", **about)
 
 
 class Parameters(BaseModel):

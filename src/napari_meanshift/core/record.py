@@ -39,7 +39,8 @@ def recorded_values(record: object, model: type[Parameters]) -> Values:
         )
     values = {k: v for k, v in record["parameters"].items() if k in model.model_fields}
     # A filter's settings are a part of a segmentation's; other operations only share a name.
-    if not values or len(values) not in (len(record["parameters"]), len(model.model_fields)):
+    is_whole = len(values) == len(record["parameters"])
+    if not values or not (is_whole or 2 * len(values) > len(model.model_fields)):
         raise InputError(f"The record is of {record.get('operation')!r}, whose settings differ.")
     model.checked(**values)
     return values

@@ -58,9 +58,11 @@ def draw_neighbourhoods(values: Pixels, usable: Mask, share: float) -> Neighbour
 class PixelStatistics:
     """Pooled neighbourhoods, as `origin + scale × values`, so that no estimate can overflow."""
 
-    def __init__(self, parts: Sequence[Neighbourhoods], is_colour: bool) -> None:
-        convert = srgb_to_luv if is_colour else np.asarray
-        self.is_colour = is_colour
+    def __init__(self, parts: Sequence[Neighbourhoods], white: float | None) -> None:
+        def convert(values: Pixels) -> Pixels:
+            return srgb_to_luv(values, white) if white else values
+
+        self.is_colour = white is not None
         self.usable = np.concatenate([part.usable for part in parts])
         self.centres = np.concatenate([part.values[..., 1:2, 1:2] for part in parts], axis=1)
         values = np.concatenate([convert(part.values) for part in parts], axis=1)

@@ -28,6 +28,7 @@ def filter_image(
     max_iter: int = 20,
     tolerance: float = 0.05,
     fast: bool = False,
+    white: float | None = None,
     chunks: Chunks | None = None,
     out: StrPath | None = None,
     progress: Progress | None = None,
@@ -73,6 +74,10 @@ def filter_image(
     fast : bool, optional
         Search only from every second or third pixel along each axis, and let alike pixels between
         them adopt their modes. The result is close to the exact one.
+    white : float, optional
+        The value of full brightness in an RGB image; other images ignore it. By default it is 255
+        for uint8, and otherwise the least of 1, 255, 1023, 4095, 16383 and 65535 that holds a
+        sample of the image.
     chunks : int or tuple, optional
         The size of the tiles in which the work is done. It never changes the result.
     out : str or path, optional

@@ -47,7 +47,7 @@ class Filter(Operation[FilterParameters]):
         from napari_meanshift.filtering.filter_passes import with_radii
         from napari_meanshift.filtering.pixel_sample import PixelSample
 
-        return with_radii(given, PixelSample(images, context.progress))
+        return with_radii(given, PixelSample(images, context.progress, given.white))
 
     def tiles(self, image: Image, parameters: FilterParameters, context: Context) -> Tiles:
         from napari_meanshift.filtering.filter_passes import mode_values

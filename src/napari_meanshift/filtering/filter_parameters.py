@@ -5,13 +5,12 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, NonNegativeFloat, PositiveFloat
 
-from napari_meanshift.core.parameters import Parameters, Values, parameter
+from napari_meanshift.core.parameters import Parameters, Values, parameter, white_parameter
 
 RangeRadius = float | Sequence[float] | Values
 """As a user gives it: one number, one for each channel, or an estimate's noise model."""
 
 _RADII = "a positive number, one for each channel, or an estimate's noise model"
-_SCALE = {"estimated_from": (), "is_scale": True}
 
 
 class NoiseModel(BaseModel):
@@ -31,11 +30,22 @@ class FilterParameters(Parameters):
     """The mode search."""
 
     spatial_radius: float | None = parameter(
-        None, gt=0, quantity="length", span=(1, 48), span_in_3d=(1, 16), **_SCALE
+        None,
+        gt=0,
+        quantity="length",
+        span=(1, 48),
+        span_in_3d=(1, 16),
+        estimated_from=(),
+        is_scale=True,
     )
     """How far the window reaches, in pixels. Larger flattens wider areas, and is slower."""
     range_radius: PositiveFloat | tuple[PositiveFloat, ...] | NoiseModel | None = parameter(
-        None, must_be=_RADII, quantity="contrast", span=(1 / 300, 2 / 3), **_SCALE
+        None,
+        must_be=_RADII,
+        quantity="contrast",
+        span=(1 / 300, 2 / 3),
+        estimated_from=("white",),
+        is_scale=True,
     )
     """How far apart two values may be and still be averaged, in the image's units (L*u*v* for
     RGB). Larger removes more noise, and weaker edges with it."""
@@ -49,3 +59,5 @@ class FilterParameters(Parameters):
     """A pixel stops once its step is shorter than this, in units of the radii."""
     fast: bool = parameter(False, is_advanced=True)
     """Climb from a lattice of scouts, and let alike pixels beside them adopt their modes."""
+    white: float | None = white_parameter()
+    """The value of full brightness in an RGB image, such as 255, or 4095 for 12 bits."""

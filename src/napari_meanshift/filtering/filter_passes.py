@@ -25,12 +25,13 @@ Searching = TypeVar("Searching", bound=FilterParameters)
 def with_radii(
     parameters: Searching, sample: PixelSample, is_segmenting: bool = False
 ) -> Searching:
-    """`parameters` with both radii set. A filter is to remove noise; segmenting, texture too."""
+    """`parameters` with white and both radii. A filter removes noise; segmenting, texture too."""
     image = sample.images[0]
     radius = 2.0 if not is_segmenting else 3.0 if image.is_volume else 7.0
     parameters = parameters.filled(spatial_radius=radius)
     # Whatever is wrong with the radii is refused before the sample is read.
-    search_of(image, parameters.replace(range_radius=parameters.range_radius or 1))
+    search_of(image, parameters.replace(range_radius=parameters.range_radius or 1, white=1))
+    parameters = parameters.replace(white=sample.white)
     if parameters.range_radius is not None:
         return parameters
     if not sample.saw_enough:

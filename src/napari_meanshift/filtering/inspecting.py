@@ -102,7 +102,7 @@ def _modes(patch: Patch, search: Search, box: Box) -> tuple[Reals, Reals, Reals]
     shifts = search.shifts(patch.values, usable, patch.box[1:], box[1:], positions=True)
     values = patch.values[:, *own]
     with np.errstate(all="ignore"):
-        pixels = srgb_to_luv(values) if space.is_colour else values.astype(float)
+        pixels = srgb_to_luv(values, space.white) if space.white else values.astype(float)
         modes = space.unstabilised(space.coordinates(values) + shifts[:-3] * space.unit)
     blank = np.where(usable[own], 0, np.nan)
     return pixels + blank, modes + blank, shifts[-3:] + np.mgrid[box[1:]] + blank

@@ -19,6 +19,7 @@ from napari_meanshift.filtering.bandwidth import (
 )
 from napari_meanshift.tiling.running import run
 from napari_meanshift.tiling.sampling import SAMPLE_PIXELS, sample_size, spread_boxes
+from napari_meanshift.tiling.white import white_of
 
 _NEIGHBOURHOODS = 2**15
 _MOST_ROUNDS = 32
@@ -31,6 +32,7 @@ class PixelSample:
 
     images: Sequence[Image]
     progress: Progress
+    given_white: float | None
 
     def __post_init__(self) -> None:
         kinds = {(len(image.channels), image.is_colour, image.is_volume) for image in self.images}
@@ -50,10 +52,15 @@ class PixelSample:
         return self._drawn[1]
 
     @cached_property
+    def white(self) -> float | None:
+        """None unless the images are colour."""
+        return white_of(self.images, self.given_white, self.progress)
+
+    @cached_property
     def statistics(self) -> PixelStatistics | None:
         """None if no usable pixel was found."""
         parts = [part for _, _, part in self._drawn[0]]
-        return PixelStatistics(parts, self.images[0].is_colour) if parts else None
+        return PixelStatistics(parts, self.white) if parts else None
 
     @cached_property
     def _drawn(self) -> tuple[list[tuple[Image, Box, Neighbourhoods]], bool]:

@@ -43,10 +43,10 @@ class Search:
         channels: int,
         is_colour: bool,
     ) -> Self:
-        """For an image of `shape`. `parameters` must have both radii."""
-        radius = parameters.spatial_radius
-        assert radius is not None
-        space = FeatureSpace.of(parameters.range_radius, channels, is_colour)
+        """For an image of `shape`. `parameters` must have both radii, and `white` for colour."""
+        radius, white = parameters.spatial_radius, parameters.white if is_colour else None
+        assert radius is not None and (white or not is_colour)  # noqa: PT018
+        space = FeatureSpace.of(parameters.range_radius, channels, white)
         return cls(parameters, radius, spacing, reach_of(radius, spacing, shape), space)
 
     @property

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from napari_meanshift.core.arrays import Doubles, DType, Pixels, Reals, Singles
-from napari_meanshift.core.colour import luv_to_srgb, srgb_to_luv, white_level
+from napari_meanshift.core.colour import luv_to_srgb, srgb_to_luv
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.filtering.filter_parameters import NoiseModel
 
@@ -29,7 +29,8 @@ class FeatureSpace:
 
     unit: Doubles
     """The range radius in coordinates, shaped by `per_channel`."""
-    is_colour: bool
+    white: float | None
+    """None unless the values are sRGB."""
     noise: NoiseModel | None
 
     @classmethod
@@ -37,7 +38,7 @@ class FeatureSpace:
         cls,
         range_radius: float | tuple[float, ...] | NoiseModel | None,
         channels: int,
-        is_colour: bool,
+        white: float | None,
     ) -> Self:
         noise = range_radius if isinstance(range_radius, NoiseModel) else None
         lists = [noise.level, noise.radius, noise.growth] if noise else [range_radius]
@@ -46,16 +47,16 @@ class FeatureSpace:
                 f"range_radius must be one number, or one for each of the {channels} channels."
             )
         radius = np.full(channels, 1.0 if noise else range_radius)
-        return cls(per_channel(radius) * _SLACK, is_colour, noise)
+        return cls(per_channel(radius) * _SLACK, white, noise)
 
     @property
     def is_plain(self) -> bool:
-        return not self.is_colour and self.noise is None
+        return self.white is None and self.noise is None
 
     def coordinates(self, values: Pixels, origin: Doubles | None = None) -> Pixels:
         """Counted from `origin`. This may be `values` itself."""
-        if self.is_colour:
-            values = srgb_to_luv(values)
+        if self.white:
+            values = srgb_to_luv(values, self.white)
         if self.noise and _is_short(values.dtype) and values.dtype.kind == "u":
             tables = _stabilised_tables(self.noise, values.dtype.itemsize)
             values = np.stack(
@@ -81,8 +82,10 @@ class FeatureSpace:
         if self.is_plain:
             return _add_in_dtype(values, shifts * _fit_for(values.dtype, self.unit))
         moved = self.unstabilised(self.coordinates(values) + shifts * self.unit)
-        if self.is_colour:
-            moved = luv_to_srgb(moved) * white_level(values.dtype)
+        if self.white:
+            moved = luv_to_srgb(moved) * self.white
+            if values.dtype.kind != "f":  # A mean of vivid colours can lie just outside sRGB.
+                np.clip(moved, 0, self.white, out=moved, where=values <= self.white)
         return _add_in_dtype(values, moved - values)
 
     def unstabilised(self, coordinates: Doubles) -> Doubles:

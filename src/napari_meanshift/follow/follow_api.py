@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from napari_meanshift.core.arrays import Doubles, DType, Indices, Pixels, Singles
+from napari_meanshift.core.arrays import Doubles, Indices, Pixels, Singles
 from napari_meanshift.core.axes import Channels, guess_axes
 from napari_meanshift.core.boxes import corner_of
-from napari_meanshift.core.colour import srgb_to_luv, white_level
+from napari_meanshift.core.colour import srgb_to_luv
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.geometry import Spacing
 from napari_meanshift.core.image import Image, ImageLike
@@ -22,6 +22,7 @@ from napari_meanshift.follow.follower import Follower
 from napari_meanshift.follow.track_builder import TableBuilder
 from napari_meanshift.tiling.neighbourhoods import read_around
 from napari_meanshift.tiling.resources import thread_count
+from napari_meanshift.tiling.white import white_of
 
 
 def follow_points(
@@ -34,6 +35,7 @@ def follow_points(
     channels: Channels | None = None,
     adapt_size: bool = False,
     min_similarity: float = 0.5,
+    white: float | None = None,
     progress: Progress | None = None,
 ) -> pd.DataFrame:
     """Follow a target from each point, until it is lost, leaves the image or the movie ends.
@@ -64,6 +66,8 @@ def follow_points(
     min_similarity : float, optional
         A track ends when its `similarity` falls below this. Lower holds on to fainter targets, and
         to more noise.
+    white : float, optional
+        The value of full brightness in an RGB image, as in `filter_image`.
     progress : callable, optional
         Called as ``progress(stage, done, total)`` for each frame. An exception in it cancels.
 
@@ -116,23 +120,23 @@ def follow_points(
     if radius is None:
         raise InputError("radius must be a positive number: the targets' radius in pixels.")
     parameters = FollowParameters.checked(
-        radius=radius, adapt_size=adapt_size, min_similarity=min_similarity
+        radius=radius, adapt_size=adapt_size, min_similarity=min_similarity, white=white
     )
     image = checked_movie(movie, axes, spacing, channels)
     frames, positions = _checked_points(points, image)
-    radius = float(radius)
+    radius, report = float(radius), progress or silent
+    white = white_of([image], parameters.white, report)
     follower = Follower(
         image.grid_shape[1:],
         len(image.channels),
         image.steps,
-        **dict(parameters),
-        convert=partial(_to_luv, image.dtype) if image.is_colour else None,
+        **parameters.model_dump(exclude={"white"}),
+        convert=partial(_to_luv, white) if white else None,
         workers=thread_count(),
     )
     ellipse_dimensions = (3 if image.length("Z") > 1 else 2) if parameters.adapt_size else None
     names = point_columns(image.axes)[1:]
     table = TableBuilder(frames, names, image.steps, radius, ellipse_dimensions)
-    report = progress or silent
     times = range(frames.min(initial=image.grid_shape[0]), image.grid_shape[0])
     for done, t in enumerate(times):
         report("following", done, len(times))
@@ -143,7 +147,8 @@ def follow_points(
             table.add(t, follower.tracks)
     report("following", len(times), len(times))
     tracks = table.finish()
-    tracks.attrs[RECORD_KEY] = make_record("follow_points", parameters, **source_of(image))
+    used = parameters.replace(white=white).model_dump(mode="json", exclude_none=True)
+    tracks.attrs[RECORD_KEY] = make_record("follow_points", used, **source_of(image))
     return tracks
 
 
@@ -226,5 +231,5 @@ def _read(
         yield rows, patch.values, corner_of(patch.box)[1:]
 
 
-def _to_luv(dtype: DType, values: Singles) -> Singles:
-    return srgb_to_luv(values / white_level(dtype)).astype(np.float32)
+def _to_luv(white: float, values: Singles) -> Singles:
+    return srgb_to_luv(values / white, 1).astype(np.float32)

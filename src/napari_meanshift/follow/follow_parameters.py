@@ -1,6 +1,6 @@
 """The parameters of following points through a movie."""
 
-from napari_meanshift.core.parameters import Parameters, parameter
+from napari_meanshift.core.parameters import Parameters, parameter, white_parameter
 
 
 class FollowParameters(Parameters):
@@ -15,3 +15,5 @@ class FollowParameters(Parameters):
     min_similarity: float = parameter(0.5, gt=0, lt=1, is_advanced=True)
     """A track ends when its window correlates less than this with the target's recent looks. Lower
     holds on to fainter targets, and to more noise."""
+    white: float | None = white_parameter()
+    """The value of full brightness in an RGB image, such as 255, or 4095 for 12 bits."""

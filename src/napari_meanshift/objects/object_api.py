@@ -21,6 +21,7 @@ from napari_meanshift.objects.object_estimates import field_size
 from napari_meanshift.objects.object_operation import OBJECTS
 from napari_meanshift.objects.object_parameters import SPLIT
 from napari_meanshift.objects.object_passes import read_brightness
+from napari_meanshift.tiling.white import white_of
 
 
 def segment_objects(
@@ -33,6 +34,7 @@ def segment_objects(
     split: float = SPLIT,
     min_size: int | None = None,
     spots: bool | None = None,
+    white: float | None = None,
     axes: str | None = None,
     spacing: Spacing | None = None,
     channels: Channels | None = None,
@@ -67,6 +69,8 @@ def segment_objects(
     spots : bool, optional
         Find small spots, as the peaks of a difference of Gaussians. Unset, objects count as spots
         if they are tiny, or small and faint.
+    white : float, optional
+        The value of full brightness in an RGB image, as in `filter_image`.
     axes : str, optional
         A letter for each axis, as in `filter_image`. No object spans two frames along T.
     spacing : sequence of float or str, optional
@@ -225,7 +229,7 @@ def diameter_at(
     at = [by_letter.get(letter, 0) for letter in GRID_AXES]
     margin = (0, *(side // 2 for side in field_size(image)))
     box = grow(tuple(slice(i, i + 1) for i in at), margin, image.grid_shape)
-    field = evaluate(read_brightness(image, box, dark, (1, 1, 1)))
+    field = evaluate(read_brightness(image, box, white_of([image]), dark, (1, 1, 1)))
     inside = np.subtract(at, corner_of(box))[1:]
     diameter = diameter_around(field, image.grid_shape[1:], image.steps, inside, SPLIT)
     if diameter is None:

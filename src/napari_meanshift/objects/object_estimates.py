@@ -19,6 +19,7 @@ from napari_meanshift.objects.resampling import reduce
 from napari_meanshift.objects.scale import Scale
 from napari_meanshift.objects.thresholds import ContrastSample
 from napari_meanshift.tiling.running import run
+from napari_meanshift.tiling.white import white_of
 
 _SAMPLE_PIXELS = 2**24
 _MOST_FIELDS = 32
@@ -38,7 +39,8 @@ def with_estimates(
     parameters: ObjectParameters, images: Sequence[Image], progress: Progress
 ) -> ObjectParameters:
     """`parameters` with nothing left unset."""
-    sample = _FieldSample(images, parameters.dark, progress)
+    parameters = parameters.replace(white=white_of(images, parameters.white, progress))
+    sample = _FieldSample(images, parameters, progress)
     diameter = parameters.diameter or _diameter(sample, parameters.split)
     min_size = round(thresholds.SMALLEST_SIZE * scale_of(images[0], diameter).typical_pixels)
     parameters = parameters.filled(diameter=diameter, min_size=min_size)
@@ -56,8 +58,10 @@ def with_estimates(
 class _FieldSample:
     """Fields of the images, at first at positions that depend on their shapes alone."""
 
-    def __init__(self, images: Sequence[Image], dark: bool, progress: Progress) -> None:
-        self._dark, self._progress = dark, progress
+    def __init__(
+        self, images: Sequence[Image], given: ObjectParameters, progress: Progress
+    ) -> None:
+        self._white, self._dark, self._progress = given.white, given.dark, progress
         grids = [Grid.even(image.grid_shape, (1, *field_size(image))) for image in images]
         self._all = [
             (s, box) for s, grid in zip(images, grids, strict=True) for box in grid.boxes()
@@ -88,7 +92,9 @@ class _FieldSample:
         return True
 
     def _read(self, image: Image, box: Box) -> Call:
-        return read_brightness(image, box, self._dark, (1, 1, 1))
+        return read_brightness(
+            image, box, self._white if image.is_colour else None, self._dark, (1, 1, 1)
+        )
 
 
 def _diameter(sample: _FieldSample, split: float) -> float:

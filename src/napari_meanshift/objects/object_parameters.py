@@ -1,6 +1,6 @@
 """The parameters of finding objects."""
 
-from napari_meanshift.core.parameters import Parameters, parameter
+from napari_meanshift.core.parameters import Parameters, parameter, white_parameter
 
 SPLIT = 0.94
 _FOLLOWS_SIZE = {"estimated_from": ("dark", "diameter"), "is_advanced": True}
@@ -36,3 +36,5 @@ class ObjectParameters(Parameters):
     """An object of fewer pixels than this is dropped."""
     spots: bool | None = parameter(None, **_FOLLOWS_SIZE)
     """Find spots, as the modes of a difference of Gaussians. Unset, small objects are."""
+    white: float | None = white_parameter()
+    """The value of full brightness in an RGB image, such as 255, or 4095 for 12 bits."""

@@ -26,9 +26,11 @@ def scale_of(image: Image, diameter: float) -> Scale:
     return Scale.of(diameter, image.grid_shape[1:], image.steps)
 
 
-def read_brightness(image: Image, box: Box, dark: bool, factors: Sequence[int]) -> Call:
+def read_brightness(
+    image: Image, box: Box, white: float | None, dark: bool, factors: Sequence[int]
+) -> Call:
     """A call that gives `box` as one reduced (Z, Y, X) brightness, NaN where it is unusable."""
-    return Call(_reduced_brightness, image.read(box), image.is_colour, dark, factors)
+    return Call(_reduced_brightness, image.read(box), white, dark, factors)
 
 
 def widened(block: Sequence[int], image: Image) -> tuple[int, ...]:
@@ -43,7 +45,7 @@ def label_objects(image: Image, parameters: ObjectParameters, context: Context) 
     progress = context.progress
     assert parameters.diameter is not None
     scale = scale_of(image, parameters.diameter)
-    reduced = _reduce_image(image, scale, parameters.dark, grid, workspace, progress)
+    reduced = _reduce_image(image, scale, parameters, grid, workspace, progress)
     lattice = _lattice(image, scale)
     tiles = workspace.tiles("objects", lattice, np.uint32)
     strides = raster_strides(image)
@@ -79,16 +81,21 @@ def _lattice(image: Image, scale: Scale) -> Grid:
 
 
 def _reduce_image(
-    image: Image, scale: Scale, dark: bool, grid: Grid, workspace: Workspace, progress: Progress
+    image: Image,
+    scale: Scale,
+    parameters: ObjectParameters,
+    grid: Grid,
+    workspace: Workspace,
+    progress: Progress,
 ) -> TileStore:
-    factors = (1, *scale.factors)
+    factors, how = (1, *scale.factors), (parameters.white, parameters.dark, scale.factors)
     grid = grid.snapped(factors)
     edges = (
         tuple(-(-cut // f) for cut in cuts) for cuts, f in zip(grid.edges, factors, strict=True)
     )
     tiles = workspace.tiles("reduced", Grid(tuple(edges)), np.result_type(image.dtype, np.float32))
     calls = (
-        Call(_keep, tiles, index, read_brightness(image, grid.box(index), dark, scale.factors))
+        Call(_keep, tiles, index, read_brightness(image, grid.box(index), *how))
         for index in grid.indices()
     )
     workspace.run("reducing", calls, progress)
@@ -105,8 +112,10 @@ def _in_pixels(bins: Box, scale: Scale) -> Box:
     return tuple(slice(side.start * factor, side.stop * factor) for side, factor in pairs)
 
 
-def _reduced_brightness(patch: Patch, is_colour: bool, dark: bool, factors: Sequence[int]) -> Reals:
-    return reduce(brightness(patch.values, is_colour, dark), patch.usable(), factors)
+def _reduced_brightness(
+    patch: Patch, white: float | None, dark: bool, factors: Sequence[int]
+) -> Reals:
+    return reduce(brightness(patch.values, white, dark), patch.usable(), factors)
 
 
 def _keep(tiles: TileStore, index: Index, tile: Reals) -> None:

@@ -15,12 +15,11 @@ _BLACK = 0.03
 """Added to the transmitted share of light, so that noise in the darkest pixels stays bounded."""
 
 
-def brightness(values: Pixels, is_colour: bool, dark: bool) -> Reals:
+def brightness(values: Pixels, white: float | None, dark: bool) -> Reals:
     """(channels, Z, Y, X) as one (Z, Y, X) float array in which objects are bright."""
     dtype = np.result_type(values.dtype, np.float32)
     with np.errstate(invalid="ignore", over="ignore"):  # Only where pixels are left out anyway.
-        if is_colour and dark:
-            white = np.iinfo(values.dtype).max if values.dtype.kind in "iu" else 1
+        if white and dark:
             light = values.astype(dtype).clip(0) / white + _BLACK
             red, green, blue = -np.log10(light)
             return red + _UNMIXING * (blue - green)

@@ -30,7 +30,7 @@ _SMALL = 2**27
 def grow_tree(image: Image, given: SegmentParameters, context: Context) -> RegionTree:
     """A classical grouping gives a tree with no merges."""
     progress, workspace = context.progress, Workspace.choose(image, context)
-    sample = PixelSample([image], progress)
+    sample = PixelSample([image], progress, given.white)
     parameters = with_levels(given, sample)
     _check_memory(parameters, sample)
     search, grouping = search_of(image, parameters), grouping_of(image, parameters)
@@ -51,7 +51,7 @@ def tree_needs(image: Image, parameters: SegmentParameters, context: Context) ->
     pixels = image.n_pixels
     block = min(350 * MIB if image.is_volume else 64 * MIB, 150 * pixels)
     searching = search_needs(image, parameters, context).worker_memory
-    sample = PixelSample([image], context.progress)
+    sample = PixelSample([image], context.progress, parameters.white)
     graph = pixels if pixels <= _SMALL else graph_memory(parameters, sample)
     modes = 4 * len(image.channels) + 12 * (parameters.grouping == "modes")
     return Needs(max(searching, block), graph, pixels * (modes + 2))

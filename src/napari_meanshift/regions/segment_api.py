@@ -33,6 +33,7 @@ def segment(
     max_iter: int = 20,
     tolerance: float = 0.05,
     fast: bool = False,
+    white: float | None = None,
     axes: str | None = None,
     spacing: Spacing | None = None,
     channels: Channels | None = None,
@@ -78,6 +79,8 @@ def segment(
         A pixel stops once its step, in units of the radii, is shorter than this.
     fast : bool, optional
         Search from only some of the pixels, as in `filter_image`.
+    white : float, optional
+        The value of full brightness in an RGB image, as in `filter_image`.
     axes : str, optional
         A letter for each axis, as in `filter_image`. No region spans two frames along T.
     spacing : sequence of float or str, optional
@@ -219,8 +222,8 @@ def estimate_parameters(
     Returns
     -------
     parameters : dict
-        Ready for JSON: both radii, and for segmenting `min_size`, `merge` and `finest`. Where the
-        noise grows with brightness, `range_radius` is a dict that describes how.
+        Ready for JSON: both radii, for RGB `white`, and for segmenting `min_size`, `merge` and
+        `finest`. Where the noise grows with brightness, `range_radius` is a dict that says how.
 
     Raises
     ------

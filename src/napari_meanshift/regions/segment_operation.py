@@ -23,7 +23,7 @@ class Segment(Operation[SegmentParameters]):
         from napari_meanshift.filtering.pixel_sample import PixelSample
         from napari_meanshift.regions.level_estimates import with_levels
 
-        return with_levels(given, PixelSample(images, context.progress))
+        return with_levels(given, PixelSample(images, context.progress, given.white))
 
     def estimate_scales(
         self, image: Image, given: SegmentParameters, context: Context

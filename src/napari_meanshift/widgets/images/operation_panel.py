@@ -71,6 +71,8 @@ class OperationPanel(Panel):
     def with_scales(self, source: LayerImage, parameters: Parameters, progress: Progress) -> Any:
         """The parameters with their scales set. Moving one of those estimates nothing again."""
         scales = {name: about for name, about in parameters.settings().items() if about.is_scale}
+        if not source.image.is_colour:
+            scales = {name: about for name, about in scales.items() if not about.is_for_colour}
         if all(getattr(parameters, name) is not None for name in scales):
             return parameters
         causes = {name for about in scales.values() for name in about.estimated_from or ()}
