@@ -70,9 +70,8 @@ def test_a_rerun_skips_what_is_finished_and_keeps_its_estimate(cli, discs):
     discs("in/b.tif", 2)
     assert "b.tif already exists" in cli("segment in -o out", status=1)
     assert cli("segment in -o out --min-size 5", status=1).endswith("3 failed\n")
-    cli("segment in -o out --overwrite")
-    assert summary("status") == {"a.tif": "skipped", "b.tif": "done", "c.tif": "skipped"}
     assert Path("out/a.tif").stat().st_mtime_ns == written
+    assert cli("segment in -o out --overwrite").endswith("3 done\n")
 
 
 def test_one_table_with_every_scene_and_zeros_counted(cli, discs):
@@ -87,7 +86,7 @@ def test_one_table_with_every_scene_and_zeros_counted(cli, discs):
     assert counts[["scene", "count"]].to_numpy().tolist() == [["", 6], ["../B 2", 3], ["C3", 0]]
     assert pd.read_csv("out/t.csv").groupby("class").size().tolist() == [5, 4]
     names = ["=a.tif", "wells_-B-2.ome.tif", "wells_C3.ome.tif"]
-    assert sorted(path.name for path in Path("classes").iterdir()) == names
+    assert sorted(path.name for path in Path("classes").glob("*.tif")) == names
     assert "'=a.tif" in summary("status")
 
     assert cli(line).endswith("3 skipped\n")

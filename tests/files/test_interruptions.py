@@ -54,7 +54,7 @@ def test_a_rerun_resumes_unless_something_changed(cli, discs, on_progress, monke
     cli(line, *(["--max-iter", "2"] if change == "parameters" else []))
     assert stages.count("searching") == (6 if change else 2)
     assert_array_equal(ms.open_image("out.zarr").data, ms.segment(image, 3, 60, max_iter=steps))
-    assert sorted(os.listdir()) == ["a.tif", "out.zarr", "scratch"]  # noqa: PTH208
+    assert sorted(os.listdir()) == [".meanshift", "a.tif", "out.zarr", "scratch"]  # noqa: PTH208
     assert not list(Path("scratch").iterdir())
 
 

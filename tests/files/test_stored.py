@@ -1,7 +1,9 @@
 """What version 0.1.0 stored opens whole, and its parameters repeat it."""
 
+import hashlib
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -53,6 +55,26 @@ def test_params_and_classes_repeat_the_tables(cli, params):
     for ending in ("", "_counts", "_classes"):
         again, stored = (pd.read_csv(f"{stem}{ending}.csv") for stem in ("again", "objects"))
         pd.testing.assert_frame_equal(again[stored.columns], stored)
+
+
+def test_a_batch_is_still_finished_and_then_may_move(cli):
+    def fingerprint(*facts):
+        return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:24]
+
+    # A result's request held its input's whole path and time, so no stored file can have it.
+    status, labels = Path("input.ome.tif").stat(), ms.open_image("objects.ome.tif")
+    stamp = f"{Path('input.ome.tif').resolve()} {status.st_size} {status.st_mtime_ns}\n"
+    reading = dict.fromkeys(["file", "mask", "scene", "crop"]) | {"level": 0, "channels": ["DAPI"]}
+    reading |= {"axes": "TCYX", "spacing": [0.5, 0.5], "units": "micrometer"}
+    identity = fingerprint(hashlib.sha256(stamp.encode()).hexdigest(), reading, None)
+    request = fingerprint(["segment_objects", labels.record["parameters"], False], identity)
+    source = labels.record["source"] | {"request": request}
+    ms.write_image("out/input.ome.tif", replace(labels, record=labels.record | {"source": source}))
+
+    options = "--channels DAPI --params objects.csv"
+    assert cli(f"objects input.ome.tif -o out {options}").endswith("1 skipped\n")
+    shutil.copytree(".", "copy")
+    assert cli(f"objects copy/input.ome.tif -o copy/out {options}").endswith("1 skipped\n")
 
 
 def test_stored_labels_are_measured_as_they_were_made(cli):

@@ -42,7 +42,8 @@ def run_batch(
     -------
     pandas.DataFrame
         A row for each file and scene: `file`, `scene`, `output`, `status` ("done", "skipped",
-        "failed", or "planned" in a dry run), `error`, `seconds`, and the parameters used.
+        "corrected", "failed", or "planned" in a dry run), `error`, `seconds`, the parameters used,
+        and a `note` of where `overwrite` moved a correction.
 
     Raises
     ------
@@ -53,7 +54,7 @@ def run_batch(
     Notes
     -----
     What the command prints goes to the logger ``napari_meanshift``, at the level INFO.
-    A second call skips the results that are finished.
+    A second call skips the results that are finished, and measures those that were corrected.
 
     Examples
     --------

@@ -33,7 +33,7 @@ class FileFormat(StrEnum):
 
 class Replacing(Options):
     overwrite: bool = False
-    """Replace outputs that exist."""
+    """Do the work again, and replace the outputs."""
 
 
 class Batching(Replacing):

@@ -9,25 +9,35 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from napari_meanshift import __version__
+from napari_meanshift.batch.digests import fingerprint
 from napari_meanshift.batch.forecast import Forecast
 from napari_meanshift.batch.image_files import OutputWriter, check_distinct
 from napari_meanshift.batch.jobs import Job, batch_jobs, find_inputs, is_batch
+from napari_meanshift.batch.receipts import Receipt
+from napari_meanshift.batch.recipes import InputState, Recipe
 from napari_meanshift.batch.request import Request
-from napari_meanshift.batch.resuming import Busy, claimed, fingerprint, scratch_folder, work_folder
-from napari_meanshift.batch.selection import identity_of, open_selected
+from napari_meanshift.batch.resuming import (
+    Busy,
+    claimed,
+    marked,
+    run_number,
+    scratch_folder,
+    work_folder,
+)
+from napari_meanshift.batch.selection import open_selected
 from napari_meanshift.batch.settings import describe, shown
 from napari_meanshift.batch.shared_estimates import SharedEstimates
 from napari_meanshift.batch.summary import log_summary, save_summary
 from napari_meanshift.batch.workers import started
-from napari_meanshift.core.errors import InputError, explain
+from napari_meanshift.core.errors import explain
 from napari_meanshift.core.image import Image
-from napari_meanshift.core.operation import Context
+from napari_meanshift.core.operation import AnyOperation, Context
 from napari_meanshift.core.progress import Progress
 from napari_meanshift.core.record import recorded_values
 from napari_meanshift.core.result import Result
 from napari_meanshift.io.formats import writer_for
-from napari_meanshift.io.opening import open_image
-from napari_meanshift.io.outputs import check_output, check_place
+from napari_meanshift.io.outputs import check_output, check_place, seen_from
 from napari_meanshift.tiling.chunks import check_chunks
 
 if TYPE_CHECKING:
@@ -42,7 +52,8 @@ class _CallbackRaised(BaseException):
 
 def run_jobs(request: Request, progress: Progress) -> list[Job]:
     """Do what is asked. A batch's jobs may fail one by one; a single file's error is raised."""
-    inputs, scene = find_inputs(request.inputs), request.selection.scene
+    inputs = find_inputs(request.inputs, [request.output, *request.further_images])
+    scene = request.selection.scene
     many = is_batch(request.inputs, inputs, request.output)
     jobs = [Job(inputs[0], scene, request.output)]
     if many:
@@ -84,15 +95,21 @@ class _Run:
     def __init__(self, request: Request, writer: OutputWriter, jobs: list[Job], many: bool) -> None:
         self._request, self._writer, self._jobs, self._many = request, writer, jobs, many
         self._operation, self._context = request.operation, writer.workers.context
-        self._options = request.operation.name, request.settings.given, request.batching.per_file
+        settings, per_file = request.settings, request.batching.per_file
+        self._options = fingerprint(request.operation.name, settings.essentials(), per_file)
+        self._former_options = request.operation.name, settings.given, per_file
+        self._numbers = {job: number for number, job in enumerate(jobs, 1)}
+        # An interrupted --overwrite goes on where it stopped, and several share out the work.
+        command = fingerprint(self._options, request.selection, request.inputs, __version__)
+        self._marker = work_folder(jobs[0].output.with_name(f"overwrite-{command}"))
+        writer.run = run_number(self._marker)
         self._measurements: Measurements | None = None
         if request.measures.model_fields_set:
             from napari_meanshift.batch import measurements  # Loads pandas.
 
-            places = [path.resolve() for path in (*request.inputs, request.output)]
-            whole = fingerprint(self._options, request.selection, request.measures, places)
-            labels = [job.output for job in jobs]
-            self._measurements = measurements.Measurements(request.measures, writer, whole, labels)
+            self._measurements = measurements.Measurements(
+                request.measures, writer, self._place, self._isolated
+            )
 
     def prepare(self) -> None:
         """Everything that can refuse a job, before any long work."""
@@ -100,12 +117,17 @@ class _Run:
         for job in self._jobs:
             with self._isolated(job):
                 self._open(job)
+        if self._measurements:
+            self._measurements.check_tables(self._command(), self._jobs)
         opened, forecast = self._sound(), Forecast(self._operation, self._writer.workers)
         estimates = SharedEstimates(self._request, opened, self._context)
         for job, image in opened:
-            if job.parameters is None:
-                with self._isolated(job):
+            with self._isolated(job):
+                if job.receipt is None or estimates.outdate(job, image):
                     job.parameters = estimates.of(image)
+                    if job.receipt and job.recipe:
+                        job.recipe = replace(job.recipe, basis=fingerprint(job.parameters))
+                        job.status, job.receipt = "planned", None
                     forecast.add(image, job.parameters, job.output)
                     if self._request.execution.dry_run:
                         estimate_all = self._operation.estimate_all
@@ -116,34 +138,39 @@ class _Run:
         forecast.announce()
 
     def work(self) -> None:
-        """Jobs that another run is at are left for last, and then waited for."""
         try:
-            taken = []
-            for job, image in self._sound():
-                with self._isolated(job):
-                    try:
-                        self._process(job, image, wait=False)
-                    except Busy:
-                        taken.append((job, image))
-            for job, image in taken:
-                with self._isolated(job):
-                    log.info(f"Waiting for the other run that is writing {job.output}")
-                    self._process(job, image, wait=True)
-            self._measure()
+            with marked(self._marker) if self._writer.overwrite else nullcontext() as number:
+                self._writer.run = number
+                self._process_all()
+                if self._measurements:
+                    self._measurements.measure_results([job for job, _ in self._sound()])
         finally:
+            for job in self._jobs:
+                further = (self._place(job, path) for path in self._request.further_images)
+                moved = filter(None, map(self._writer.moved.get, (job.output, *further)))
+                job.note = " ".join(f"The earlier file was moved to {place}." for place in moved)
             if self._many:
                 save_summary(self._jobs, self._request.output)
 
-    def _measure(self) -> None:
-        if self._measurements is None:
-            return
+    def _process_all(self) -> None:
+        """Jobs that another run is at are left for last, and then waited for."""
+        taken = []
         for job, image in self._sound():
             with self._isolated(job):
-                labels, place = open_image(job.output), partial(self._place, job)
-                raw = replace(image, picked=None, beside={})
-                table = self._measurements.add(labels, raw, job.identity, place)
-                log.info(f"{job}: {len(table):,} labels")
-        self._measurements.finish()
+                try:
+                    self._process(job, image, wait=False)
+                except Busy:
+                    taken.append((job, image))
+        for job, image in taken:
+            with self._isolated(job):
+                log.info(f"Waiting for the other run that is writing {job.output}")
+                self._process(job, image, wait=True)
+
+    def _command(self) -> str:
+        """A fingerprint that stays when the inputs and the outputs move together."""
+        request = self._request
+        places = [seen_from(request.output, path) for path in request.inputs]
+        return fingerprint(self._options, request.selection, places)
 
     def _check_outputs(self) -> None:
         request, writer, first = self._request, self._writer, self._jobs[0]
@@ -160,11 +187,10 @@ class _Run:
         check_distinct(images + (self._measurements.check(inputs) if self._measurements else []))
 
     def _open(self, job: Job) -> None:
-        request, overwrite = self._request, self._writer.overwrite
+        request = self._request
         selection = request.selection.replace(scene=job.scene)
         beside = {name: job.own_file_in(path) for name, path in request.beside.items()}
         image = job.image = open_selected(job.input, selection, **beside)
-        job.identity = identity_of(image, selection)
         self._operation.check(image)
         for name, length in request.settings.on(image):  # Refuses a unit that it cannot use.
             if request.settings.model.settings()[name].quantity == "length" and (length or 1) < 1:
@@ -178,25 +204,27 @@ class _Run:
             spacing = f", spacing {shown(image.spacing)} {image.units or ''}" * bool(image.spacing)
             shape = " x ".join(map(str, image.shape))
             log.info(f"{job}: {image.axes} {shape}, {image.dtype}{spacing}".rstrip())
-        exists = job.output.exists()  # Asked first, as another run may finish it at any moment.
-        if record := self._writer.finished(job.output, fingerprint(self._options, job.identity)):
-            model = request.settings.model
-            job.status, job.parameters = "skipped", model(**recorded_values(record, model))
-        elif exists and self._many and not overwrite:
-            raise InputError(
-                f"{job.output} already exists, from another input or other settings: "
-                "choose another folder, or pass --overwrite."
-            )
-        elif exists:
-            check_output(job.output, overwrite, image.files)
+        check_place(job.output, image.files)
+        state, options = InputState(image, selection), self._former_options
+        job.recipe = Recipe(
+            state, self._options, lambda: fingerprint(options, state.former_identity)
+        )
+        if receipt := self._writer.finished(job.output, job.recipe):
+            self._take_finished(job, receipt)
+
+    def _take_finished(self, job: Job, receipt: Receipt) -> None:
+        model = self._request.settings.model
+        job.receipt, job.parameters = receipt, model(**recorded_values(receipt.record, model))
+        job.status = "corrected" if receipt.is_corrected else "skipped"
 
     def _process(self, job: Job, image: Image, wait: bool) -> None:
         operation, planned, start = self._operation, job.parameters, time.perf_counter()
         assert planned is not None
+        assert job.recipe is not None
 
         def compute(context: Context) -> Result:
             if self._many:
-                log.info(f"[{self._jobs.index(job) + 1}/{len(self._jobs)}] {job}")
+                log.info(f"[{self._numbers[job]}/{len(self._jobs)}] {job}")
             result = operation.apply(image, planned, context)
             job.parameters = used = planned.replace(**result.record["parameters"])
             if used != planned:
@@ -205,17 +233,26 @@ class _Run:
             chosen = list(self._request.settings.chosen)
             return replace(result, record=result.record | {"chosen": chosen})
 
-        request = fingerprint(self._options, job.identity)
         write, values = self._writer.write_image, planned.model_dump()
-        is_new = write(job.output, request, operation.stage, compute, values, wait)
-        job.status, job.seconds = "done" if is_new else "skipped", time.perf_counter() - start
+        receipt, is_new = write(job.output, job.recipe, operation.stage, compute, values, wait)
+        self._take_finished(job, receipt)
+        job.status, job.seconds = "done" if is_new else job.status, time.perf_counter() - start
         for name, path in self._request.further_outputs.items():
             further = operation.further_outputs[name]
-            own = further.parameters(**{k: values[k] for k in further.parameters.model_fields})
-            request = fingerprint(further.name, job.identity, own.model_dump())
-            write(
-                self._place(job, path), request, further.stage, partial(further.apply, image, own)
-            )
+            self._write_further(self._place(job, path), further, image, job.recipe, receipt)
+
+    def _write_further(
+        self, path: Path, further: AnyOperation, image: Image, recipe: Recipe, receipt: Receipt
+    ) -> None:
+        """`recipe` and `receipt` are those of the job's main result."""
+        own = further.parameters(**recorded_values(receipt.record, further.parameters))
+        recorded, state = own.model_dump(exclude_unset=True), recipe.input
+        recipe = recipe.further(
+            further.name,
+            own.model_dump(exclude_defaults=True),
+            lambda: fingerprint(further.name, state.former_identity, recorded),
+        )
+        self._writer.write_image(path, recipe, further.stage, partial(further.apply, image, own))
 
     def _place(self, job: Job, option: Path) -> Path:
         """A job's own file for an option that names a further image."""

@@ -1,86 +1,132 @@
-"""Writing a run's images, and knowing those that an earlier run finished."""
+"""Writing a run's images, unless they are finished, and never over a correction."""
 
 import logging
+import os
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from napari_meanshift import __version__
-from napari_meanshift.batch.resuming import (
-    claimed,
-    fingerprint,
-    folder_for,
-    scratch_folder,
-    work_folder,
-)
+from napari_meanshift.batch.digests import files_stamp, fingerprint, pixel_digest, size_of
+from napari_meanshift.batch.earlier_results import EarlierResults, receipt_for, set_aside
+from napari_meanshift.batch.receipts import Receipt, Seal, read_receipt, receipt_path
+from napari_meanshift.batch.recipes import Recipe
+from napari_meanshift.batch.resuming import claimed, folder_for, scratch_folder, work_folder
 from napari_meanshift.batch.workers import Workers
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.operation import Context
-from napari_meanshift.core.record import Record, with_source
+from napari_meanshift.core.record import with_source
 from napari_meanshift.core.result import Result
 from napari_meanshift.io.formats import writer_for
 from napari_meanshift.io.opening import open_image
-from napari_meanshift.io.outputs import check_output, publish
+from napari_meanshift.io.outputs import check_output, publish, real_path
 from napari_meanshift.tiling.gathering import to_image
 from napari_meanshift.tiling.workspace import Workspace
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
+@dataclass
 class OutputWriter:
-    """A `request` is a fingerprint of an input and of the options that decide its result."""
-
     workers: Workers
     overwrite: bool
     continues: bool
-    """Whether results of the same request count as done: in a batch, and after a kill."""
+    """Whether results of the same recipe count as done: in a batch, and after a kill."""
+    run: int | None = None
+    """With `overwrite`, only the results whose receipts have this number count as done."""
+    moved: dict[Path, Path] = field(default_factory=dict)
+    """Where each correction that was in the way has gone."""
 
-    def finished(self, path: Path, request: str) -> Record | None:
-        """The record of the image at `path`, if that needs no more work."""
-        if self.continues:
-            with suppress(InputError, KeyError):
-                record = open_image(path).record
-                if record and record["source"]["request"] == request:
-                    return record
-        return None
+    def __post_init__(self) -> None:
+        self._earlier = EarlierResults(self.workers.context)
+
+    def finished(self, path: Path, recipe: Recipe) -> Receipt | None:
+        """The receipt of an image that needs no more work. One that is in the way is refused."""
+        check_output(path, self.overwrite or self.continues)
+        if not os.path.lexists(path):
+            return None
+        if self.overwrite:
+            receipt = read_receipt(path)
+            is_own = receipt and self.run and receipt.run == self.run and path.exists()
+            if not (receipt and is_own and receipt.seen.stamp == files_stamp([path])):
+                return None
+        receipt, cause = self._earlier.examine(path, recipe), "another input or other settings"
+        if receipt and receipt.options != recipe.options:
+            cause = "other settings"
+        elif receipt:
+            seal = recipe.input.seal(self.workers.context, receipt.input)
+            if seal.digest != receipt.input.digest:
+                cause = "another input, or another part or state of this one"
+            elif recipe.basis in (None, receipt.basis):
+                return replace(receipt, input=seal)
+            elif receipt.is_corrected:
+                cause = "other labels, classes or estimates"
+            else:
+                return None
+        if self.overwrite:
+            return None
+        if receipt and receipt.is_corrected:
+            raise InputError(
+                f"{path} is a correction of a result from {cause}: choose another output, or "
+                "pass --overwrite to move it aside and start anew."
+            )
+        raise InputError(
+            f"{path} already exists, from {cause}: choose another output, or pass --overwrite."
+        )
 
     def write_image(
         self,
         path: Path,
-        request: str,
+        recipe: Recipe,
         stage: str,
         compute: Callable[[Context], Result],
         parameters: object = None,
         wait: bool = True,
-    ) -> bool:
-        """Write what `compute` gives, resuming if possible; False if it was there.
+    ) -> tuple[Receipt, bool]:
+        """Write what `compute` gives, resuming if possible. Also says whether it had to.
 
-        `parameters` are those that `request` leaves open, such as a batch's estimates.
+        `parameters` are those that the `recipe` leaves open, such as a batch's estimates.
         """
         context, scratch = self.workers.context, self.workers.execution.scratch
-        key, write = fingerprint(request, parameters, context.chunks, __version__), writer_for(path)
+        facts = recipe.input.stamp, recipe.options, recipe.basis, parameters
+        key, write = fingerprint(facts, context.chunks, __version__), writer_for(path)
         with claimed(path, scratch, wait):
-            if self.finished(path, request):
-                return False
-            check_output(path, self.overwrite)
-            draft = folder_for(key, work_folder(path)) / "draft"
+            if receipt := self.finished(path, recipe):
+                if receipt != read_receipt(path):
+                    receipt.save(path)
+                return receipt, False
+            draft = folder_for(key, work_folder(path)) / f"draft{path.suffix}"
             folder = folder_for(key, scratch_folder(path, scratch))
             self.workers.check_shared(draft.parent, folder)
-            result = compute(replace(context, resume_in=folder))
+            resuming = replace(context, resume_in=folder)
+            request, result = recipe.request(resuming), compute(resuming)
             result = replace(result, record=with_source(result.record, request=request))
             # The notes of which chunks a store has lie with it, and so cannot outlive it.
             workspace = Workspace(draft.parent if path.suffix.lower() == ".zarr" else folder)
             write(draft, to_image(result), workspace, stage, context.progress)
-            publish(draft, path, self.overwrite)
+            written = open_image(draft)
+            digest = pixel_digest(written, resuming, written.is_labels)
+            receipt = self._publish(draft, path, receipt_for(written, digest, recipe, context))
         log.info(f"Wrote {path}")
-        return True
+        return receipt, True
+
+    def _publish(self, draft: Path, path: Path, receipt: Receipt) -> Receipt:
+        is_replacing = self.overwrite or read_receipt(path) is not None
+        check_output(path, is_replacing)
+        if path.exists() and self._earlier.may_hold_corrections(path, receipt, self.continues):
+            self.moved[path] = set_aside(path)
+        # Should the run die here, no receipt is better than that of another file.
+        receipt_path(path).unlink(missing_ok=True)
+        publish(draft, path, is_replacing)
+        seen = Seal(files_stamp([path]), receipt.digest)
+        receipt = replace(receipt, seen=seen, size=size_of(path), run=self.run)
+        receipt.save(path)
+        return receipt
 
 
 def check_distinct(outputs: Sequence[Path]) -> None:
     """Refuse outputs of one command that would land on or in each other."""
-    places = [path.resolve() for path in outputs]
+    places = list(map(real_path, outputs))
     for number, place in enumerate(places):
         if any(place.is_relative_to(other) for other in places[:number] + places[number + 1 :]):
             raise InputError(f"{outputs[number]} is, or lies in, another output of this command.")

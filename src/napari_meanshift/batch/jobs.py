@@ -2,16 +2,19 @@
 
 import glob
 import re
+from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from napari_meanshift.batch.receipts import Receipt
+from napari_meanshift.batch.recipes import Recipe
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.image import Image
 from napari_meanshift.core.parameters import Parameters, Values
 from napari_meanshift.io.formats import FORMATS, WRITTEN, is_image, writer_for
 from napari_meanshift.io.opening import list_scenes
-from napari_meanshift.io.outputs import is_zarr
+from napari_meanshift.io.outputs import StrPath, is_zarr, real_path
 
 
 @dataclass(eq=False)
@@ -22,12 +25,14 @@ class Job:
     scene: str | None
     output: Path
     status: str = "planned"
-    """Or "done", "skipped" (finished earlier) or "failed"."""
+    """Or "done", "skipped" (finished earlier), "corrected" (and edited since) or "failed"."""
     error: str = ""
+    note: str = ""
     seconds: float = 0.0
     image: Image | None = None
-    identity: str = ""
-    """Of the `image`."""
+    recipe: Recipe | None = None
+    receipt: Receipt | None = None
+    """Of the finished result."""
     parameters: Parameters | None = None
 
     def __str__(self) -> str:
@@ -41,18 +46,21 @@ class Job:
 
     def row(self) -> Values:
         """For the summary."""
+        from napari_meanshift.io.tables import path_text  # Loads pandas.
+
         values = self.parameters.model_dump(mode="json") if self.parameters else {}
-        names = {"file": str(self.input), "scene": self.scene or "", "output": self.output.name}
-        outcome = {"status": self.status, "error": self.error, "seconds": round(self.seconds, 1)}
-        return names | outcome | values
+        texts: dict[str, StrPath] = {"file": self.input, "scene": self.scene or ""}
+        texts |= {"output": self.output.name, "status": self.status, "error": self.error}
+        row = {name: path_text(text) for name, text in texts.items()}
+        return row | {"seconds": round(self.seconds, 1), **values, "note": path_text(self.note)}
 
 
-def find_inputs(arguments: Sequence[Path]) -> list[Path]:
+def find_inputs(arguments: Sequence[Path], outputs: Sequence[Path]) -> list[Path]:
     """Each file once. A missing one stays in the list, to be reported in its turn."""
     found: dict[Path, Path] = {}
     for argument in arguments:
-        for path in _expanded(argument):
-            found.setdefault(path.resolve(), path)
+        for path in _expanded(argument, outputs):
+            found.setdefault(real_path(path), path)
     return list(found.values())
 
 
@@ -87,17 +95,35 @@ def batch_jobs(
     return list(jobs.values())
 
 
-def _expanded(argument: Path) -> Iterator[Path]:
+def _expanded(argument: Path, outputs: Sequence[Path]) -> Iterator[Path]:
     if argument.is_dir() and not is_zarr(argument):
         paths = [p for p in argument.iterdir() if is_image(p) and not p.name.startswith(".")]
     elif not argument.exists() and re.search(r"[*?[]", str(argument)):
-        matches = glob.glob(str(argument), recursive=True)  # noqa: PTH207 (may be absolute)
-        paths = list(filter(is_image, map(Path, matches)))
+        paths = list(filter(is_image, _matches(argument, set(map(real_path, outputs)))))
     else:
         paths = [argument]
     if not paths:
         raise InputError(f"There are no images in {argument}.")
     yield from sorted(paths)
+
+
+def _matches(pattern: Path, outputs: set[Path]) -> Iterator[Path]:
+    """As `glob`, but `**` goes round no loop of links, and not into the command's own outputs."""
+    if "**" not in pattern.parts:
+        yield from map(Path, glob.glob(str(pattern)))  # noqa: PTH207 (may be absolute)
+        return
+    at = pattern.parts.index("**")
+    roots = _matches(Path(*pattern.parts[:at]), outputs)
+    folders = {real_path(root): root for root in sorted(roots) if root.is_dir()}
+    waiting = deque(folders.values())
+    while waiting:
+        folder = waiting.popleft()
+        rest = Path(glob.escape(str(folder)), *(pattern.parts[at + 1 :] or ["*"]))
+        yield from _matches(rest, outputs)
+        for inner in sorted(_matches(Path(glob.escape(str(folder)), "*"), outputs)):
+            if inner.is_dir() and not ((real := real_path(inner)) in folders or real in outputs):
+                folders[real] = inner
+                waiting.append(inner)
 
 
 def _scenes(path: Path) -> Sequence[str | None]:
@@ -109,7 +135,7 @@ def _scenes(path: Path) -> Sequence[str | None]:
 
 
 def _output_name(path: Path, scene: str | None, kind: str | None) -> str:
-    path = path.resolve() if path.name in ("", "..") else path
+    path = real_path(path) if path.name in ("", "..") else path
     kind = kind or ("zarr" if path.is_dir() else "tiff")
     stem = re.sub(r"(?i)\.ome$", "", path.stem)
     is_same_format = WRITTEN.get(path.suffix.lower()) == kind

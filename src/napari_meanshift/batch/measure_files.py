@@ -5,8 +5,10 @@ from pathlib import Path
 
 from napari_meanshift.batch.batch_options import Execution, Measures, Replacing, Selection
 from napari_meanshift.batch.image_files import OutputWriter, check_distinct
+from napari_meanshift.batch.jobs import Job
 from napari_meanshift.batch.measurements import Measurements
-from napari_meanshift.batch.selection import identity_of, open_beside, open_selected, open_whole
+from napari_meanshift.batch.recipes import InputState, Recipe
+from napari_meanshift.batch.selection import open_beside, open_selected, open_whole
 from napari_meanshift.batch.workers import started
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.image import Image
@@ -34,12 +36,12 @@ def measure_file(
     if image.is_labels and not labels.is_labels:
         raise InputError(f"{image_path} holds labels: give the LABELS first, and then the IMAGE.")
     inputs = [labels_path, *filter(None, [image_path, measures.apply_classes])]
-    overwrite, identity = Replacing.take(options).overwrite, identity_of(image, selection)
+    overwrite = Replacing.take(options).overwrite
     for path in measures.images:
         writer_for(check_output(path, overwrite, inputs))
     with started(Execution.take(options), progress) as workers:
         writer = OutputWriter(workers, overwrite, continues=False)
-        measurements = Measurements(measures, writer, identity, [])
+        measurements = Measurements(measures, writer)
         outputs = measurements.check(inputs) + measures.images
         check_distinct(outputs)
         measurements.check_classes(image)
@@ -47,7 +49,9 @@ def measure_file(
         if workers.execution.dry_run:
             log.info(f"Would write {', '.join(map(str, outputs))}")
             return
-        table = measurements.add(labels, image if image_path else None, identity)
+        recipe = Recipe(InputState(image, selection), "measure")
+        job = Job(image_path or labels_path, image.scene, labels_path, recipe=recipe)
+        table = measurements.add(job, labels, image if image_path else None)
         log.info(f"{len(table):,} regions")
         measurements.finish()
 

@@ -2,6 +2,8 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -9,16 +11,20 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from napari_meanshift import __version__
 from napari_meanshift.batch.batch_options import Measures
+from napari_meanshift.batch.digests import files_stamp, fingerprint
 from napari_meanshift.batch.image_files import OutputWriter
-from napari_meanshift.batch.resuming import file_fingerprint, fingerprint
+from napari_meanshift.batch.jobs import Job
+from napari_meanshift.batch.recipes import former_stamp
 from napari_meanshift.batch.table_files import TableFile
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.image import Image
 from napari_meanshift.core.operation import Context
-from napari_meanshift.core.record import Record
+from napari_meanshift.core.record import Record, with_source
 from napari_meanshift.core.result import Result
 from napari_meanshift.io.outputs import check_output
+from napari_meanshift.io.tables import check_table_output, path_text
 from napari_meanshift.measure.classes import RegionClasses
 from napari_meanshift.measure.labelled import Labelled
 from napari_meanshift.measure.measure_api import join_tables, measure_regions
@@ -27,37 +33,51 @@ log = logging.getLogger(__name__)
 
 
 class _Measured(NamedTuple):
+    job: Job
     labelled: Labelled
     table: pd.DataFrame
-    identity: str
-    """Of the image."""
-    place: Callable[[Path], Path]
-    """From an option's value to this image's own file."""
 
 
 class Measurements:
-    """Collects each image's table, since classes are fitted to all of them at once."""
+    """Collects each image's table, since classes are fitted to all of them at once.
+
+    A job's `output` is its labels. `place` gives its own file for an option's value, and
+    `isolated` keeps its errors from the others.
+    """
 
     def __init__(
-        self, measures: Measures, writer: OutputWriter, request: str, labels: Sequence[Path]
+        self,
+        measures: Measures,
+        writer: OutputWriter,
+        place: Callable[[Job, Path], Path] = lambda _, path: path,
+        isolated: Callable[[Job], AbstractContextManager[object]] = nullcontext,
     ) -> None:
         if measures.apply_classes and (measures.n_classes or measures.class_bandwidth):
             raise InputError("--apply-classes takes no --n-classes or --class-bandwidth.")
         self._measures, self._writer = measures, writer
+        self._place, self._isolated = place, isolated
         self._saved = measures.apply_classes and RegionClasses.load(measures.apply_classes)
         self._measured: list[_Measured] = []
         endings, table = ("", "_counts", "_classes")[: 2 + measures.classifies], measures.table
         paths = [table.with_stem(table.stem + ending) for ending in endings] if table else []
-        self._tables = [TableFile(path, request, labels, writer) for path in paths]
+        self._tables = [TableFile(path, writer) for path in paths]
+        self._command = ""
 
     def check(self, inputs: Sequence[Path]) -> list[Path]:
         """Check the outputs of which a batch has only one, and list them."""
         saved = list(filter(None, [self._measures.save_classes]))
+        may_exist = self._writer.overwrite or self._writer.continues
         for path in saved:
-            check_output(path, self._writer.overwrite or self._writer.continues, inputs)
+            check_output(path, may_exist, inputs)
         for table in self._tables:
-            table.check(inputs)
+            check_table_output(table.path, may_exist, inputs)
         return [table.path for table in self._tables] + saved
+
+    def check_tables(self, command: str, jobs: Sequence[Job]) -> None:
+        """Refuse the tables that `command`, a fingerprint, may not bring up to date."""
+        self._command = command
+        for table in self._tables:
+            table.check(command, [job for job in jobs if job.status != "failed"])
 
     def check_classes(self, image: Image) -> None:
         """Refuse saved classes that need a column which this image's table will lack."""
@@ -71,16 +91,23 @@ class Measurements:
                 f"image: {image.path} gives no {', '.join(missing)}."
             )
 
-    def add(
-        self,
-        labels: Image,
-        image: Image | None,
-        identity: str,
-        place: Callable[[Path], Path] = Path,
-    ) -> pd.DataFrame:
+    def measure_results(self, jobs: Sequence[Job]) -> None:
+        """Make everything of these finished jobs, unless an earlier run has made just that."""
+        if self._is_up_to_date(jobs):
+            log.info(f"{self._tables[0].path} is up to date.")
+            return
+        for job in jobs:
+            assert job.receipt is not None
+            assert job.image is not None
+            with self._isolated(job):
+                raw = replace(job.image, picked=None, beside={})
+                table = self.add(job, job.receipt.open(job.output), raw)
+                log.info(f"{job}: {len(table):,} labels")
+        self.finish()
+
+    def add(self, job: Job, labels: Image, image: Image | None) -> pd.DataFrame:
         labelled = Labelled.of(labels, image)
-        table = labelled.table(self._writer.workers.context)
-        measured = _Measured(labelled, table, identity, place)
+        measured = _Measured(job, labelled, labelled.table(self._writer.workers.context))
         if self._measures.means:
             self._paint(measured, self._measures.means, labelled.means)
         self._measured.append(measured)
@@ -90,7 +117,7 @@ class Measurements:
         if not self._measured:
             return
         images = [each.labelled.image or each.labelled.labels for each in self._measured]
-        keys = [(str(image.path), image.scene) for image in images]
+        keys = [(path_text(image.path or ""), image.scene) for image in images]
         tables = list(join_tables(dict(zip(keys, (x.table for x in self._measured), strict=True))))
         if len(units := tables[0]["unit"].unique()) > 1:
             log.warning(
@@ -102,14 +129,34 @@ class Measurements:
             tables[0]["class"] = classes.assign(tables[0])
             tables.append(classes.summary(tables[0]))
             log.info(tables[-1].to_string(index=False))
-        record = self._record()
-        for table, file in zip(tables, self._tables, strict=False):
-            file.write(table, record)
         if classes is not None and self._measures.classes:
             for each in self._measured:
                 of_rows = classes.assign(each.table)
                 paint = partial(each.labelled.classes, each.table, of_rows, fitted=classes)
-                self._paint(each, self._measures.classes, paint, _contents(classes))
+                with self._isolated(each.job):
+                    self._paint(each, self._measures.classes, paint, _contents(classes))
+        jobs = [each.job for each in self._measured]
+        state = self._state([job for job in jobs if job.status != "failed"])
+        record = with_source(self._record(), state=state, classes=classes and _fingerprint(classes))
+        for table, file in zip(tables, self._tables, strict=False):
+            file.write(table, record, self._command, jobs)
+
+    def _state(self, jobs: Sequence[Job]) -> str:
+        """A fingerprint of all that the tables are made from."""
+        digests = [
+            job.receipt and (job.receipt.input.digest, job.receipt.seen.digest) for job in jobs
+        ]
+        sources = [(str(job), job.output, job.parameters) for job in jobs]
+        saved = self._saved and _fingerprint(self._saved)
+        return fingerprint(sources, digests, self._measures, saved, __version__)
+
+    def _is_up_to_date(self, jobs: Sequence[Job]) -> bool:
+        asked, state = self._measures, self._state(jobs)
+        images = (self._place(job, option) for job in jobs for option in asked.images)
+        files = [*(table.path for table in self._tables), *filter(None, [asked.save_classes])]
+        states = {table.source().get("state") for table in self._tables}
+        is_there = all(path.exists() for path in (*files, *images))
+        return is_there and states == {state} and not self._writer.overwrite
 
     def _classes(self, table: pd.DataFrame) -> RegionClasses | None:
         from napari_meanshift.measure.class_api import fit_classes  # scikit-learn is slow to load.
@@ -121,13 +168,11 @@ class Measurements:
         classes = self._saved or fit_classes(
             table, asked.n_classes, bandwidth=asked.class_bandwidth
         )
-        path = asked.save_classes
-        if path and (
-            overwrite
-            or not path.exists()
-            or _contents(RegionClasses.load(path)) != _contents(classes)
-        ):
-            classes.save(path, overwrite)
+        if path := asked.save_classes:
+            earlier = not overwrite and path.exists() and _fingerprint(RegionClasses.load(path))
+            is_own = any(table.source().get("classes") == earlier for table in self._tables)
+            if earlier != _fingerprint(classes):
+                classes.save(path, overwrite or is_own)
         return classes
 
     def _paint(
@@ -137,9 +182,17 @@ class Measurements:
         paint: Callable[[Context], Result],
         *classes: object,
     ) -> None:
-        labels = file_fingerprint(measured.labelled.labels.files)
-        request = fingerprint(measured.identity, labels, bool(classes), *classes)
-        self._writer.write_image(measured.place(option), request, "painting", paint)
+        job, labels = measured.job, measured.labelled.labels
+        assert job.recipe is not None
+        state = job.recipe.input
+        recipe = job.recipe.further(
+            "classes" if classes else "means",
+            [job.receipt.seen.digest if job.receipt else files_stamp(labels.files), *classes],
+            lambda: fingerprint(
+                state.former_identity, former_stamp(labels), bool(classes), *classes
+            ),
+        )
+        self._writer.write_image(self._place(job, option), recipe, "painting", paint)
 
     def _record(self) -> Record:
         """The parameters that all the labels share, and each image's own."""
@@ -149,6 +202,10 @@ class Measurements:
         images = [record["source"] | {"parameters": record["parameters"]} for record in records]
         first = self._measured[0].labelled.labels.record or records[0]
         return first | {"parameters": shared, "source": {"images": images}}
+
+
+def _fingerprint(classes: RegionClasses) -> str:
+    return fingerprint(_contents(classes))
 
 
 def _contents(classes: RegionClasses) -> Record:

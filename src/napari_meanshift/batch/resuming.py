@@ -6,39 +6,21 @@
 KEY stands for the input and every setting, so that a changed run never meets old tiles.
 """
 
-import hashlib
-import json
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from napari_meanshift.batch.digests import fingerprint
 from napari_meanshift.core.errors import NO_ROOM, InputError
-from napari_meanshift.io.outputs import remove
+from napari_meanshift.io.outputs import real_path, remove
 
 
 class Busy(InputError):
     """Another run is writing the same output."""
-
-
-def fingerprint(*facts: object) -> str:
-    text = json.dumps(facts, sort_keys=True, default=str)
-    return hashlib.sha256(text.encode()).hexdigest()[:24]
-
-
-def file_fingerprint(paths: Iterable[Path]) -> str:
-    """Changes when any of these files does, or any file in these stores."""
-    digest = hashlib.sha256()
-    for path in map(Path.resolve, paths):
-        for folder, folders, names in os.walk(path) if path.is_dir() else [("", [], [str(path)])]:
-            folders.sort()
-            for file in (Path(folder, name) for name in sorted(names)):
-                status = file.stat()
-                digest.update(os.fsencode(f"{file} {status.st_size} {status.st_mtime_ns}\n"))
-    return digest.hexdigest()
 
 
 def work_folder(output: Path) -> Path:
@@ -49,7 +31,7 @@ def scratch_folder(output: Path, scratch: Path | None) -> Path:
     """Where the run for `output` keeps its workspace."""
     if scratch is None:
         return work_folder(output)
-    return scratch.absolute() / f"meanshift-{fingerprint(work_folder(output).resolve())}"
+    return scratch.absolute() / f"meanshift-{fingerprint(real_path(work_folder(output)))}"
 
 
 @contextmanager
@@ -73,6 +55,28 @@ def claimed(output: Path, scratch: Path | None = None, wait: bool = False) -> It
         lock.release()
         with suppress(OSError):
             folder.rmdir()
+
+
+def run_number(marker: Path) -> int | None:
+    """That of the run which set this `marker`, if it has not come to its end."""
+    with suppress(OSError):
+        return marker.stat().st_mtime_ns
+    return None
+
+
+@contextmanager
+def marked(marker: Path) -> Iterator[int]:
+    """Number a run. The same command gets the same number while this runs, or if it is killed."""
+    marker.parent.mkdir(parents=True, exist_ok=True)
+    with marker.open("a") as file:
+        number = os.fstat(file.fileno()).st_mtime_ns
+    try:
+        yield number
+    except BaseException as error:
+        if not _is_passing(error):
+            marker.unlink(missing_ok=True)
+        raise
+    marker.unlink(missing_ok=True)
 
 
 def folder_for(key: str, parent: Path) -> Path:

@@ -5,10 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from napari_meanshift.batch.batch_options import Selection
-from napari_meanshift.batch.resuming import file_fingerprint, fingerprint
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.image import Image
-from napari_meanshift.core.parameters import Values
 from napari_meanshift.io.file_array import FileArray
 from napari_meanshift.io.opening import open_image
 
@@ -58,18 +56,6 @@ def picked_channels(selection: Selection, image: Image) -> list[int | str] | Non
         return bool(is_number) and (word not in names or int(word) < len(names))
 
     return [int(word) if is_index(word) else word for word in map(str.strip, words)]
-
-
-def identity_of(image: Image, selection: Selection) -> str:
-    """Changes with the files' contents, and with the way in which they are read.
-
-    Finished results hold this, so a batch does them again if its form changes.
-    """
-    files = [file for each in (image, *image.beside.values()) for file in each.files]
-    reading: Values = {"file": None, "mask": None, "scene": image.scene, "level": image.level}
-    reading |= {"crop": selection.crop, "channels": picked_channels(selection, image)}
-    reading |= {"axes": image.axes, "spacing": image.spacing, "units": image.units}
-    return fingerprint(file_fingerprint(files), reading, image.origin)
 
 
 def _sides(crop: str, image: Image) -> dict[str, slice]:

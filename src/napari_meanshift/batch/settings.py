@@ -61,6 +61,13 @@ class Settings(Generic[P]):
         lengths = {name for name in about if about[name].quantity == "length"}
         return {k: v for k, v in self.given.items() if k in lengths and isinstance(v, str)}
 
+    def essentials(self) -> Values:
+        """Without defaults, of which versions have more or fewer, and with 8 written as 8.0."""
+        texts = self.lengths_as_text()
+        numbers = self.model.checked(**{k: v for k, v in self.given.items() if k not in texts})
+        lengths = {name: split_length(text) for name, text in texts.items()}
+        return numbers.model_dump(mode="json", exclude_defaults=True) | lengths
+
     def on(self, image: Image, estimates: P | None = None) -> P:
         """The `estimates`, or else what was given, with lengths in the pixels of this image."""
         texts = self.lengths_as_text().items()

@@ -30,7 +30,8 @@ def kind_of(image: Image) -> Hashable:
 class SharedEstimates:
     """One estimate for each kind of image, unless each file gets its own.
 
-    A finished result's estimate is kept, so that files added to a batch compare with it.
+    A finished result's estimate is kept, so that files added to a batch compare with it. A blank
+    result sets none, since its image had nothing to estimate from.
     """
 
     def __init__(
@@ -39,10 +40,20 @@ class SharedEstimates:
         self._request, self._context = request, context
         self._alike: dict[Hashable, list[Image]] = defaultdict(list)
         self._shared: dict[Hashable, Parameters] = {}
+        self._growing = {kind_of(image) for job, image in opened if job.receipt is None}
         for job, image in opened:
             self._alike[kind_of(image)].append(image)
-            if job.parameters is not None:
+            if job.parameters and job.receipt and not job.receipt.is_blank:
                 self._shared.setdefault(kind_of(image), job.parameters)
+
+    def outdate(self, job: Job, image: Image) -> bool:
+        """Whether a blank result was made with other estimates than added files now get."""
+        receipt, earlier = job.receipt, job.parameters
+        if not (receipt and earlier and receipt.is_blank) or receipt.is_corrected:
+            return False
+        if self._request.batching.per_file or kind_of(image) not in self._growing:
+            return False
+        return any(value not in (None, getattr(earlier, name)) for name, value in self.of(image))
 
     def of(self, image: Image) -> Parameters:
         kind = kind_of(image)

@@ -3,11 +3,13 @@
 import logging
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from napari_meanshift.batch.jobs import Job
 from napari_meanshift.batch.resuming import claimed
 from napari_meanshift.batch.settings import describe, shown
+from napari_meanshift.core.errors import InputError
 
 SUMMARY_NAME = "meanshift-summary.csv"
 
@@ -19,7 +21,9 @@ def log_summary(jobs: Sequence[Job]) -> None:
     log.info("")
     for job in jobs:
         values = job.parameters.model_dump(exclude_defaults=True) if job.parameters else {}
-        log.info(f"{job!s:{width}}  {job.status:7}  {job.error or describe(values)}")
+        log.info(f"{job!s:{width}}  {job.status:9}  {job.error or describe(values)}")
+        if job.note:
+            log.info(f"{'':{width + 11}}  {job.note}")
     counts = Counter(job.status for job in jobs)
     log.info(", ".join(f"{count} {status}" for status, count in counts.items()))
 
@@ -33,7 +37,10 @@ def save_summary(jobs: Sequence[Job], folder: Path) -> None:
     rows = ({name: shown(value, exact=True) for name, value in job.row().items()} for job in jobs)
     path, table = folder / SUMMARY_NAME, pd.DataFrame(rows)
     with claimed(path, wait=True):
-        if path.exists():
+        with suppress(InputError, KeyError):  # There may be none, or one that is damaged.
             earlier = read_table(path, expected=["file", "output", "status"], text=table.columns)
-            table = pd.concat([earlier, table]).drop_duplicates(["file", "output"], keep="last")
+            # A result has one row, wherever its input has moved to.
+            is_renewed = earlier["output"].isin(table["output"][table["status"] != "failed"])
+            table = pd.concat([earlier[~is_renewed], table])
+            table = table.drop_duplicates(["file", "output"], keep="last")
         write_table(table.sort_values("output"), path, overwrite=True)

@@ -10,11 +10,14 @@ from pathlib import Path
 
 import pandas as pd
 
+from napari_meanshift.batch.digests import fingerprint
+from napari_meanshift.batch.earlier_results import set_aside
 from napari_meanshift.batch.image_files import OutputWriter
+from napari_meanshift.batch.jobs import Job
 from napari_meanshift.batch.resuming import claimed
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.record import Record, with_source
-from napari_meanshift.io.outputs import publish
+from napari_meanshift.io.outputs import publish, seen_from
 from napari_meanshift.io.record_files import read_record
 from napari_meanshift.io.tables import check_table_output, record_path, write_table
 
@@ -23,37 +26,74 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class TableFile:
+    """A `command` is a fingerprint of the inputs' names and the options, and `jobs` give rows."""
+
     path: Path
-    request: str
-    """A fingerprint of the command."""
-    labels: Sequence[Path]
-    """All that the command writes."""
     writer: OutputWriter
 
-    def check(self, inputs: Sequence[Path]) -> None:
-        check_table_output(self.path, self._may_replace(), inputs)
+    def source(self) -> Record:
+        """What the record says of the table that is there; nothing, if a run did not write it."""
+        with suppress(InputError, KeyError, TypeError):
+            source = read_record(record_path(self.path))["source"]
+            return source if source["sha256"] and source["images"] else {}
+        return {}
 
-    def write(self, table: pd.DataFrame, record: Record) -> None:
+    def check(self, command: str, jobs: Sequence[Job]) -> None:
+        source = self.source() if self.writer.continues else {}
+        if self.writer.overwrite or not source:
+            check_table_output(self.path, self.writer.overwrite)
+        elif self._is_edited():
+            raise InputError(
+                f"{self.path} already exists, and was edited: rename it, or name another table."
+            )
+        elif jobs and (lost := self._lost(source, command, jobs)):
+            raise InputError(
+                f"{self.path} already exists, and would lose the rows of {lost}: name another "
+                "table, or pass --overwrite."
+            )
+
+    def write(self, table: pd.DataFrame, record: Record, command: str, jobs: Sequence[Job]) -> None:
+        pairs = zip(record["source"]["images"], jobs, strict=True)
+        images = [image | self._marks(job) for image, job in pairs]
         with claimed(self.path, wait=True) as folder:
-            overwrite, draft = self._may_replace(), folder / f"draft{self.path.suffix}"
+            self.check(command, jobs)
+            draft, beside = folder / f"draft{self.path.suffix}", folder / "record"
             write_table(table, draft, overwrite=True)
-            record = with_source(record, request=self.request, sha256=_digest(draft))
-            beside = folder / "record"
+            own = {"request": self._own(command, jobs), "sha256": _digest(draft)}
+            record = with_source(record, images=images, **own)
             beside.write_text(json.dumps(record, indent=2) + "\n")
-            publish(beside, record_path(self.path), overwrite)
-            publish(draft, self.path, overwrite)
+            if self._is_edited():
+                set_aside(self.path)
+            # Should the run die here, the old table would look edited beside the new record.
+            self.path.unlink(missing_ok=True)
+            publish(beside, record_path(self.path), overwrite=True)
+            publish(draft, self.path, overwrite=False)
         log.info(f"Wrote {self.path}")
 
-    def _may_replace(self) -> bool:
-        if self.writer.continues and not self.writer.overwrite:
-            with suppress(InputError, KeyError, TypeError):
-                source = read_record(record_path(self.path))["source"]
-                is_untouched = not self.path.exists() or source["sha256"] == _digest(self.path)
-                earlier = {Path(image["labels"]).resolve() for image in source["images"]}
-                keeps_rows = earlier <= set(map(Path.resolve, self.labels))
-                is_own = keeps_rows or source["request"] == self.request
-                return is_own and is_untouched
-        return self.writer.overwrite
+    def _is_edited(self) -> bool:
+        source = self.source()
+        return bool(source) and self.path.is_file() and source["sha256"] != _digest(self.path)
+
+    def _own(self, command: str, jobs: Sequence[Job]) -> str:
+        return fingerprint(command, seen_from(self.path.parent, jobs[0].output.parent))
+
+    def _marks(self, job: Job) -> Record:
+        """Two ways to know a job's labels again, as either they move or they are made anew."""
+        request = job.receipt and job.receipt.record["source"]["request"]
+        place = seen_from(self.path.parent, job.output)
+        return {"place": place, "request": request, "corrected": job.status == "corrected"}
+
+    def _lost(self, source: Record, command: str, jobs: Sequence[Job]) -> str | None:
+        """An image that has rows in the table, and is not among the jobs of another command."""
+        if source.get("request") == self._own(command, jobs):
+            return None
+        marks = list(map(self._marks, jobs))
+        places, requests = ({mark[key] for mark in marks} - {None} for key in ("place", "request"))
+        for image in source["images"]:
+            place = image.get("place") or seen_from(self.path.parent, Path(image["labels"]))
+            if place not in places and image.get("request") not in requests:
+                return image["file"]
+        return None
 
 
 def _digest(path: Path) -> str:

@@ -13,7 +13,7 @@ from napari_meanshift.cli.signatures import Output, with_options
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.record import RECORD_KEY
 from napari_meanshift.follow.follow_parameters import FollowParameters
-from napari_meanshift.io.outputs import check_output, staged
+from napari_meanshift.io.outputs import check_output, real_path, staged
 from napari_meanshift.motion.cluster_parameters import ClusterParameters
 
 _POINTS_HELP = (
@@ -109,7 +109,7 @@ def _check_outputs(
 
     for path in filter(None, [output, summary]):
         check_table_output(path, overwrite, inputs)
-    if summary is not None and summary.resolve() == output.resolve():
+    if summary is not None and real_path(summary) == real_path(output):
         raise InputError(f"--table and --output are both {output}: give each its own name.")
     if picture is not None:
         check_output(picture, overwrite, inputs)

@@ -60,6 +60,8 @@ def is_image(path: Path) -> bool:
 
 
 def input_format(path: Path) -> Format:
+    if path.is_symlink() and not path.exists():
+        raise InputError(f"{path} is a link that leads to no file, or round in a loop.")
     if not path.exists():
         raise InputError(f"{path} does not exist.")
     if (name := format_of(path)) is None:

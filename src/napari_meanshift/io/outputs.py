@@ -4,7 +4,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from napari_meanshift.core.errors import InputError
@@ -14,6 +14,18 @@ StrPath = str | os.PathLike[str]
 
 def is_zarr(path: Path) -> bool:
     return any((path / name).is_file() for name in ("zarr.json", ".zgroup", ".zarray"))
+
+
+def real_path(path: StrPath) -> Path:
+    """Without links. Before Python 3.13, `Path.resolve` raises RuntimeError on a loop of them."""
+    return Path(os.path.realpath(path))
+
+
+def seen_from(folder: Path, path: Path) -> str:
+    """The way to `path`, which stays the same when the two move together."""
+    with suppress(ValueError):  # On Windows, there is none to another drive.
+        return Path(os.path.relpath(real_path(path), real_path(folder))).as_posix()
+    return real_path(path).as_posix()
 
 
 def check_output(path: StrPath, overwrite: bool = False, inputs: Iterable[StrPath] = ()) -> Path:
@@ -31,9 +43,9 @@ def check_output(path: StrPath, overwrite: bool = False, inputs: Iterable[StrPat
 
 def check_place(path: Path, inputs: Iterable[StrPath] = (), as_folder: bool = False) -> None:
     """Refuse a place that overlaps an input, or where nothing can be written."""
-    target = path.resolve()
+    target = real_path(path)
     for given in map(Path, inputs):
-        source = given.resolve()
+        source = real_path(given)
         if _lies_in(source, target):
             relation = "is" if _lies_in(target, source) else "contains"
             raise InputError(f"The output {path} {relation} the input {given}: write elsewhere.")

@@ -9,7 +9,7 @@ from napari_meanshift.core.arrays import Doubles
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.image import Image
 from napari_meanshift.core.units import convert, unit_name
-from napari_meanshift.io.tables import column_key, numeric_column, read_table
+from napari_meanshift.io.tables import column_key, numeric_column, path_text, read_table
 from napari_meanshift.io.tracks_columns import KNOWN_KEYS, NAMES, column, unit_of
 
 _CENTROIDS = ("centroid0", "centroid1", "centroid2")
@@ -95,7 +95,7 @@ def _pixel_sizes(table: pd.DataFrame, space: str, movie: Image) -> Doubles:
 
 def _rows_of(path: Path, table: pd.DataFrame, movie: Image) -> pd.DataFrame:
     """Of a batch's table, the movie's own."""
-    for key, own in (("file", movie.path and movie.path.name), ("scene", movie.scene)):
+    for key, own in (("file", movie.path and path_text(movie.path.name)), ("scene", movie.scene)):
         if (name := column(table, key)) and table[name].nunique() > 1:
             cells = table[name].map(lambda cell: Path(cell).name) if key == "file" else table[name]
             table = table[cells.astype(str) == own]

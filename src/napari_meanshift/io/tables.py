@@ -91,6 +91,11 @@ def numeric_column(table: pd.DataFrame, name: str) -> pd.Series:
     return values
 
 
+def path_text(path: StrPath) -> str:
+    """For a table's cell. A byte of a name that is not UTF-8 is spelt out, as in `\\xb5`."""
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
 def record_path(path: StrPath) -> Path:
     """Where a table's record is kept, since a CSV has no room for one."""
     return Path(f"{os.fspath(path)}.json")
