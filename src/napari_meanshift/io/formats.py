@@ -65,8 +65,11 @@ def input_format(path: Path) -> Format:
     if not path.exists():
         raise InputError(f"{path} does not exist.")
     if (name := format_of(path)) is None:
-        what = "a folder, not an image" if path.is_dir() else "not of a known image format"
-        raise InputError(f"{path} is {what}: the formats are {', '.join(_READ)}.")
+        if path.is_dir():
+            raise InputError(f"{path} is a folder, not an image: open a file or an array in it.")
+        raise InputError(
+            f"{path} is not of a known image format: the formats are {', '.join(_READ)}."
+        )
     return FORMATS[name]
 
 

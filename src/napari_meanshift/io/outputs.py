@@ -1,5 +1,6 @@
 """Outputs that appear whole or not at all, and never replace anything unasked."""
 
+import json
 import os
 import shutil
 import tempfile
@@ -13,7 +14,21 @@ StrPath = str | os.PathLike[str]
 
 
 def is_zarr(path: Path) -> bool:
-    return any((path / name).is_file() for name in ("zarr.json", ".zgroup", ".zarray"))
+    """Whether a folder is an array, or a group that says something about itself.
+
+    napari-ome-zarr leaves a bare group's file in whatever folder lies two above a label store.
+    """
+    if (path / ".zarray").is_file():
+        return True
+    if (path / ".zgroup").is_file() and (path / ".zattrs").is_file():
+        return (path / ".zattrs").read_bytes().strip() != b"{}"
+    if not (path / "zarr.json").is_file():
+        return False
+    try:
+        node = json.loads((path / "zarr.json").read_bytes())
+        return node["node_type"] == "array" or bool(node.get("attributes"))
+    except (ValueError, LookupError, TypeError):
+        return path.suffix.lower() == ".zarr"  # A damaged store, which its reader reports.
 
 
 def real_path(path: StrPath) -> Path:
