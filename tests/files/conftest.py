@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import tifffile
+import zarr
 from typer.testing import CliRunner
 
 from napari_meanshift.cli.app import app
@@ -41,3 +42,25 @@ def discs(tmp_path):
 def snapshot(tmp_path):
     """Everything in the test's folder, hidden or not, with the contents of the files."""
     return lambda: {p: p.is_file() and p.read_bytes() for p in tmp_path.rglob("*")}
+
+
+@pytest.fixture
+def ngff(tmp_path):
+    """Save an OME-Zarr image with the `units` of its axes, and a level for each of `scales`."""
+
+    def save(name, pixels, units, *scales, zarr_format=2, **attributes):
+        group = zarr.open_group(tmp_path / name, mode="w", zarr_format=zarr_format)
+        kinds, datasets = {"t": "time", "c": "channel"}, []
+        axes = [
+            {"name": axis, "type": kinds.get(axis, "space"), **({"unit": unit} if unit else {})}
+            for axis, unit in units.items()
+        ]
+        for number, scale in enumerate(scales or [[1] * pixels.ndim]):
+            group.create_array(str(number), data=pixels)
+            steps = [{"type": "scale", "scale": scale}]
+            datasets.append({"path": str(number), "coordinateTransformations": steps})
+        ome = {"multiscales": [{"axes": axes, "datasets": datasets}], **attributes}
+        group.attrs.put(ome if zarr_format == 2 else {"ome": ome})
+        return tmp_path / name
+
+    return save

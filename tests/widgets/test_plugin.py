@@ -8,6 +8,8 @@ from magicgui.widgets import Container
 from magicgui.widgets.bases import BaseValueWidget
 from npe2 import PluginManifest
 
+from napari_meanshift import InputError
+from napari_meanshift.widgets.images.filter_panel import FilterWidget
 from napari_meanshift.widgets.open_panel import OpenImageWidget
 from napari_meanshift.widgets.parts.layout import Fold, Note
 
@@ -67,6 +69,28 @@ def test_open_image_asks_for_a_scene_and_keeps_its_pyramid(viewer, dock, press, 
     assert [type(level) for level in layer.data] == [da.Array] * 2
     np.testing.assert_array_equal(layer.data[0], pixels)
     assert (tuple(layer.scale), str(layer.units[0])) == ((0.25, 0.25), "micrometer")
+
+
+def test_open_image_asks_for_doubtful_axes(viewer, dock, press, tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.ones((2, 20, 30), np.uint16))
+    panel = dock(OpenImageWidget)
+    panel.file.value = tmp_path / "a.tif"
+    press(panel, panel.open_button)
+    assert "CYX, ZYX or TYX in Axes" in panel.status.text
+    assert not viewer.layers
+    panel.axes.value = "cyx"
+    press(panel, panel.open_button)
+    assert [layer.name for layer in viewer.layers] == ["a 0", "a 1"]
+
+
+def test_a_panel_asks_for_the_doubtful_axes_of_a_file(viewer, dock, tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.ones((2, 20, 30), np.uint16))
+    viewer.open(tmp_path / "a.tif", plugin="napari")
+    inputs = dock(FilterWidget).inputs
+    with pytest.raises(InputError, match="in Input ▸ Axes"):
+        inputs.source()
+    inputs.axes.value = "ZYX"
+    assert inputs.source().image.axes == "ZYX"
 
 
 def test_the_reader_leaves_plain_files_alone():

@@ -37,6 +37,7 @@ from napari_meanshift.core.progress import Progress
 from napari_meanshift.core.record import recorded_values
 from napari_meanshift.core.result import Result
 from napari_meanshift.io.formats import writer_for
+from napari_meanshift.io.opening import scene_spelling
 from napari_meanshift.io.outputs import check_output, check_place, seen_from
 from napari_meanshift.tiling.chunks import check_chunks
 
@@ -188,7 +189,9 @@ class _Run:
 
     def _open(self, job: Job) -> None:
         request = self._request
-        selection = request.selection.replace(scene=job.scene)
+        selection = request.selection.replace(
+            scene=request.selection.scene or scene_spelling(job.scene)
+        )
         beside = {name: job.own_file_in(path) for name, path in request.beside.items()}
         image = job.image = open_selected(job.input, selection, **beside)
         self._operation.check(image)

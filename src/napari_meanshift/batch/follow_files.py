@@ -38,7 +38,8 @@ def follow_file(
     settings, selection = Settings.take(FollowParameters, options), Selection.take(options)
     overwrite = Replacing.take(options).overwrite
     check_table_output(output, overwrite, [movie, points])
-    axes = checked_movie(open_whole(movie, selection.replace(spacing=None))).axes
+    opened = open_image(movie, scene=selection.scene, level=selection.level)
+    axes = checked_movie(opened, selection.axes).axes
     selection = selection.replace(axes=axes)
     whole, part = open_whole(movie, selection), checked_movie(open_selected(movie, selection))
     parameters = settings.on(part)

@@ -13,7 +13,7 @@ from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.image import Image
 from napari_meanshift.core.parameters import Parameters, Values
 from napari_meanshift.io.formats import FORMATS, WRITTEN, is_image, writer_for
-from napari_meanshift.io.opening import list_scenes
+from napari_meanshift.io.opening import list_scenes, place_in_set
 from napari_meanshift.io.outputs import StrPath, is_zarr, real_path
 
 
@@ -83,8 +83,11 @@ def batch_jobs(
 ) -> list[Job]:
     """Results are named after their inputs; with no scene picked, every scene has one."""
     jobs: dict[str, Job] = {}
+    firsts: dict[object, Path] = {}
     for path in inputs:
         for name in [scene] if scene is not None else _scenes(path):
+            if firsts.setdefault(place_in_set(path, name), path) != path:
+                continue
             job = Job(path, name, folder / _output_name(path, name, kind))
             earlier = jobs.setdefault(job.output.name.casefold(), job)
             if earlier is not job:

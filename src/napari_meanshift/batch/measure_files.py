@@ -16,7 +16,7 @@ from napari_meanshift.core.parameters import Values
 from napari_meanshift.core.progress import Progress
 from napari_meanshift.core.units import spacing_text
 from napari_meanshift.io.formats import writer_for
-from napari_meanshift.io.opening import open_image
+from napari_meanshift.io.opening import open_image, scene_spelling
 from napari_meanshift.io.outputs import check_output
 
 log = logging.getLogger(__name__)
@@ -60,7 +60,8 @@ def _as_recorded(selection: Selection, labels: Image, image_path: Path) -> Selec
     """Labels that a command or a panel made from this image know which part of it they cover."""
     source = (labels.record or {}).get("source", {})
     if "crop" in source and Path(source.get("file") or "").name == image_path.name:
-        selection = selection.replace(**{name: source[name] for name in ("scene", "level", "crop")})
+        selection = selection.replace(level=source["level"], crop=source["crop"])
+        selection = selection.replace(scene=scene_spelling(source["scene"]))
         file_axes = open_image(image_path, scene=selection.scene).axes
         axes = source["axes"][len(source.get("layers", ())) > 1 :]
         if len(axes) < len(file_axes) and (at := file_axes.find("C")) >= 0:

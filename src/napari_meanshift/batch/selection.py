@@ -5,10 +5,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from napari_meanshift.batch.batch_options import Selection
+from napari_meanshift.core.axes import parsed_channels
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.image import Image
 from napari_meanshift.io.file_array import FileArray
-from napari_meanshift.io.opening import open_image
+from napari_meanshift.io.opening import check_typed_scene, open_image
 
 _RANGE = re.compile(r"\s*(?:([a-zA-Z])\s*=\s*)?(-?\d+)?\s*:\s*(-?\d+)?\s*")
 
@@ -25,13 +26,16 @@ def open_selected(path: Path, selection: Selection, **beside: Path) -> Image:
 
 
 def open_whole(path: Path, selection: Selection) -> Image:
+    check_typed_scene(path, selection.scene)
     image = open_image(path, scene=selection.scene, level=selection.level)
     if selection.axes is None and "Q" in image.axes:
         raise InputError(
             f"{path} does not name all its axes ({image.axes}, of shape {image.shape}): "
             "give --axes, with one of T, C, Z, Y, X or S for each."
         )
-    return Image.of(image, selection.axes, selection.spacing)
+    is_settled = image.geometry.doubt and selection.channels is not None and "C" in image.axes
+    axes = selection.axes or (image.axes if is_settled else None)
+    return Image.of(image, axes, selection.spacing)
 
 
 def open_beside(path: Path, image: Image) -> Image:
@@ -45,17 +49,8 @@ def open_beside(path: Path, image: Image) -> Image:
 
 
 def picked_channels(selection: Selection, image: Image) -> list[int | str] | None:
-    """A channel's name may be a number, or hold a comma."""
-    if selection.channels is None:
-        return None
     names = image.channel_names or ()
-    words = [selection.channels] if selection.channels in names else selection.channels.split(",")
-
-    def is_index(word: str) -> bool:
-        is_number = re.fullmatch(r"-?\d+", word)
-        return bool(is_number) and (word not in names or int(word) < len(names))
-
-    return [int(word) if is_index(word) else word for word in map(str.strip, words)]
+    return None if selection.channels is None else parsed_channels(selection.channels, names)
 
 
 def _sides(crop: str, image: Image) -> dict[str, slice]:

@@ -1,5 +1,6 @@
 """The letters that name axes, and checking what a user says about axes and channels."""
 
+import re
 from collections.abc import Sequence
 from numbers import Integral
 
@@ -61,6 +62,32 @@ def checked_axes(axes: object, shape: Sequence[int]) -> str:
             "for other channels, call it C in axes."
         )
     return axes
+
+
+def parsed_channels(text: str, names: Sequence[str]) -> list[int | str]:
+    """The indices and names in a command's list. A name may be a number, or hold a comma."""
+    is_one_name = text in names or text.removeprefix("name:") in names
+    return [_parsed_channel(word, names) for word in ([text] if is_one_name else text.split(","))]
+
+
+def channel_spelling(index: int, names: Sequence[str]) -> str:
+    """What `parsed_channels` reads as this index."""
+    return f"index:{index}" if str(index) in names else str(index)
+
+
+def _parsed_channel(word: str, names: Sequence[str]) -> int | str:
+    word = word if word in names else word.strip()
+    if word not in names:
+        number = re.fullmatch(r"(?:index:)?(-?\d+)", word)
+        return int(number[1]) if number else word.removeprefix("name:")
+    if not re.fullmatch(r"-?\d+", word) or not -len(names) <= int(word) < len(names):
+        return word
+    if names[int(word)] != word:
+        raise InputError(
+            f"{word} is the name of one channel and the index of another, which is called "
+            f"{names[int(word)]}: write name:{word} or index:{word} in channels."
+        )
+    return int(word)
 
 
 def checked_channels(channels: Channels, count: int, names: Sequence[str]) -> tuple[int, ...]:

@@ -13,6 +13,7 @@ from napari_meanshift.core.units import split_lengths
 
 Spacing = Sequence[float] | str
 """A size for each spatial axis, or text such as `2,0.5,0.5um`."""
+_MOST_USUAL_CHANNELS = 4
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,21 @@ class Geometry:
     channel_names: tuple[str, ...] | None = None
     is_z_guessed: bool = False
     """Whether Z stands for an axis that the file does not name."""
+    doubt: str | None = None
+    """Why the axes may well be others, and which to name: a sentence that lacks its last words."""
+
+    @classmethod
+    def guessed(cls, axes: str, shape: Sequence[int], is_file: bool) -> Self:
+        """For `axes` whose Z, if they have one, is only a guess."""
+        if axes == "ZYX" and 1 < shape[2] <= 64 and min(shape[:2]) >= max(8 * shape[2], 64):
+            doubt = f"The last axis of {tuple(shape)} may hold channels: put YXC, YXZ or ZYX"
+            return cls("YXC", doubt=doubt)
+        geometry = cls(axes, is_z_guessed=is_file and "Z" in axes)
+        if is_file and axes == "ZYX" and 1 < shape[0] <= _MOST_USUAL_CHANNELS:
+            planes = f"its {shape[0]} planes are channels, slices or frames"
+            doubt = f"The file does not say whether {planes}: put CYX, ZYX or TYX"
+            return replace(geometry, doubt=doubt)
+        return geometry
 
     @property
     def spatial_axes(self) -> str:
@@ -103,13 +119,16 @@ class Geometry:
         keeps_time = "T" not in self.axes or axes.find("T") == self.axes.find("T")
         names = self.channel_names if axes.find("C") == self.axes.find("C") else None
         time_step = self.time_step if keeps_time else None
-        return replace(self._along(axes, former, names), time_step=time_step, is_z_guessed=False)
+        named = self._along(axes, former, names)
+        return replace(named, time_step=time_step, is_z_guessed=False, doubt=None)
 
     def with_axes(self, axes: str) -> Self:
         """The same calibration, for an array whose axes were reordered, dropped or added."""
         loses_channels = "C" in self.axes and "C" not in axes
         letters = [letter for letter in axes if letter in SPACE]
-        return self._along(axes, letters, None if loses_channels else self.channel_names)
+        if loses_channels:
+            return replace(self._along(axes, letters, None), doubt=None)
+        return self._along(axes, letters, self.channel_names)
 
     def of_labels(self) -> Self:
         return replace(self.with_axes(without_channels(self.axes)), channel_names=None)

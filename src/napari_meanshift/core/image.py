@@ -97,6 +97,8 @@ class Image:
     scene: str | None = None
     level: int = 0
     n_levels: int = 1
+    channel_colours: tuple[str | None, ...] = field(default=(), repr=False)
+    """In which the file asks for each of its channels to be shown, as in "#00ff00"."""
 
     axes = property(lambda self: self.geometry.axes)
     spacing = property(lambda self: self.geometry.spacing)
@@ -118,8 +120,10 @@ class Image:
         """Check what a user gave. Whatever is set here overrides what an `Image` knows."""
         image = cls.unchecked(given, "image")
         named = checked_axes(image.axes if axes is None else axes, image.shape)
-        if axes is not None:
+        if axes is not None or (image.geometry.doubt and channels is not None and "C" in named):
             image = image.renamed(named)
+        if image.geometry.doubt:
+            raise InputError(f"{image.geometry.doubt} in axes.")
         if spacing is not None:
             image = replace(image, geometry=image.geometry.respaced(spacing))
         if channels is not None:
@@ -135,7 +139,8 @@ class Image:
             checked_array(given.pixels, name)
             return given
         pixels = checked_array(given, name)
-        return cls.whole(pixels, Geometry(guess_axes(pixels.shape)))
+        axes = guess_axes(pixels.shape)
+        return cls.whole(pixels, Geometry.guessed(axes, pixels.shape, is_file=False))
 
     @classmethod
     def whole(cls, pixels: Sliceable, geometry: Geometry) -> Self:

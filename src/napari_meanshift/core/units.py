@@ -1,9 +1,9 @@
-"""Units of length, and lengths such as `8um` as a number of pixels."""
+"""Units of length and time, and lengths such as `8um` as a number of pixels."""
 
 import re
 import unicodedata
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple, TypeVar
 
 from napari_meanshift.core.errors import InputError
 
@@ -14,36 +14,84 @@ class Unit(NamedTuple):
     meters: float
 
 
+_PREFIXES = {
+    "yocto": ("y", 1e-24),
+    "zepto": ("z", 1e-21),
+    "atto": ("a", 1e-18),
+    "femto": ("f", 1e-15),
+    "pico": ("p", 1e-12),
+    "nano": ("n", 1e-9),
+    "micro": ("µ", 1e-6),
+    "milli": ("m", 1e-3),
+    "centi": ("c", 1e-2),
+    "deci": ("d", 0.1),
+    "": ("", 1.0),
+    "deca": ("da", 10.0),
+    "hecto": ("h", 1e2),
+    "kilo": ("k", 1e3),
+    "mega": ("M", 1e6),
+    "giga": ("G", 1e9),
+    "tera": ("T", 1e12),
+    "peta": ("P", 1e15),
+    "exa": ("E", 1e18),
+    "zetta": ("Z", 1e21),
+    "yotta": ("Y", 1e24),
+}
 UNITS = {
+    **{f"{name}meter": Unit(f"{symbol}m", size) for name, (symbol, size) in _PREFIXES.items()},
     "angstrom": Unit("Å", 1e-10),
-    "picometer": Unit("pm", 1e-12),
-    "nanometer": Unit("nm", 1e-9),
-    "micrometer": Unit("µm", 1e-6),
-    "millimeter": Unit("mm", 1e-3),
-    "centimeter": Unit("cm", 1e-2),
-    "meter": Unit("m", 1.0),
     "inch": Unit("in", 0.0254),
+    "foot": Unit("ft", 0.3048),
+    "yard": Unit("yd", 0.9144),
+    "mile": Unit("mi", 1609.344),
+    "parsec": Unit("pc", 3.0856775814913673e16),
 }
 """By the names that OME-Zarr and napari use."""
 
-
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold().strip()
-
-
-_SPELLINGS = {
-    **{_folded(unit.symbol): name for name, unit in UNITS.items()},
+_LENGTH_SPELLINGS = {
+    **{unit.symbol: name for name, unit in UNITS.items()},
     **{name: name for name in UNITS},
     **{name.replace("meter", "metre"): name for name in UNITS},
-    **dict.fromkeys(("um", "micron", r"\u00b5m"), "micrometer"),  # ImageJ escapes its µ.
+    **dict.fromkeys(("um", "micron"), "micrometer"),
+    "inches": "inch",
+    "feet": "foot",
+    "å": "angstrom",
+    "ångström": "angstrom",
+}
+_SECONDS = {
+    **{f"{symbol}s": size for symbol, size in _PREFIXES.values()},
+    **{f"{symbol}sec": size for symbol, size in _PREFIXES.values()},
+    **{f"{name}second": size for name, (_, size) in _PREFIXES.items()},
+    **dict.fromkeys(("us", "usec"), 1e-6),
+    **dict.fromkeys(("m", "min", "minute"), 60.0),
+    **dict.fromkeys(("h", "hr", "hrs", "hour"), 3600.0),
+    **dict.fromkeys(("d", "day"), 86_400.0),
+    "week": 604_800.0,
 }
 _LENGTH = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(\D*?)\s*")
+
+_Meaning = TypeVar("_Meaning")
 
 
 def unit_name(spelling: object) -> str | None:
     """The key in `UNITS` for any usual spelling; None for pixels and for all else."""
-    folded = _folded(str(spelling))
-    return _SPELLINGS.get(folded) or (_SPELLINGS.get(folded[:-1]) if len(folded) > 4 else None)
+    return _looked_up(spelling, _LENGTH_SPELLINGS)
+
+
+def seconds_in(spelling: object) -> float | None:
+    """The length of a unit of time; None for frames and for all else."""
+    return _looked_up(spelling, _SECONDS)
+
+
+def _looked_up(spelling: object, meanings: Mapping[str, _Meaning]) -> _Meaning | None:
+    """As it is spelled, since Mm is not mm; or else in lower case, and without a plural's s."""
+    # ImageJ writes µ and Å as Java's escapes.
+    text = re.sub(r"\\u([0-9a-fA-F]{4})", lambda match: chr(int(match[1], 16)), str(spelling))
+    text = unicodedata.normalize("NFKC", text).strip()
+    lower = text.lower()
+    forms = [text, lower, lower.removesuffix("s") if len(lower) > 3 else lower]
+    forms = [form.replace("\N{GREEK SMALL LETTER MU}", "µ") for form in forms]
+    return next((meanings[form] for form in forms if form in meanings), None)
 
 
 def convert(length: float, unit: str, to: str) -> float:

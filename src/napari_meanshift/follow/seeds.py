@@ -111,7 +111,7 @@ def label_centres(
 def named_like(labels: Image, movie: Image) -> Image:
     """The labels with their own axes if those fit the movie, and otherwise with the movie's."""
     if set(labels.axes) - set("TC") == set(movie.geometry.spatial_axes):
-        return labels
+        return labels.renamed(labels.axes)
     for axes in (movie.geometry.spatial_axes, movie.label_axes):
         if len(axes) == len(labels.axes):
             former = dict(zip(axes, labels.axes, strict=True)).get("T", "T")

@@ -25,6 +25,7 @@ _GEOMETRY = TypeAdapter(Geometry)
 def annotation_of(image: Image, is_ome: bool = True) -> dict[str, Any]:
     """A plain zarr array has no place of its own for any of the geometry."""
     known = {k: v for k, v in asdict(image.geometry).items() if k in _BEYOND_OME or not is_ome}
+    known.pop("doubt", None)
     layout = {"format": LAYOUT_FORMAT, "labels": image.is_labels, **known}
     return {LAYOUT_KEY: layout} | ({RECORD_KEY: image.record} if image.record else {})
 

@@ -1,5 +1,6 @@
 """The scenes and pyramid levels of an OME-Zarr store (0.4 and 0.5), or a plain zarr array."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -9,12 +10,14 @@ from typing import Any
 import numpy as np
 import zarr
 
-from napari_meanshift.core.axes import guess_axes
+from napari_meanshift.core.arrays import Doubles
+from napari_meanshift.core.axes import SPACE, guess_axes
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.geometry import Geometry
 from napari_meanshift.core.image import Image
 from napari_meanshift.io.annotation import LAYOUT_KEY, Attributes, annotated, layout_of
-from napari_meanshift.io.calibration import calibrated, in_seconds, names_or_none
+from napari_meanshift.io.calibration import calibrated, in_seconds, is_length_unit, names_or_none
+from napari_meanshift.io.outputs import is_zarr
 
 _LABELLING = ("segment", "segment_objects", "paint_classes")
 _LETTERS = {"time": "T", "channel": "C"}
@@ -41,22 +44,50 @@ def read_levels(path: Path, scene: int) -> list[Image]:
     letters = _letters(axes)
     if "S" in layout_of(group.attrs).get("axes", ""):
         letters = letters.replace("C", "S")
-    names = [channel.get("label") for channel in ome.get("omero", {}).get("channels", ())]
+    channels = (ome.get("omero") or {}).get("channels", ())
+    names = [channel.get("label") for channel in channels]
+    colours = tuple(_colour(channel.get("color")) for channel in channels)
+    is_labels = "image-label" in ome or _is_listed_as_labels(path / name)
+    transforms = [_transform(len(axes), dataset, pyramid) for dataset in pyramid["datasets"]]
+    units, factors = _units(letters, axes, transforms[0][0])
     levels = []
-    for dataset in pyramid["datasets"]:
+    for dataset, (scale, shift) in zip(pyramid["datasets"], transforms, strict=True):
         array = group[dataset["path"]]
-        steps = [
-            step for p in (dataset, pyramid) for step in p.get("coordinateTransformations", ())
-        ]
         count = dict(zip(letters, array.shape, strict=True)).get("C", 1)
         geometry = replace(
-            _calibration(letters, [axis.get("unit") for axis in axes], steps),
+            _calibration(letters, units, scale * factors, shift * factors),
             channel_names=names_or_none(names) if len(names) == count else None,
         )
-        level = Image.whole(array, geometry)
-        level = replace(level, is_labels="image-label" in ome, files=(path / array.path,))
+        level = replace(
+            Image.whole(array, geometry),
+            is_labels=is_labels,
+            files=(path / array.path,),
+            channel_colours=colours if len(colours) == count else (),
+        )
         levels.append(annotated(level, group.attrs))
     return levels
+
+
+def stored_labels(path: Path, scene: str | None) -> list[Path]:
+    """The label images that are stored with one scene, if `path` is a store."""
+    return _listed_labels(path / (scene or scene_names(path)[0])) if path.is_dir() else []
+
+
+def _listed_labels(image: Path) -> list[Path]:
+    folder = image / "labels"
+    names = _ome(zarr.open(folder, mode="r")).get("labels", ()) if is_zarr(folder) else ()
+    return [folder / name for name in names if is_zarr(folder / name)]
+
+
+def _is_listed_as_labels(path: Path) -> bool:
+    path = path.resolve()
+    images = (folder.parent for folder in path.parents if folder.name == "labels")
+    return any(path in _listed_labels(image) for image in images)
+
+
+def _colour(code: object) -> str | None:
+    match = re.fullmatch("#?([0-9a-f]{6})", str(code).lower())
+    return f"#{match[1]}" if match else None
 
 
 def _ome(node: Any) -> Attributes:
@@ -80,6 +111,8 @@ def _images(node: Any, prefix: str = "") -> Iterator[str]:
         children = [well["path"] for well in ome["plate"]["wells"]]
     elif "well" in ome:
         yield from (prefix + field["path"] for field in ome["well"]["images"])
+    elif "labels" in ome:
+        children = [name for name in ome["labels"] if name in node]
     elif "bioformats2raw.layout" in ome:
         children = sorted(filter(str.isdigit, node.group_keys()), key=int)
     for child in children:
@@ -96,11 +129,36 @@ def _letters(axes: Sequence[Attributes]) -> str:
     return "".join(letter if letter in set("TCZYXS") else "Q" for letter in letters)
 
 
-def _calibration(letters: str, units: list[object], steps: list[Attributes]) -> Geometry:
-    scale, shift = np.ones(len(letters)), np.zeros(len(letters))
-    for step in steps:
+def _transform(count: int, *owners: Attributes) -> tuple[Doubles, Doubles]:
+    """The scale and the shift along `count` axes that the `owners` apply, one after the other."""
+    scale, shift = np.ones(count), np.zeros(count)
+    for step in (step for owner in owners for step in owner.get("coordinateTransformations") or ()):
         scale, shift = scale * step.get("scale", 1), shift * step.get("scale", 1)
         shift += step.get("translation", 0)
+    return scale, shift
+
+
+def _units(
+    letters: str, axes: Sequence[Attributes], scale: Doubles
+) -> tuple[list[object], Doubles]:
+    """Each axis's unit, and the factor that brings its numbers to it, from the finest `scale`.
+
+    A spatial axis with no unit borrows that of the others. Its scale is kept if it can be a size
+    in that unit. The format's 1 for an unknown size counts pixels as small as the others.
+    """
+    units, factors = [axis.get("unit") for axis in axes], np.ones(len(axes))
+    spatial = [i for i, letter in enumerate(letters) if letter in SPACE]
+    sizes = {letters[i]: (scale[i], units[i]) for i in spatial}
+    known = calibrated(letters, sizes)
+    for i in spatial:
+        if known.units and not is_length_unit(units[i]):
+            units[i], finest = known.units, min(known.sizes)
+            if scale[i] == 1 or 0 < scale[i] < finest / 10:
+                factors[i] = finest / scale[i]
+    return units, factors
+
+
+def _calibration(letters: str, units: list[object], scale: Doubles, shift: Doubles) -> Geometry:
     sizes = dict(zip(letters, zip(scale, units, strict=True), strict=True))
     positions = dict(zip(letters, zip(shift, units, strict=True), strict=True))
     time_step = in_seconds(*sizes["T"]) if "T" in sizes else None
@@ -112,9 +170,9 @@ def _plain_array(array: zarr.Array) -> Image:
     attributes: Attributes = array.attrs
     names = getattr(array.metadata, "dimension_names", None) or attributes.get("_ARRAY_DIMENSIONS")
     axes = layout_of(attributes).get("axes") or _letters([{"name": name} for name in names or ()])
-    is_named = bool(axes) and "Q" not in axes
-    axes = axes if is_named else guess_axes(array.shape)
-    geometry = Geometry(axes, is_z_guessed="Z" in axes and not is_named)
+    geometry = Geometry(axes)
+    if not axes or "Q" in axes:
+        geometry = Geometry.guessed(guess_axes(array.shape), array.shape, is_file=True)
     image = annotated(Image.whole(array, geometry), attributes)
     return _as_its_record_says(image) if image.record and LAYOUT_KEY not in attributes else image
 

@@ -1,5 +1,7 @@
 """Opening an image file lazily, with its axes and its calibration."""
 
+from collections.abc import Hashable
+from contextlib import suppress
 from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
@@ -7,7 +9,7 @@ from pathlib import Path
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.image import Image
 from napari_meanshift.io.file_array import FileArray, FileLevel, reading, stamp_of
-from napari_meanshift.io.formats import input_format
+from napari_meanshift.io.formats import format_of, input_format
 from napari_meanshift.io.outputs import StrPath
 
 _NOT_AN_IMAGE = "is damaged, or cannot be read as an image"
@@ -98,18 +100,45 @@ def list_scenes(path: StrPath) -> list[str]:
     return names if all(names) and len(set(names)) == len(names) else [*map(str, range(len(names)))]
 
 
+def check_typed_scene(path: Path, text: str | None) -> None:
+    """On a command line, unlike in Python, a number does not say whether it is a name."""
+    names = list_scenes(path) if text and text.isdecimal() else []
+    if text and text in names and int(text) < len(names) and names[int(text)] != text:
+        raise InputError(
+            f"{text} is the name of one scene and the index of another, which is called "
+            f"{names[int(text)]}: write --scene name:{text} or --scene index:{text}."
+        )
+
+
+def scene_spelling(name: str | None) -> str | None:
+    """What picks the scene of this name on a command line."""
+    return f"name:{name}" if name and name.isdecimal() else name
+
+
+def place_in_set(path: Path, scene: str | None) -> Hashable:
+    """The same for all the files of a TIFF set, each of which opens as this whole scene."""
+    if format_of(path) == "tiff":
+        with suppress(InputError):  # Whoever opens it next is told.
+            image = open_image(path, scene=scene)
+            if image.files != (path.resolve(),):
+                return image.files, image.scene or list_scenes(path)[0]
+    return path, scene
+
+
 def _scene_index(path: Path, names: list[str], scene: int | str | None) -> int:
     if scene is None and len(names) == 1:
         return 0
     if isinstance(scene, str):
         if scene in names:
             return names.index(scene)
+        if scene.removeprefix("name:") in names:
+            return names.index(scene.removeprefix("name:"))
         # A well's name is enough where it has one field, and B3 may stand for B/3.
         wells = [name.rpartition("/")[0].replace("/", "").casefold() for name in names]
         if scene and wells.count(well := scene.replace("/", "").casefold()) == 1:
             return wells.index(well)
-    if str(scene).isdecimal() and int(str(scene)) < len(names):
-        return int(str(scene))
+    if (number := str(scene).removeprefix("index:")).isdecimal() and int(number) < len(names):
+        return int(number)
     listed = ", ".join(f"{i} ({name})" if name != str(i) else name for i, name in enumerate(names))
     listed = listed if len(listed) < 400 else f"{listed[:400].rpartition(', ')[0]}, ..."
     problem = f"holds {len(names)} scenes" if scene is None else f"has no scene {scene!r}"

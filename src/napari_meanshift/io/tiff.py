@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import tifffile
 
@@ -15,9 +16,12 @@ from napari_meanshift.core.axes import SPACE
 from napari_meanshift.core.boxes import whole
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.image import Image
-from napari_meanshift.io.annotation import annotated
+from napari_meanshift.io import micromanager
+from napari_meanshift.io.annotation import Attributes, annotated, layout_of
+from napari_meanshift.io.converted import ConvertedArray
 from napari_meanshift.io.tiff_array import TiffArray, Truncated
-from napari_meanshift.io.tiff_metadata import read_metadata
+from napari_meanshift.io.tiff_colours import interpretation
+from napari_meanshift.io.tiff_metadata import position_names, read_metadata
 
 _SIDE_PICTURES = {"Thumbnail", "Label", "Macro", "Map"}
 """What slide scanners store beside the slide."""
@@ -29,21 +33,32 @@ _DAMAGE = re.compile(
 """tifffile only logs these, and goes on with the pages or the metadata that are left."""
 
 
+class _Scene(NamedTuple):
+    parts: list[tifffile.TiffPageSeries]
+    """Several, for a stack that was saved a page at a time."""
+    number: int
+    """Of its first part among the file's series, or of its stage position."""
+    name: str
+
+
 def scene_names(path: Path) -> list[str]:
     with _opened(path) as tiff:
-        return [scene[0].name or "" for scene in _scenes(tiff)]
+        return [scene.name for scene in _scenes(tiff)]
 
 
 def read_levels(path: Path, scene: int) -> list[Image]:
     with _opened(path) as tiff:
-        parts = _scenes(tiff)[scene]
+        parts, number, _ = _scenes(tiff)[scene]
+        if parts[0].kind in micromanager.KINDS:
+            parts = [micromanager.position_series(tiff, number)]
         first = parts[0]
         sizes = list(zip(first.axes, first.shape, strict=True))
         sizes = [("Q", len(parts)), *sizes] if len(parts) > 1 else sizes
-        number = next(i for i, series in enumerate(tiff.series) if series is first)
-        geometry, shape, annotation = read_metadata(tiff, number, sizes)
+        geometry, shape, annotation = read_metadata(tiff, first, number, sizes)
         array = TiffArray(parts, shape)
         finest = replace(annotated(Image.whole(array, geometry), annotation), files=(*array.files,))
+        interpreted = interpretation(first, finest)
+        finest = replace(finest, is_labels=interpreted(finest).is_labels)
         levels = [finest]
         # tifffile leaves some levels, of narrow images, as series that follow their own.
         strays = takewhile(lambda series: series.keyframe.is_subifd, tiff.series[number + 1 :])
@@ -55,7 +70,15 @@ def read_levels(path: Path, scene: int) -> list[Image]:
             reduced = finest.geometry.reduced(factors, finest.is_labels)
             pixels = TiffArray([series], smaller)
             levels.append(replace(finest, pixels=pixels, box=whole(smaller), geometry=reduced))
-        return levels
+        return [_widened(interpreted(level), layout_of(annotation)) for level in levels]
+
+
+def _widened(level: Image, layout: Attributes) -> Image:
+    """In the dtype that the array had, if it was stored in another for ImageJ."""
+    if "dtype" not in layout:
+        return level
+    stored: Any = level.pixels
+    return replace(level, pixels=ConvertedArray(stored, lambda x: x.astype(layout["dtype"])))
 
 
 def _factor(full: int, reduced: int) -> float:
@@ -64,11 +87,16 @@ def _factor(full: int, reduced: int) -> float:
     return rounded if abs(full / rounded - reduced) < 1 else full / reduced
 
 
-def _scenes(tiff: tifffile.TiffFile) -> list[list[tifffile.TiffPageSeries]]:
-    """The series of each scene: several, for a stack that was saved a page at a time."""
-    series = [s for s in tiff.series if s is tiff.series[0] or not _is_side_picture(s)]
+def _scenes(tiff: tifffile.TiffFile) -> list[_Scene]:
+    numbered = enumerate(tiff.series)
+    kept = {number: s for number, s in numbered if number == 0 or not _is_side_picture(s)}
+    series = list(kept.values())
     if not series:
         raise Truncated
+    if series[0].kind in micromanager.KINDS:
+        positions = micromanager.stage_positions(tiff)
+        named = zip(positions, position_names(tiff, positions), strict=True)
+        return [_Scene(series, number, name) for number, name in named]
     is_page_by_page = all(
         s.kind == "shaped"
         and s.shape == s.keyframe.shape
@@ -78,7 +106,9 @@ def _scenes(tiff: tifffile.TiffFile) -> list[list[tifffile.TiffPageSeries]]:
         and not s.keyframe.subifds
         for s in series
     )
-    return [series] if is_page_by_page else [[s] for s in series]
+    if is_page_by_page:
+        return [_Scene(series, 0, "")]
+    return [_Scene([part], number, part.name or "") for number, part in kept.items()]
 
 
 def _is_side_picture(series: tifffile.TiffPageSeries) -> bool:

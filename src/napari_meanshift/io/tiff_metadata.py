@@ -1,19 +1,29 @@
-"""Axes, voxel size and channel names from the dialects of TIFF: OME, ImageJ, Aperio and plain."""
+"""Axes, voxel size and channel names from the dialects of TIFF: OME, ImageJ and makers' own."""
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import replace
+from statistics import median
 from typing import Any
 from xml.etree import ElementTree
 
-from tifffile import PHOTOMETRIC, RESUNIT, TiffPage, TiffPageSeries
+from tifffile import RESUNIT, TiffPage, TiffPageSeries
 
 from napari_meanshift.core.axes import SPACE
 from napari_meanshift.core.geometry import Geometry
-from napari_meanshift.core.units import convert, unit_name
+from napari_meanshift.core.units import convert
+from napari_meanshift.io import micromanager
 from napari_meanshift.io.annotation import LAYOUT_KEY, Attributes, layout_of
-from napari_meanshift.io.calibration import Lengths, calibrated, in_seconds, names_or_none
+from napari_meanshift.io.calibration import (
+    Lengths,
+    as_number,
+    calibrated,
+    in_seconds,
+    is_length_unit,
+    names_or_none,
+)
+from napari_meanshift.io.tiff_axes import Sizes, named_axes
 
 _RESOLUTION_UNITS: dict[int, str] = {
     RESUNIT.INCH: "inch",
@@ -26,57 +36,85 @@ _FINEST_PRINTED_PIXEL = 20.0
 
 
 def read_metadata(
-    tiff: Any, number: int, sizes: Sequence[tuple[str, int]]
+    tiff: Any, series: TiffPageSeries, number: int, sizes: Sizes
 ) -> tuple[Geometry, tuple[int, ...], Attributes]:
-    """The geometry, shape and annotation of a series with tifffile's (axis, length) `sizes`."""
-    series = tiff.series[number]
-    fields: Attributes = {}
-    if series.kind == "ome":
-        fields = _ome_fields(tiff.ome_metadata, number)
-    elif series.kind == "shaped":
-        fields = tiff.shaped_metadata[number]
+    """The geometry, shape and annotation of the file's series, or stage position, `number`."""
+    fields = _fields(tiff, series, number)
     description = str(fields.get("Description"))
     annotation = json.loads(description) if description.startswith(f'{{"{LAYOUT_KEY}"') else {}
-    axes, shape = _named_axes(sizes, series.keyframe)
+    named, shape = named_axes(sizes, series, fields)
     written = layout_of(annotation).get("axes", "")
-    lengths = dict(zip(axes, shape, strict=True))
+    lengths = dict(zip(named.axes, shape, strict=True))
     if written and all(letter in written for letter, length in lengths.items() if length > 1):
-        axes, shape = written, tuple(lengths.get(letter, 1) for letter in written)
+        named, shape = Geometry(written), tuple(lengths.get(letter, 1) for letter in written)
 
     if series.kind == "imagej":
-        geometry = _from_imagej(axes, tiff.imagej_metadata, series.keyframe)
+        geometry = _from_imagej(named.axes, fields, series.keyframe)
     else:
-        geometry = _from_ome(axes, fields, _scanner_sizes(tiff, series))
-    if len(geometry.channel_names or ()) != lengths.get("C", 0 if "S" in axes else 1):
+        geometry = _from_ome(named.axes, fields, _scanner_sizes(tiff, series))
+    if len(geometry.channel_names or ()) != lengths.get("C", 0 if "S" in named.axes else 1):
         geometry = replace(geometry, channel_names=None)
-    is_z_guessed = "Z" in axes and "Z" not in written and "Z" not in dict(sizes)
-    return replace(geometry, is_z_guessed=is_z_guessed), shape, annotation
+    return replace(geometry, is_z_guessed=named.is_z_guessed, doubt=named.doubt), shape, annotation
 
 
-def _named_axes(sizes: Sequence[tuple[str, int]], page: TiffPage) -> tuple[str, tuple[int, ...]]:
-    """Samples are S only if they are colour; one axis with no name is Z, and more stay Q."""
-    sizes = [(letter, n) for letter, n in sizes if n > 1 or letter in "TCZYX"]
-    axes = "".join(letter if letter in "TCZYXS" else "Q" for letter, _ in sizes)
-    is_colour = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
-    if "S" in axes and "C" not in axes and not (is_colour and dict(sizes)["S"] in (3, 4)):
-        axes = axes.replace("S", "C")
-    if axes.count("Q") == 1 and "Z" not in axes:
-        axes = axes.replace("Q", "Z")
-    return axes, tuple(length for _, length in sizes)
+def position_names(tiff: Any, numbers: Iterable[int]) -> list[str]:
+    """Of Micro-Manager's stage positions."""
+    names = dict(enumerate(image.get("Name") for image in _ome_images(tiff)))
+    return [micromanager.position_name(tiff, n) or names.get(n) or str(n) for n in numbers]
 
 
-def _ome_fields(xml: str, number: int) -> Attributes:
-    """One image of an OME document, in the shape of the `metadata` that tifffile writes from."""
-    images = ElementTree.fromstring(xml).iterfind("{*}Image")
-    image = [i for i in images if i.find("{*}Pixels/{*}TiffData") is not None][number]
+def _fields(tiff: Any, series: TiffPageSeries, number: int) -> Attributes:
+    """ImageJ's own, and for the rest in the shape of the `metadata` that tifffile writes from."""
+    match series.kind:
+        case "imagej":
+            return tiff.imagej_metadata
+        case "shaped":
+            return tiff.shaped_metadata[number]
+        case "ome":
+            return _ome_fields(_ome_images(tiff)[number])
+        case "qpi":
+            return {"Channel": {"Name": _qpi_names(series)}}
+        case kind if kind in micromanager.KINDS:
+            images = _ome_images(tiff)
+            described = _ome_fields(images[number]) if number < len(images) else {}
+            return {**described, **micromanager.acquisition_fields(tiff)}
+    return {}
+
+
+def _ome_images(tiff: Any) -> list[ElementTree.Element]:
+    images = ElementTree.fromstring(tiff.ome_metadata or "<OME/>").iterfind("{*}Image")
+    return [image for image in images if image.find("{*}Pixels/{*}TiffData") is not None]
+
+
+def _ome_fields(image: ElementTree.Element) -> Attributes:
     pixels = image.findall("{*}Pixels")[0]
-    first_plane = pixels.find("{*}Plane")
-    return {
+    planes = pixels.findall("{*}Plane")
+    fields = {
         **pixels.attrib,
         "Description": image.findtext("{*}Description"),
         "Channel": {"Name": [channel.get("Name") for channel in pixels.iterfind("{*}Channel")]},
-        "Plane": {} if first_plane is None else {k: [v] for k, v in first_plane.attrib.items()},
+        "Plane": {name: [value] for name, value in planes[0].attrib.items()} if planes else {},
     }
+    return fields if as_number(fields.get("TimeIncrement")) else fields | _timing(planes)
+
+
+def _timing(planes: list[ElementTree.Element]) -> dict[str, Any]:
+    """The usual time from the first plane of one frame to that of the next."""
+    starts = {
+        as_number(plane.get("TheT")): in_seconds(plane.get("DeltaT"), plane.get("DeltaTUnit", "s"))
+        for plane in planes
+        if "DeltaT" in plane.attrib and plane.get("TheZ") == plane.get("TheC") == "0"
+    }
+    steps = [(starts[t + 1] or 0) - (start or 0) for t, start in starts.items() if t + 1 in starts]
+    return {"TimeIncrement": median(steps), "TimeIncrementUnit": "s"} if steps else {}
+
+
+def _qpi_names(series: Any) -> list[str | None]:
+    """A multiplexed scan uses each filter many times, and there the marker names the channel."""
+    pages = [ElementTree.fromstring(page.description) for page in series]
+    filters = [page.findtext("Name") for page in pages]
+    markers = [(page.findtext("Biomarker") or "").strip() for page in pages]
+    return [marker or name for marker, name in zip(markers, filters, strict=True)]
 
 
 def _from_ome(axes: str, fields: Attributes, otherwise: Lengths) -> Geometry:
@@ -90,7 +128,7 @@ def _from_ome(axes: str, fields: Attributes, otherwise: Lengths) -> Geometry:
     positions = {a: (plane.get(f"Position{a}"), plane.get(f"Position{a}Unit")) for a in SPACE}
     # A position in a stage's own steps, or beside no pixel size, cannot place the pixels.
     positions = {
-        a: p for a, p in positions.items() if p[1] == "pixel" or (sizes and unit_name(p[1]))
+        a: p for a, p in positions.items() if p[1] == "pixel" or (sizes and is_length_unit(p[1]))
     }
     channel = fields.get("Channel")
     names = channel.get("Name", ()) if isinstance(channel, dict) else ()
@@ -104,7 +142,7 @@ def _from_ome(axes: str, fields: Attributes, otherwise: Lengths) -> Geometry:
 def _from_imagej(axes: str, fields: Attributes, page: TiffPage) -> Geometry:
     unit = fields.get("unit")
     # ImageJ leaves out a spacing of 1.
-    lengths = {**_pixel_sizes(page), "Z": abs(fields.get("spacing", 1.0))}
+    lengths = {"Y": 1.0, "X": 1.0, **_pixel_sizes(page), "Z": abs(fields.get("spacing", 1.0))}
     if unit is None and "spacing" not in fields:
         lengths = {}
     sizes = {a: (size, fields.get(f"{a.lower()}unit", unit)) for a, size in lengths.items()}

@@ -24,7 +24,10 @@ def read_levels(path: Path, scene: int) -> list[Image]:
     image.set_scene(scene)
     lengths = dict(zip(image.dims.order, image.shape, strict=True))
     axes = "".join(a for a, length in lengths.items() if length > 1 or a in "YX")
-    sizes = {a: (size, "micrometer") for a, size in image.physical_pixel_sizes._asdict().items()}
+    kind, steps = path.suffix.lower(), image.physical_pixel_sizes._asdict()
+    if kind == ".nd2" and steps["X"] == steps["Y"] == 1:
+        steps = {}  # What its reader gives for a camera that nobody calibrated.
+    sizes = {a: (abs(size or 0), "micrometer") for a, size in steps.items()}
     interval = image.time_interval if "T" in axes else None
     geometry = replace(
         calibrated(axes, sizes),
@@ -32,8 +35,8 @@ def read_levels(path: Path, scene: int) -> list[Image]:
         channel_names=names_or_none(image.channel_names or ()) if "S" not in axes else None,
     )
     pixels = image.get_image_dask_data(axes)
-    if "S" in axes and path.suffix.lower() == ".czi":
-        pixels = pixels[..., [2, 1, 0, 3][: lengths["S"]]]  # Zeiss stores blue first.
+    if "S" in axes and kind in (".czi", ".nd2"):
+        pixels = pixels[..., [2, 1, 0, 3][: lengths["S"]]]  # Zeiss and Nikon store blue first.
     return [Image.whole(_BioioArray(pixels), geometry)]
 
 

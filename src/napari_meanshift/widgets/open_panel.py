@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from magicgui.widgets import ComboBox, FileEdit
+from magicgui.widgets import ComboBox, FileEdit, LineEdit
 from napari.viewer import Viewer
 
 from napari_meanshift.core.arrays import Sliceable
@@ -14,7 +14,8 @@ from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.image import Image
 from napari_meanshift.core.record import RECORD_KEY
 from napari_meanshift.io.formats import is_image
-from napari_meanshift.io.opening import list_scenes, open_levels
+from napari_meanshift.io.ome_zarr import stored_labels
+from napari_meanshift.io.opening import list_scenes, open_image, open_levels
 from napari_meanshift.widgets.parts.layer_geometry import FILE_KEY, LayerFile, layer_keywords
 from napari_meanshift.widgets.parts.layout import Note, labelled, row
 from napari_meanshift.widgets.parts.panel import Panel
@@ -29,18 +30,26 @@ def get_reader(path: str | list[str]) -> Callable[[str], LayerData] | None:
     return read_layers if isinstance(path, str) and is_image(Path(path)) else None
 
 
-def read_layers(path: str | Path, scene: str | None = None) -> LayerData:
-    """A lazy layer for each channel of one scene, with all its pyramid levels."""
-    levels = open_levels(path, scene)
+def read_layers(path: str | Path, scene: str | None = None, axes: str = "") -> LayerData:
+    """A lazy layer for each channel of one scene, and for the labels that are stored with it."""
+    levels = [Image.of(level, axes) if axes else level for level in open_levels(path, scene)]
+    labels = map(open_levels, stored_labels(Path(path), levels[0].scene))
+    return [layer for pyramid in (levels, *labels) for layer in _layers(pyramid)]
+
+
+def _layers(levels: list[Image]) -> LayerData:
     image = levels[0]
-    if "C" not in image.axes:
-        return [_layer(levels, None)]
-    count = image.shape[image.axes.index("C")]
-    layers = [_layer(levels, channel) for channel in range(count)]
-    if count > 1 and "S" not in image.axes and layers[0][2] == "image":
-        for channel, (_, keywords, _) in enumerate(layers):
+    channels = range(image.shape[image.axes.index("C")]) if "C" in image.axes else [None]
+    layers = [_layer(levels, channel) for channel in channels]
+    if "S" in image.axes or image.is_labels:
+        return layers
+    own = dict(enumerate(image.channel_colours))
+    for channel, (_, keywords, _) in enumerate(layers):
+        if len(layers) > 1:
             keywords["colormap"] = _COLOURS[channel % len(_COLOURS)]
             keywords["blending"] = "additive" if channel else "translucent_no_depth"
+        if colour := own.get(channel):
+            keywords["colormap"] = "gray" if colour == "#ffffff" else colour
     return layers
 
 
@@ -57,27 +66,39 @@ class OpenImageWidget(Panel):
         self.file.choose_btn.text = "…"
         self.scene = ComboBox(label="Scene", tooltip="Which of the file's images, or which well.")
         self._scene_row = labelled(self.scene)
+        self.axes = LineEdit(
+            label="Axes",
+            tooltip="Only if the file has them wrong, or does not say. A letter for each axis: "
+            "Z, Y, X space; T time; C channels; S colour.",
+        )
+        self.axes.native.setPlaceholderText("as in the file")
         self.folder_button = self.button(
             "Pick OME-Zarr…", "Choose a store, which is a folder.", self._pick_folder
         )
         self.open_button = self.button("Open", "Add a lazy layer for each channel.", self.open)
         about = Note("Reads only what is on show, and keeps the file's axes and voxel size.")
         buttons = row(self.folder_button, self.open_button)
-        self.body.extend([about, labelled(self.file), self._scene_row, buttons])
+        self.body.extend(
+            [about, labelled(self.file), self._scene_row, labelled(self.axes), buttons]
+        )
         self._scenes: list[str] = []
         self.scene.choices = lambda _: self._scenes
         self._offer([])
         self.file.changed.connect(lambda: self._offer([]))
+        self.file.changed.connect(lambda: setattr(self.axes, "value", ""))
 
     def open(self) -> None:
-        path, scene = self.file.value, self.scene.value
+        path, scene, axes = self.file.value, self.scene.value, self.axes.value.strip()
         if path is None:
             raise InputError("Choose a file first.")
 
         def work(_: object) -> tuple[list[str], LayerData]:
             scenes = list_scenes(path)
-            must_ask = len(scenes) > 1 and scene is None
-            return scenes, [] if must_ask else read_layers(path, scene)
+            if len(scenes) > 1 and scene is None:
+                return scenes, []
+            if not axes and (doubt := open_image(path, scene=scene).geometry.doubt):
+                raise InputError(f"{doubt} in Axes, and press Open.")
+            return scenes, read_layers(path, scene, axes)
 
         self.run(work, lambda found: self._add(*found))
 

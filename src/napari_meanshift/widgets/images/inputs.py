@@ -111,6 +111,8 @@ class Inputs:
         if layer is None:
             raise InputError("There is no image layer: open an image first.")
         geometry = self.voxel_size.checked(geometry_of(layer, self.axes.value))
+        if geometry.doubt:
+            raise InputError(f"{geometry.doubt} in Input ▸ Axes.")
         for other in others:
             if set(geometry.axes) & set(CHANNEL_AXES):
                 raise InputError(f"{layer.name!r} has channels of its own, so it takes no more.")

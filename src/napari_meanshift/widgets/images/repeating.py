@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_meanshift.batch.settings import shown
+from napari_meanshift.core.axes import channel_spelling
 from napari_meanshift.core.boxes import whole
 from napari_meanshift.core.calls import evaluate
 from napari_meanshift.core.errors import InputError
@@ -19,7 +20,7 @@ from napari_meanshift.core.parameters import Values
 from napari_meanshift.core.progress import Progress
 from napari_meanshift.core.result import source_of
 from napari_meanshift.core.units import spacing_text
-from napari_meanshift.io.opening import open_image
+from napari_meanshift.io.opening import open_image, scene_spelling
 from napari_meanshift.io.zarr_arrays import write_array
 from napari_meanshift.widgets.images.operation_panel import Run
 from napari_meanshift.widgets.parts.layer_geometry import file_of
@@ -42,7 +43,10 @@ class Repetition:
         image, file = self._in_file() or (self._source.image, None)
         path, name = image.path, self._operation.command
         options = self._keywords(image, file)
-        options |= {"scene": image.scene, "crop": source_of(image)["crop"]}
+        if image.picked:
+            names = image.channel_names or ()
+            options["channels"] = [channel_spelling(index, names) for index in image.picked]
+        options |= {"scene": scene_spelling(image.scene), "crop": source_of(image)["crop"]}
         if file is None:
             path, options = Path("IMAGE.tif"), options | {"scene": None}
             if self._source.in_memory:
@@ -81,7 +85,7 @@ class Repetition:
     def _keywords(self, image: Image, file: Image | None) -> Values:
         """The parameters, and whatever the `file` does not say of the image itself."""
         keywords = self.parameters.model_dump(mode="json", exclude_defaults=True)
-        if file is None or file.axes != image.axes:
+        if file is None or file.axes != image.axes or file.geometry.doubt:
             keywords["axes"] = image.axes
         told = file.geometry.renamed(image.axes) if file else Geometry(image.axes)
         if (told.sizes, told.units) != (image.geometry.sizes, image.units):

@@ -77,9 +77,10 @@ def _own_geometry(layer: Layer, axes: str, is_movie: bool) -> Geometry:
     note = layer.metadata.get(GEOMETRY_KEY) or _note_from_file(layer)
     known = note and _fitted(note, shape, is_colour)
     is_current = note and known and note.placement == _placement(layer)
+    may_doubt = not axes.strip() and isinstance(layer, ImageLayer)
     labelled = "".join(_LETTERS.get(label.strip().lower(), "") for label in layer.axis_labels)
     if not axes.strip() and len(set(labelled)) == layer.ndim and not is_current:
-        axes = labelled + "S" * is_colour
+        axes, may_doubt = labelled + "S" * is_colour, False
     elif not axes.strip():
         axes = known.axes if known else guess_axes(shape, is_colour, most=5)
         axes = axes.replace("Z", "T") if is_movie and "T" not in axes else axes
@@ -88,14 +89,15 @@ def _own_geometry(layer: Layer, axes: str, is_movie: bool) -> Geometry:
         raise InputError(f"The layer {layer.name!r} is RGB, so its last axis must be S or C.")
     if not known:
         return _shown(layer, axes)
+    doubt = known.doubt if may_doubt and axes == known.axes else None
     if is_current:
-        return known.renamed(axes)
+        return replace(known.renamed(axes), doubt=doubt)
     known, shown = known.renamed(axes), _shown(layer, axes)
     zooms = np.divide(shown.sizes, known.sizes)  # A scale may only be meant to look right in 3D.
     if known.spacing and not shown.units and (not shown.spacing or np.ptp(np.log(zooms)) < 0.05):
         shown = shown.respaced(known.spacing, known.units)
     time_step = shown.time_step or known.time_step
-    return replace(shown, time_step=time_step, channel_names=known.channel_names)
+    return replace(shown, time_step=time_step, channel_names=known.channel_names, doubt=doubt)
 
 
 def layer_keywords(geometry: Geometry, shape: tuple[int, ...]) -> Keywords:
