@@ -19,7 +19,9 @@ from napari_meanshift.core.record import Record, make_record
 from napari_meanshift.core.result import Result, Tiles, source_of
 from napari_meanshift.measure.class_parameters import ClassParameters
 from napari_meanshift.measure.classes import RegionClasses, feature_values
+from napari_meanshift.measure.label_checks import check_not_a_mask, check_not_an_image
 from napari_meanshift.measure.measure_passes import Palette, painting_grid, sum_regions
+from napari_meanshift.measure.moments import RegionSums
 from napari_meanshift.measure.region_table import channel_means, region_table
 from napari_meanshift.tiling.halos import with_other_channels
 
@@ -66,7 +68,8 @@ class Labelled:
         return cls(regions, replace(picture, geometry=geometry), placed.corner)
 
     def table(self, context: Context) -> pd.DataFrame:
-        labels, sums = self.labels, sum_regions(self.labels, self.image, context)
+        labels, sums = self.labels, self._sums(context)
+        check_not_a_mask(labels, sums)
         geometry = labels.geometry
         sizes = dict(zip(geometry.spatial_axes, geometry.sizes, strict=True))
         corner = (geometry.first_frame, *(self.corner.get(letter, 0) for letter in "ZYX"))
@@ -95,7 +98,7 @@ class Labelled:
         """The image with each region in its mean colour."""
         if (image := self.image) is None:
             raise InputError("Painting regions with their mean colour needs an image.")
-        sums = sum_regions(self.labels, image, context)
+        sums = self._sums(context)
         means = channel_means(sums) if image.dtype.kind == "f" else np.rint(channel_means(sums))
         palette = Palette(sums["frame"], sums["label"], means.astype(image.dtype), self.labels)
         tiles = with_other_channels(image, painting_grid(image, context), palette.paint)
@@ -129,6 +132,10 @@ class Labelled:
         source["classes"] = fitted and fitted.model_dump(mode="json")
         record = make_record("paint_classes", parameters, **source)
         return Result(tiles, labels.geometry, record)
+
+    def _sums(self, context: Context) -> RegionSums:
+        check_not_an_image(self.labels)
+        return sum_regions(self.labels, self.image, context)
 
 
 def _named(image: Image, names: Sequence[str] | None) -> Image:

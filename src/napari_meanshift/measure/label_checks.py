@@ -1,0 +1,61 @@
+"""Refusing what is plainly not labels. What says that it is labels is taken at its word."""
+
+import numpy as np
+from scipy import ndimage
+
+from napari_meanshift.core.arrays import Pixels
+from napari_meanshift.core.boxes import Box, whole
+from napari_meanshift.core.calls import evaluate
+from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.image import Image
+from napari_meanshift.measure.moments import RegionSums
+
+_PLANE, _BLOCK = (1, 1, 1024, 1024), (1, 32, 1024, 1024)
+"""The most that is looked at, along T, Z, Y and X."""
+_FEWEST_GREYS = 8
+
+
+def check_not_an_image(labels: Image) -> None:
+    """Grey values change from each pixel to the next, and each of them turns up in many places."""
+    if labels.is_labels:
+        return
+    plane = _middle(labels, whole(labels.grid_shape), _PLANE)[0].astype(float)
+    own, left, above = plane[1:, 1:], plane[1:, :-1], plane[:-1, 1:]
+    is_inside = (own > 0) & (left > 0) & (above > 0)
+    specks = np.count_nonzero(is_inside & (own != left) & (own != above))
+    values = np.unique(own[is_inside])
+    if len(values) < _FEWEST_GREYS or specks < max(0.1 * is_inside.sum(), 3 * len(values), 200):
+        return
+    # Labels can be scattered too, but they count from 1, and neighbours' numbers are unrelated.
+    is_smooth = np.corrcoef(own[is_inside], left[is_inside])[0, 1] > 0.3
+    if is_smooth or values[0] > 1:
+        raise InputError(
+            f"{labels.path or 'The array'} holds grey values, not labels: each is scattered over "
+            "the image. Give the labels first and the image second, or find the objects first."
+        )
+
+
+def check_not_a_mask(labels: Image, sums: RegionSums) -> None:
+    """A mask would be measured as one region, however many objects it shows."""
+    values = np.unique(sums["label"])
+    if labels.is_labels or len(values) != 1:
+        return
+    if not (labels.path or labels.dtype == bool or values[0] in (255, 65_535)):
+        return  # An array of 0 and 1 is how a program asks for one region.
+    row = sums["count"].argmax()
+    frame = slice(sums["frame"][row], sums["frame"][row] + 1)
+    box = (frame, *map(slice, sums["start"][row].tolist(), sums["stop"][row].tolist()))
+    if ndimage.label(_middle(labels, box, _BLOCK), np.ones((3, 3, 3)))[1] != 1:
+        raise InputError(
+            f"{labels.path or 'The array'} is a binary mask, not labels: all its objects have the "
+            f"value {values[0]}. Number them first, with `napari-meanshift objects MASK -o LABELS` "
+            "or skimage.measure.label(mask)."
+        )
+
+
+def _middle(labels: Image, box: Box, most: tuple[int, ...]) -> Pixels:
+    """The (Z, Y, X) values in the middle of a box."""
+    starts = [max((s.start + s.stop - n) // 2, s.start) for s, n in zip(box, most, strict=True)]
+    sides = zip(starts, most, box, strict=True)
+    middle = tuple(slice(start, min(start + n, side.stop)) for start, n, side in sides)
+    return evaluate(labels.read(middle)).values[0]
