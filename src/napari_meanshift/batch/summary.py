@@ -38,7 +38,9 @@ def save_summary(jobs: Sequence[Job], folder: Path) -> None:
     path, table = folder / SUMMARY_NAME, pd.DataFrame(rows)
     with claimed(path, wait=True):
         with suppress(InputError, KeyError):  # There may be none, or one that is damaged.
-            earlier = read_table(path, expected=["file", "output", "status"], text=table.columns)
+            earlier = read_table(
+                path, expected=["file", "output", "status"], text=table.columns, keep_summaries=True
+            )
             # A result has one row, wherever its input has moved to.
             is_renewed = earlier["output"].isin(table["output"][table["status"] != "failed"])
             table = pd.concat([earlier[~is_renewed], table])

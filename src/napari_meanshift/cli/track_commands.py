@@ -76,7 +76,7 @@ def cluster_tracks_command(
     table = read_tracks(tracks, columns=parse_columns(columns or ""), edges=edges)
     say(f"Read {table['track_id'].nunique():,} tracks with {len(table):,} positions.")
     if skipped := table.attrs["skipped_rows"]:
-        say(f"Left out {skipped:,} rows that have no track id or no position.")
+        say(f"Left out {skipped:,} rows that are summaries, or have no track id or no position.")
     with progress_display() as progress:
         clusters, evidence = cluster_tracks(
             table,

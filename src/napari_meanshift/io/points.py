@@ -1,5 +1,6 @@
 """A table of points to follow."""
 
+import logging
 from pathlib import Path
 
 import numpy as np
@@ -12,9 +13,9 @@ from napari_meanshift.core.units import convert, unit_name
 from napari_meanshift.io.tables import column_key, numeric_column, path_text, read_table
 from napari_meanshift.io.tracks_columns import KNOWN_KEYS, NAMES, column, unit_of
 
+log = logging.getLogger(__name__)
+
 _CENTROIDS = ("centroid0", "centroid1", "centroid2")
-_FIJI_CORNERS = (b" ,", b" \t")
-"""Fiji's Results table heads its row numbers with a space."""
 
 
 def read_points(path: Path, movie: Image) -> tuple[Doubles, float | None]:
@@ -23,13 +24,14 @@ def read_points(path: Path, movie: Image) -> tuple[Doubles, float | None]:
     Positions are indices, unless their columns name a unit. Without a time column, t is 0.
     """
     table = read_table(path, expected=(*KNOWN_KEYS, *_CENTROIDS, "slice"), allow_empty=True)
+    if count := table.attrs["summary_rows"]:
+        log.info(f"Left out {count:,} summary row{'s' * (count > 1)} of {path.name}.")
     space = "zyx" if "Z" in movie.axes else "yx"
     if column(table, _CENTROIDS[0]):
         return _measured_objects(path, table, space, movie)
     found = _find_columns(table, space, movie.axes.replace("S", "").lower())
     slices = column(table, "slice")
-    with path.open("rb") as file:
-        is_fiji = slices is not None or file.read(2) in _FIJI_CORNERS
+    is_fiji = slices is not None or table.attrs["has_fiji_corner"]
     if slices:
         found.setdefault("z" if "z" in space else "t", slices)
     if missing := [part for part in space if part not in found]:
@@ -131,6 +133,8 @@ def _indices_per_unit(table: pd.DataFrame, name: str, part: str, movie: Image) -
         return 1.0
     unit = unit_name(written)
     if unit is None:
+        if written and not written.isascii():  # Such as µm in an encoding that is not read.
+            raise InputError(f"Column {name!r} is in {written}, an unknown unit: write px or um.")
         return 1.0
     if movie.units is None:
         raise InputError(

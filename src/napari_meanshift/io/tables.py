@@ -9,13 +9,17 @@ import warnings
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
+import chardet
 import numpy as np
 import pandas as pd
 
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.io.outputs import StrPath, check_output, staged
+from napari_meanshift.io.summary_rows import STATISTIC, summary_rows
 
 _HEADER_SEARCH_LINES = 100
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+"""Among more of them, the one µ of a short file would be taken for another alphabet's letter."""
 _SEPARATORS = ",;\t"
 _SEPARATOR_BY_SUFFIX = {".csv": ",", ".tsv": "\t", ".txt": "\t"}
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|[.,]\d+)([eE][-+]?\d+)?")
@@ -34,13 +38,15 @@ def read_table(
     expected: Iterable[str] = (),
     text: Iterable[str] = (),
     allow_empty: bool = False,
+    keep_summaries: bool = False,
 ) -> pd.DataFrame:
-    """Read a UTF-8 table, whatever its separator, decimal mark, titles and empty rows.
+    """Read a table, whatever its encoding, separator, decimal mark, titles and empty rows.
 
     The header is the row with the most of the `expected` names, or else the most names. Columns
     named in `text` are left as strings. Both are compared by `column_key`. The index holds each
     row's line in the file, and `attrs["units"]` the units written in or below the header.
-    A header without rows is refused unless `allow_empty`.
+    A header without rows is refused unless `allow_empty`. Rows such as Mean and Total are left
+    out, and counted in `attrs["summary_rows"]`, unless `keep_summaries`.
     """
     path = Path(path)
     lines = _filled_lines(path)
@@ -48,7 +54,10 @@ def read_table(
     header, separator = _find_header([line for _, line in top], set(map(column_key, expected)))
     rows = [_cells(line, separator) for _, line in top[header:]]
     first = next((i for i, row in enumerate(rows) if i and any(map(_NUMBER.fullmatch, row))), 1)
-    numbers = list(lines)[header + first :]
+    numbers, summaries = list(lines)[header + first :], set()
+    if not keep_summaries and any(STATISTIC.search(lines[number]) for number in numbers):
+        summaries = summary_rows([_cells(lines[number], separator) for number in numbers])
+        numbers = [number for index, number in enumerate(numbers) if index not in summaries]
     if not numbers and not allow_empty:
         raise InputError(f"{path.name} has no rows below its header.")
 
@@ -68,8 +77,11 @@ def read_table(
         if table[name].notna().any():
             raise InputError(f"{path.name} has rows with more cells than its header has names.")
     table = table.drop(columns=[n for n in names if n.startswith("Unnamed: ")])
+    # Fiji's Results table heads its row numbers with a space.
+    table.attrs["has_fiji_corner"] = top[header][1].startswith(f" {separator}")
     for name in _text_columns(table):
         table[name] = table[name].str.strip().str.replace(f"^'(?={_FORMULA})", "", regex=True)
+    table.attrs["summary_rows"] = len(summaries)
     table.attrs["units"] = {
         name: unit[1].strip()
         for row in rows[:first]
@@ -147,19 +159,25 @@ def _text_columns(table: pd.DataFrame) -> list[str]:
     return [name for name in table if pd.api.types.infer_dtype(table[name]) == "string"]
 
 
-def _filled_lines(path: Path) -> dict[int, str]:
-    """The lines that hold something, by their number."""
+def read_text(path: Path) -> str:
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            lines = {
-                number: line
-                for number, line in enumerate(file, 1)
-                if line.strip(_SEPARATORS + ' "\n') and not line.startswith("```")
-            }
-    except UnicodeDecodeError:
-        raise InputError(f"{path.name} is not UTF-8 text: save it as 'CSV UTF-8'.") from None
+        data = path.read_bytes()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    found = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)
+    try:
+        return data.decode(found["encoding"] or "")
+    except (LookupError, UnicodeDecodeError):
+        raise InputError(f"{path.name} cannot be read as text: save it as 'CSV UTF-8'.") from None
+
+
+def _filled_lines(path: Path) -> dict[int, str]:
+    """The lines that hold something, by their number."""
+    lines = {
+        number: line
+        for number, line in enumerate(io.StringIO(read_text(path), newline=None), 1)
+        if line.strip(_SEPARATORS + ' "\n') and not line.startswith("```")
+    }
     if not lines:
         raise InputError(f"{path.name} is empty.")
     return lines

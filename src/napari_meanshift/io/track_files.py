@@ -1,5 +1,6 @@
 """Trackers' exports as track tables."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -29,6 +30,7 @@ from napari_meanshift.io.tracks_table import (
 )
 from napari_meanshift.io.tracks_trackmate import edges_beside, read_edges, read_xml
 
+_TIME_UNIT = re.compile(r"(?i)(m|milli)?s(ec(ond)?s?)?|min(ute)?s?|h|h(ou)?rs?|d|days?")
 _LINEAGE = ["lineage_id", "parent_track_id"]
 
 
@@ -43,7 +45,7 @@ def read_tracks(
     Parameters
     ----------
     path : str or os.PathLike
-        A TrackMate `.xml`, or a UTF-8 table with any separator.
+        A TrackMate `.xml`, or a table with any separator, in UTF-8, UTF-16 or Windows-1252.
     columns : mapping of str to str, optional
         The file's names for any of `track_id`, `t`, `z`, `y` and `x`, where they are unusual or
         ambiguous: ``{"track_id": "cell"}``.
@@ -58,7 +60,7 @@ def read_tracks(
         file's other columns, sorted by track and frame. Each branch of a lineage is a track.
         Positions keep the file's units. `attrs` holds `units` (None if the file does not say),
         `pixel_size` in those units and `time_step` (each None if unknown), and `skipped_rows`,
-        the number of rows that had no track id or no position.
+        the number of rows that had no track id or no position, or were a summary such as Mean.
 
     Raises
     ------
@@ -99,7 +101,8 @@ def read_tracks(
         source = read_table(path, expected=[*KNOWN_KEYS, *named.values()], text=text)
         edge_table = None if edges is None else read_edges(Path(edges))
     found = find_columns(source, named)
-    table = _standard_columns(source, found).dropna(subset="track_id")
+    rows = _without_foot(source, found["track_id"])
+    table = _standard_columns(rows, found).dropna(subset="track_id")
     if table.empty:
         raise InputError(f"No row of {path.name} has a track id: link the detections first.")
     table["t"], time_step = _frames(source.loc[table.index], found["t"])
@@ -119,9 +122,18 @@ def read_tracks(
         "units": _length_unit(source, found["x"]),
         "pixel_size": pixel_size and pixel_size[-len(positions) :],
         "time_step": time_step,
-        "skipped_rows": len(source) - len(table),
+        "skipped_rows": len(source) - len(table) + source.attrs.get("summary_rows", 0),
     }
     return table
+
+
+def _without_foot(source: pd.DataFrame, ids: str) -> pd.DataFrame:
+    """Below tracks that all have numbers, single rows with words sum them up, in any language."""
+    cells = source[ids].dropna().astype(str)
+    is_word = ~cells.str.contains(r"\d")
+    words = cells[is_word]
+    is_foot = is_word.is_monotonic_increasing and words.is_unique and not is_word.all()
+    return source.drop(words.index) if is_foot and cells[~is_word].str.isdecimal().all() else source
 
 
 def _standard_columns(source: pd.DataFrame, found: dict[str, str]) -> pd.DataFrame:
@@ -141,7 +153,7 @@ def _standard_columns(source: pd.DataFrame, found: dict[str, str]) -> pd.DataFra
 def _frames(source: pd.DataFrame, name: str) -> tuple[Doubles | Indices, float | None]:
     """Frames from 0, and their interval if the column holds times."""
     times = known_times(source, name)
-    if unit_of(source, name) in ("s", "sec", "ms", "min", "h") or (times != times.round()).any():
+    if _TIME_UNIT.fullmatch(unit_of(source, name) or "") or (times != times.round()).any():
         return frames_of(times)
     is_imaris = column(source, "positionx") and name == column(source[[name]], "time", "timeindex")
     counts_from_one = is_imaris or column(source[[name]], "slicen")

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pandas as pd
 
 from napari_meanshift.core.errors import InputError
-from napari_meanshift.io.tables import read_table
+from napari_meanshift.io.tables import read_table, read_text
 from napari_meanshift.io.tracks_columns import column, parse_ids
 
 EDGE_COLUMNS = ["SPOT_SOURCE_ID", "SPOT_TARGET_ID"]
@@ -16,10 +16,8 @@ EDGE_COLUMNS = ["SPOT_SOURCE_ID", "SPOT_TARGET_ID"]
 def read_xml(path: Path) -> tuple[pd.DataFrame, pd.DataFrame | None]:
     """The spots and edges of a saved session, or the spots of an 'Export tracks to XML' file."""
     try:
-        root = ElementTree.parse(path).getroot()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    except (ElementTree.ParseError, LookupError, ValueError) as error:
+        root = ElementTree.fromstring(read_text(path))
+    except ElementTree.ParseError as error:
         raise InputError(f"{path.name} is not well-formed XML ({error}).") from None
     if root.tag == "Tracks":
         rows = [

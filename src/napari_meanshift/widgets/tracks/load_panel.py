@@ -76,7 +76,7 @@ class LoadTracksWidget(Panel):
         skipped = table.attrs["skipped_rows"]
         self.status.say(
             f"Loaded {table['track_id'].nunique():,} tracks with {len(table):,} positions."
-            + (f" Left out {skipped:,} rows without a track id or a position." if skipped else "")
+            + (f" Left out {skipped:,} rows that are no positions of a track." if skipped else "")
         )
 
     def _pixel_size(
