@@ -1,8 +1,10 @@
 """From the window to the batch: what is copied repeats the result, and what is saved keeps it."""
 
 import shlex
+import sys
 import tempfile
 
+import mslex
 import numpy as np
 import pytest
 import tifffile
@@ -36,7 +38,7 @@ def file(tmp_path):
 
 def assert_both_copies_repeat(panel, press, layer):
     press(panel, panel.exporting.command_button)
-    _, *words = shlex.split(QApplication.clipboard().text())
+    _, *words = (mslex if sys.platform == "win32" else shlex).split(QApplication.clipboard().text())
     outcome = CliRunner().invoke(app, words, catch_exceptions=False)
     assert outcome.exit_code == 0, outcome.output
     written = ms.open_image(words[words.index("-o") + 1]).data

@@ -1,5 +1,7 @@
 """The `napari-meanshift` command. Its modules import the core late, so that --help is quick."""
 
+import io
+import sys
 from typing import Annotated
 
 import typer
@@ -41,4 +43,7 @@ def _options(
 
 
 def main() -> None:
-    app(prog_name="napari-meanshift")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # A Windows code page lacks many characters.
+    # Otherwise click would take the % and [ of a file's name for a variable and a pattern.
+    app(prog_name="napari-meanshift", windows_expand_args=False)

@@ -18,6 +18,6 @@ class ClusterParameters(Parameters):
     max_clusters: int = parameter(8, ge=2, le=MAX_CLUSTERS, is_advanced=True)
     """The most groups to consider when their number is chosen."""
     min_length: int = parameter(3, ge=2, is_advanced=True)
-    """A track with fewer positions than this is left unassigned, as cluster −1."""
+    """A track with fewer positions than this is left unassigned, as cluster -1."""
     random_state: int = parameter(0, ge=0, lt=2**32, is_advanced=True)
     """Seeds the search. The same tracks and seed give the same groups."""

@@ -45,7 +45,7 @@ class Exporting:
         )
         self.command_button = panel.button(
             "Copy command",
-            "Copy the shell command that repeats the result.",
+            "Copy the shell command that repeats the result. On Windows, it is for cmd.exe.",
             lambda: self._copy(Repetition.command),
         )
         self.python_button = panel.button(

@@ -1,11 +1,13 @@
 """The shell command and the Python call that repeat a run."""
 
 import shlex
+import sys
 import tempfile
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import mslex
 import numpy as np
 
 from napari_meanshift.batch.settings import shown
@@ -61,7 +63,7 @@ class Repetition:
             flag = f"--{'no-' * (value is False)}{option.replace('_', '-')}"
             if value is not None:
                 words += [flag] if isinstance(value, bool) else [flag, shown(value, exact=True)]
-        return shlex.join(words)
+        return command_line(words)
 
     def python(self, progress: Progress) -> str:
         image, file = self._in_file() or (self._source.image, None)
@@ -117,6 +119,11 @@ class Repetition:
         write_array(path, image, "saving", progress)
         self.remarks.append(f"The {name} is in no file, so it was saved as {path}.")
         return path
+
+
+def command_line(words: list[str]) -> str:
+    """For this system's shell, which on Windows is cmd.exe."""
+    return mslex.join(words) if sys.platform == "win32" else shlex.join(words)
 
 
 def _same(shown: Image, stored: Image, in_memory: bool) -> bool:
