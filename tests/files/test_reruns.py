@@ -15,6 +15,7 @@ from numpy.testing import assert_array_equal
 
 import napari_meanshift as ms
 from napari_meanshift.batch import digests, engine
+from napari_meanshift.batch.empty_fields import is_only_noise
 
 LINE = "objects in -o out --diameter 12 --table t.csv"
 posix_only = pytest.mark.skipif(
@@ -260,7 +261,9 @@ def test_an_interrupted_overwrite_goes_on_where_it_stopped(cli, plate, monkeypat
     assert cli(f"{LINE} --overwrite").endswith("2 done\n")
 
 
-@pytest.mark.parametrize(("command", "noise"), [("objects", 20), ("segment", 0), ("filter", 0)])
+@pytest.mark.parametrize(
+    ("command", "noise"), [("objects", 20), ("objects", 0), ("segment", 20), ("filter", 20)]
+)
 def test_empty_wells_bind_no_later_run(cli, discs, command, noise):
     discs("in/a.tif", 0, noise)
     cli(f"{command} in -o out")
@@ -272,6 +275,29 @@ def test_empty_wells_bind_no_later_run(cli, discs, command, noise):
         assert ms.open_image(f"out/{name}").record == ms.open_image(f"fresh/{name}").record
     discs("in/c.tif", 3)
     assert cli(f"{command} in -o out").endswith("2 skipped, 1 done\n")
+
+
+@pytest.mark.parametrize("command", ["objects", "segment"])
+def test_a_plate_that_is_mostly_empty_is_estimated_from_its_other_wells(cli, discs, command):
+    for well in range(1, 10):
+        discs(f"in/{well}.tif", 0)
+    discs("in/5.tif", 6)  # The one well that is not among the eight.
+    cli(f"{command} in -o out")
+    cli(f"{command} in/5.tif -o alone.tif")
+    assert ms.open_image("out/5.tif").record == ms.open_image("alone.tif").record
+
+
+def test_noise_is_told_from_faint_things_under_uneven_light():
+    rng, (y, x) = np.random.default_rng(0), np.mgrid[:600, :513]
+    light = 900 - np.hypot(y - 300, x - 250) ** 2 / 500
+
+    def is_empty(signal):
+        return is_only_noise(ms.Image.of(rng.poisson(light + signal)))
+
+    assert is_empty(0)
+    assert not is_empty(90 * (np.hypot(y - 560, x - 40) < 10))
+    assert not is_empty(400 * (np.hypot(y - 100, x - 100) < 2))
+    assert not is_empty(60 * np.sin(y / 3) * np.sin(x / 3))
 
 
 @posix_only

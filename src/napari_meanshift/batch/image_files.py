@@ -50,7 +50,8 @@ class OutputWriter:
             is_own = receipt and self.run and receipt.run == self.run and path.exists()
             if not (receipt and is_own and receipt.seen.stamp == files_stamp([path])):
                 return None
-        receipt, cause = self._earlier.examine(path, recipe), "another input or other settings"
+        receipt = self._earlier.examine(path, recipe)
+        cause = "another input, other settings or another program"
         if receipt and receipt.options != recipe.options:
             cause = "other settings"
         elif receipt:

@@ -4,7 +4,11 @@ import math
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from contextlib import suppress
+from itertools import islice
 
+import numpy as np
+
+from napari_meanshift.batch.empty_fields import is_only_noise
 from napari_meanshift.batch.jobs import Job
 from napari_meanshift.batch.request import Request
 from napari_meanshift.core.errors import EXPECTED_ERRORS
@@ -12,9 +16,12 @@ from napari_meanshift.core.image import Image
 from napari_meanshift.core.operation import Context
 from napari_meanshift.core.parameters import Parameters
 from napari_meanshift.core.units import convert
+from napari_meanshift.tiling.gathering import to_numpy
 from napari_meanshift.tiling.white import without_foreign_white
 
 SAMPLED_FILES = 8
+_LARGEST_TRIAL = 2**24
+"""In pixels."""
 _ALIKE_SIZES = 1.1
 """Pixel sizes are compared in steps of this ratio, as calibrations of one lens differ a little."""
 
@@ -30,8 +37,8 @@ def kind_of(image: Image) -> Hashable:
 class SharedEstimates:
     """One estimate for each kind of image, unless each file gets its own.
 
-    A finished result's estimate is kept, so that files added to a batch compare with it. A blank
-    result sets none, since its image had nothing to estimate from.
+    A finished result's estimate is kept, so that files added to a batch compare with it. That of
+    an empty field is not, since it had nothing to go by.
     """
 
     def __init__(
@@ -40,20 +47,20 @@ class SharedEstimates:
         self._request, self._context = request, context
         self._alike: dict[Hashable, list[Image]] = defaultdict(list)
         self._shared: dict[Hashable, Parameters] = {}
-        self._growing = {kind_of(image) for job, image in opened if job.receipt is None}
+        new = {kind_of(image) for job, image in opened if job.receipt is None}
+        self._growing = set() if request.batching.per_file else new
         for job, image in opened:
-            self._alike[kind_of(image)].append(image)
-            if job.parameters and job.receipt and not job.receipt.is_blank:
-                self._shared.setdefault(kind_of(image), job.parameters)
+            self._alike[kind := kind_of(image)].append(image)
+            is_wanted = kind in self._growing and kind not in self._shared
+            if is_wanted and job.parameters and not _was_empty(job, image):
+                self._shared[kind] = job.parameters
 
     def outdate(self, job: Job, image: Image) -> bool:
-        """Whether a blank result was made with other estimates than added files now get."""
-        receipt, earlier = job.receipt, job.parameters
-        if not (receipt and earlier and receipt.is_blank) or receipt.is_corrected:
+        """Whether an empty field's result has other estimates than the added files now get."""
+        if job.status != "skipped" or kind_of(image) not in self._growing:
             return False
-        if self._request.batching.per_file or kind_of(image) not in self._growing:
-            return False
-        return any(value not in (None, getattr(earlier, name)) for name, value in self.of(image))
+        pairs = ((value, getattr(job.parameters, name)) for name, value in self.of(image))
+        return any(now not in (None, then) for now, then in pairs) and _was_empty(job, image)
 
     def of(self, image: Image) -> Parameters:
         kind = kind_of(image)
@@ -64,8 +71,32 @@ class SharedEstimates:
         return self._request.settings.on(image, self._shared[kind])
 
     def _pooled(self, alike: Sequence[Image], asking: Image) -> Parameters:
+        """If the files that are sampled are all empty, others that are not take their place."""
         count = min(len(alike), SAMPLED_FILES)
         sample = [alike[(2 * i + 1) * len(alike) // (2 * count)] for i in range(count)]
+        estimates = self._of_readable(sample, asking)
+        others = [image for image in alike if image not in sample]
+        is_open = estimates != self._request.settings.on(sample[0])
+        if others and is_open and not any(self._shows_something(x, estimates) for x in sample):
+            filled = (image for image in others if self._shows_something(image, estimates))
+            if better := list(islice(filled, SAMPLED_FILES)):
+                return self._of_readable(better, asking)
+        return estimates
+
+    def _shows_something(self, image: Image, estimates: Parameters) -> bool:
+        """Dust or a hot pixel is more than noise, but a trial on it gives no labels."""
+        operation = self._request.operation
+        with suppress(*EXPECTED_ERRORS):
+            if is_only_noise(image):
+                return False
+            if not operation.gives_labels or image.n_pixels > _LARGEST_TRIAL:
+                return True
+            parameters = self._request.settings.on(image, estimates)
+            result = operation.apply(image, parameters, self._context)
+            return bool(np.ptp(to_numpy(result, "trying the estimates", self._context.progress)))
+        return False
+
+    def _of_readable(self, sample: Sequence[Image], asking: Image) -> Parameters:
         with suppress(*EXPECTED_ERRORS):
             return self._estimate(sample)
         readable = []  # A bad file is reported in its own turn.
@@ -81,3 +112,10 @@ class SharedEstimates:
         if "white" not in request.settings.chosen:
             given = without_foreign_white(given, sample)
         return request.operation.estimate(sample, given, self._context)
+
+
+def _was_empty(job: Job, image: Image) -> bool:
+    """Of a finished job."""
+    with suppress(*EXPECTED_ERRORS):
+        return bool(job.receipt and job.receipt.is_blank) or is_only_noise(image)
+    return False
