@@ -40,6 +40,19 @@ def test_the_filter_preview_equals_the_full_result(viewer, dock, qtbot, fast):
     assert viewer.layers.selection.active is image
 
 
+def test_a_preview_of_a_dark_part_has_the_white_of_the_whole_picture(viewer, dock, qtbot):
+    picture = blobs((3, 200, 200)).transpose(1, 2, 0).clip(0, 255).astype("uint16")
+    picture[150:] *= 16
+    image = viewer.add_image(picture, rgb=True)
+    zoom_to(viewer, image, (40, 60), 40)
+    panel = dock(SegmentWidget)
+    panel.form.set(RADII)
+    panel.preview.switch.value = True
+    settle(qtbot, panel)
+    assert viewer.layers[-1].data.shape[0] < 100
+    assert panel.form.controls["white"].estimate == 4095
+
+
 def test_a_preview_of_a_huge_stack_reads_its_view_once(viewer, dock, qtbot):
     reads, tile = [], blobs((8, 128, 128))
 
