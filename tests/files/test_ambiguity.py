@@ -24,6 +24,8 @@ def imagej(**fields):
         ((70, 80, 2), "u2", GREY, "YXC"),
         ((70, 80, 7), "f4", {**GREY, "metadata": None}, "YXC"),
         ((70, 80, 4), "u2", {"photometric": "rgb"}, "YXC"),
+        ((70, 80, 2), "u2", {"imagej": True}, "YXC"),
+        ((4, 20, 30), "u2", {**PLANAR, "ome": True}, "CYX"),
         ((2, 20, 30), "u2", GREY, "CYX"),
         ((3, 20, 30), "u2", PLANAR, "ZYX"),
         ((4, 20, 30), "u1", PLANAR, "CYX"),

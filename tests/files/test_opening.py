@@ -113,6 +113,29 @@ def test_several_scenes_are_never_opened_unasked(tmp_path, ome):
         np.testing.assert_array_equal(image.data, STACK[1, :30])
 
 
+@pytest.mark.parametrize("holder", ["set.companion.ome", "a0.ome.tif"])
+def test_a_set_whose_description_is_in_one_file(tmp_path, holder):
+    root = '<?xml version="1.0"?><OME xmlns="http://www.openmicroscopy.org/Schemas/OME/2016-06"'
+    document = f'{root} UUID="urn:uuid:{holder}">'
+    for well in "ab":
+        document += f'<Image Name="{well}"><Pixels DimensionOrder="XYZCT" SizeX="50" SizeY="40" '
+        document += 'SizeZ="1" SizeC="1" SizeT="2" PhysicalSizeX="0.5" PhysicalSizeY="0.5">'
+        for t in range(2):
+            file = f'<UUID FileName="{well}{t}.ome.tif">urn:uuid:{well}{t}.ome.tif</UUID>'
+            document += f'<TiffData FirstT="{t}" IFD="0" PlaneCount="1">{file}</TiffData>'
+        document += "</Pixels></Image>"
+    document += "</OME>"
+    (tmp_path / holder).write_text(document)
+    for name, plane in zip(["a0", "a1", "b0", "b1"], STACK, strict=False):
+        link = f'{root}><BinaryOnly MetadataFile="{holder}"/></OME>'
+        own = document if holder.startswith(name) else link
+        tifffile.imwrite(tmp_path / f"{name}.ome.tif", plane, description=own, metadata=None)
+    for name, planes in [("a1", STACK[:2]), ("b0", STACK[2:4])]:
+        image = open_image(tmp_path / f"{name}.ome.tif")
+        assert (image.axes, image.spacing) == ("TYX", (0.5, 0.5))
+        np.testing.assert_array_equal(image.data, planes)
+
+
 def test_a_slide_has_levels_and_its_label_is_no_scene(tmp_path):
     slide = np.tile(COLOUR, (8, 8, 1))
     header = "Aperio Image Library v12\n"
@@ -199,6 +222,20 @@ def test_pictures(tmp_path):
         (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:1200])
         with pytest.raises(InputError, match="damaged"):
             open_image(tmp_path / name)
+
+
+def test_an_animated_png_is_not_read_as_its_first_frame(tmp_path):
+    first, second = Image.fromarray(COLOUR), Image.fromarray(~COLOUR)
+    first.save(tmp_path / "a.png", save_all=True, append_images=[second])
+    with pytest.raises(InputError, match="animated"):
+        open_image(tmp_path / "a.png")
+
+
+@pytest.mark.parametrize(("labels", "names"), [("ababab", ("a", "b")), ("abcdef", None)])
+def test_imagej_labels_that_repeat_name_the_channels(tmp_path, labels, names):
+    fields = {"axes": "ZCYX", "Labels": list(labels)}
+    tifffile.imwrite(tmp_path / "a.tif", np.zeros((3, 2, 8, 9), "u1"), imagej=True, metadata=fields)
+    assert open_image(tmp_path / "a.tif").channel_names == names
 
 
 def test_a_plain_zarr_array_and_its_corrupt_chunk(tmp_path):

@@ -120,8 +120,7 @@ def place_in_set(path: Path, scene: str | None) -> Hashable:
     if format_of(path) == "tiff":
         with suppress(InputError):  # Whoever opens it next is told.
             image = open_image(path, scene=scene)
-            if image.files != (path.resolve(),):
-                return image.files, image.scene or list_scenes(path)[0]
+            return image.files, image.scene or list_scenes(path)[0]
     return path, scene
 
 

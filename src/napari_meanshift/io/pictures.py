@@ -10,6 +10,7 @@ import PIL.Image
 
 from napari_meanshift.core.arrays import Pixels
 from napari_meanshift.core.boxes import Box
+from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.geometry import Geometry
 from napari_meanshift.core.image import Image
 from napari_meanshift.io.palettes import palette_use
@@ -41,6 +42,8 @@ class _Picture:
 def _decode(path: Path, *version: int) -> tuple[Pixels, bool]:
     """The pixels, and whether they are labels."""
     with PIL.Image.open(path) as picture:
+        if picture.format == "PNG" and getattr(picture, "n_frames", 1) > 1:
+            raise InputError(f"{path} is an animated PNG: save its frames as a TIFF stack.")
         if picture.mode == "P":
             return _from_palette(np.asarray(picture), picture.getpalette() or [])
         if picture.format != "PNG":

@@ -21,7 +21,12 @@ from napari_meanshift.io.annotation import Attributes, annotated, layout_of
 from napari_meanshift.io.converted import ConvertedArray
 from napari_meanshift.io.tiff_array import TiffArray, Truncated
 from napari_meanshift.io.tiff_colours import interpretation
-from napari_meanshift.io.tiff_metadata import position_names, read_metadata
+from napari_meanshift.io.tiff_metadata import (
+    document_elsewhere,
+    is_described_elsewhere,
+    position_names,
+    read_metadata,
+)
 
 _SIDE_PICTURES = {"Thumbnail", "Label", "Macro", "Map"}
 """What slide scanners store beside the slide."""
@@ -90,6 +95,8 @@ def _factor(full: int, reduced: int) -> float:
 def _scenes(tiff: tifffile.TiffFile) -> list[_Scene]:
     numbered = enumerate(tiff.series)
     kept = {number: s for number, s in numbered if number == 0 or not _is_side_picture(s)}
+    if is_described_elsewhere(tiff):  # Perhaps with a whole plate, of which this is one well.
+        kept = {number: s for number, s in kept.items() if any(x and x.parent is tiff for x in s)}
     series = list(kept.values())
     if not series:
         raise Truncated
@@ -128,7 +135,11 @@ def _opened(path: Path) -> Iterator[tifffile.TiffFile]:
     tifffile.logger().addFilter(note_damage)
     try:
         with tifffile.TiffFile(path) as tiff:
-            yield tiff
+            if (document := document_elsewhere(tiff)) is None:
+                yield tiff
+            else:
+                with tifffile.TiffFile(path, omexml=document) as described:
+                    yield described
         if damage:
             raise Truncated
     except Exception as error:

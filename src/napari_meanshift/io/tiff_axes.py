@@ -30,6 +30,8 @@ def named_axes(
     axes = "".join(letter if letter in "TCZYXS" else "Q" for letter in letters)
     if axes.count("Q") == 1 and "Z" not in axes and letters[axes.index("Q")] in _UNNAMED:
         geometry = Geometry.guessed(axes.replace("Q", "Z"), shape, is_file=True)
+    elif axes == "CYX" and (guess := Geometry.guessed("ZYX", shape, is_file=False)).doubt:
+        geometry = guess  # tifffile, unless told, calls the rows of such an array channels.
     else:
         geometry = Geometry(axes)
     if series.kind == "imagej" and _may_be_a_movie(geometry.axes, fields):
@@ -38,7 +40,7 @@ def named_axes(
             f"put {geometry.axes.replace('Z', 'T')} or {geometry.axes}"
         )
         geometry = replace(geometry, is_z_guessed=True, doubt=doubt)
-    elif series.kind == "shaped" and "axes" not in fields and _may_not_be_colour(series, axes):
+    elif "axes" not in fields and _may_not_be_colour(series, axes):
         axes, channels = geometry.axes, geometry.axes.replace("S", "C")
         doubt = (
             f"The file's {shape[axes.index('S')]} planes are marked as colours, as tifffile marks "
@@ -59,4 +61,6 @@ def _may_not_be_colour(series: TiffPageSeries, axes: str) -> bool:
     page = series.keyframe
     signs = page.samplesperpixel == 3, page.bitspersample == 8
     is_picture = any(signs) if page.planarconfig == 1 else all(signs)
-    return "S" in axes and page.photometric == PHOTOMETRIC.RGB and not is_picture
+    is_by_tifffile = series.kind in ("shaped", "ome") and page.software.startswith("tifffile")
+    is_rgb = "S" in axes and page.photometric == PHOTOMETRIC.RGB
+    return is_rgb and is_by_tifffile and not is_picture

@@ -4,11 +4,12 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from pathlib import Path
 from statistics import median
 from typing import Any
 from xml.etree import ElementTree
 
-from tifffile import RESUNIT, TiffPage, TiffPageSeries
+from tifffile import RESUNIT, TiffPage, TiffPageSeries, tiffcomment
 
 from napari_meanshift.core.axes import SPACE
 from napari_meanshift.core.geometry import Geometry
@@ -55,6 +56,23 @@ def read_metadata(
     if len(geometry.channel_names or ()) != lengths.get("C", 0 if "S" in named.axes else 1):
         geometry = replace(geometry, channel_names=None)
     return replace(geometry, is_z_guessed=named.is_z_guessed, doubt=named.doubt), shape, annotation
+
+
+def is_described_elsewhere(tiff: Any) -> bool:
+    return tiff.is_ome and "BinaryOnly" in tiff.pages.first.description and not tiff.is_mmstack
+
+
+def document_elsewhere(tiff: Any) -> str | None:
+    """The OME document that another file of the set holds for this one, if that is at hand."""
+    if not is_described_elsewhere(tiff):
+        return None
+    link = ElementTree.fromstring(tiff.ome_metadata).find("{*}BinaryOnly")
+    name = "" if link is None else Path(link.get("MetadataFile", "")).name
+    if not (path := Path(tiff.filehandle.dirname, name)).is_file():
+        return None
+    text = tiffcomment(path) if path.suffix.lower() != ".ome" else path.read_text("utf-8")
+    # tifffile would take the document's own identifier for this file's.
+    return re.sub(r'(<OME\s[^>]*?)\bUUID="[^"]*"', r"\1", str(text), count=1)
 
 
 def position_names(tiff: Any, numbers: Iterable[int]) -> list[str]:
@@ -147,10 +165,12 @@ def _from_imagej(axes: str, fields: Attributes, page: TiffPage) -> Geometry:
         lengths = {}
     sizes = {a: (size, fields.get(f"{a.lower()}unit", unit)) for a, size in lengths.items()}
     positions = {a: (-fields.get(f"{a.lower()}origin", 0) * n, u) for a, (n, u) in sizes.items()}
+    labels, count = fields.get("Labels", ()), fields.get("channels", 1)
+    names = labels[:count] if labels[count:] == labels[:-count] else ()  # Each plane has a label.
     return replace(
         calibrated(axes, sizes, positions),
         time_step=in_seconds(fields.get("finterval"), fields.get("tunit", "sec")),
-        channel_names=names_or_none(fields.get("Labels", ())),  # If there is one a channel.
+        channel_names=names_or_none(names),
     )
 
 

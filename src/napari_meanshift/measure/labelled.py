@@ -157,7 +157,10 @@ def _checked_labels(
         axes = guess_axes(Image.unchecked(labels, "labels").shape, is_colour=False)
     regions = Image.of(labels, axes, spacing, mask=mask)
     if regions.length("C") > 1:
-        raise InputError(f"Labels have one channel, and these have {regions.length('C')}.")
+        raise InputError(
+            f"Labels have one channel, and these have {regions.length('C')}: give a file of "
+            "their numbers, not an image or a picture of them in colour."
+        )
     return regions
 
 
