@@ -277,7 +277,7 @@ def hyperstack():
 @pytest.mark.parametrize("plugin", ["napari", "napari-meanshift"])
 def test_labels_from_a_file_lie_where_the_file_says(viewer, dock, press, hyperstack, plugin):
     viewer.open("movie.tif", plugin="napari")
-    (labels,) = viewer.open("part.ome.tif", plugin=plugin)
+    (labels,) = viewer.open("part.ome.tif", plugin=plugin, layer_type="labels")
     panel = dock(ObjectsWidget)
     press(panel, panel.measuring.measure_button)
     columns = ["frame", "area", "centroid-0", "centroid-1", "intensity_mean-0"]
