@@ -71,7 +71,7 @@ contributions:
     - command: napari-meanshift.reader
       accepts_directories: true
       filename_patterns:
-        ["*.ome.tif", "*.ome.tiff", "*.ome.btf", "*.svs", "*.ndpi", "*.zarr", "*.czi", "*.nd2", "*.lif"]
+        ["*.ome.tif", "*.ome.tiff", "*.ome.btf", "*.svs", "*.ndpi", "*.qptiff", "*.zarr", "*.czi", "*.nd2", "*.lif"]
 
   sample_data:
     - {key: nuclei_2d, display_name: Nuclei (2D), command: napari-meanshift.sample_nuclei_2d}

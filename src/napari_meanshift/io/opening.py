@@ -21,8 +21,8 @@ def open_image(path: StrPath, *, scene: int | str | None = None, level: int = 0)
     Parameters
     ----------
     path : str or path
-        A TIFF (plain, ImageJ, OME, BigTIFF, SVS, NDPI), an OME-Zarr or plain zarr store, a PNG or
-        a JPEG; or a CZI, ND2 or LIF file, if its bioio reader is installed.
+        A TIFF (plain, ImageJ, OME, Micro-Manager, SVS, NDPI, QPTIFF), an OME-Zarr or plain zarr
+        store, a PNG or a JPEG; or a CZI, ND2 or LIF file, if its bioio reader is installed.
     scene : int or str, optional
         Which image of a file that holds several, by index or by name. In a plate, a name is a
         well and a field, as in ``"B/3/0"``. A file with several scenes is refused without it.

@@ -54,7 +54,8 @@ def write_image(
 
     Notes
     -----
-    The file appears whole or not at all. Its axes are in the format's order.
+    The file appears whole or not at all. Its axes are in the format's order. A TIFF of up to 2 GiB
+    opens in plain ImageJ, and holds labels in 16 bits where they fit.
 
     Examples
     --------

@@ -69,8 +69,8 @@ def measure_regions(
     Raises
     ------
     InputError
-        If the labels are negative or not whole numbers, or do not fit the image, or if a keyword
-        does not fit it.
+        If the labels are negative, are not whole numbers, are plainly an image or a binary mask of
+        several objects, or do not fit the image, or if a keyword does not fit it.
 
     See Also
     --------
