@@ -4,6 +4,7 @@ from threading import Event
 
 import numpy as np
 import pandas as pd
+import pytest
 import tifffile
 from numpy.testing import assert_array_equal
 
@@ -93,6 +94,22 @@ def test_one_table_with_every_scene_and_zeros_counted(cli, discs):
     assert len(pd.read_csv("out/t.csv")) == 9
     Path("out/t.csv").write_text("edited by hand")
     assert "t.csv already exists" in cli(line, status=1)
+
+
+def test_a_work_folder_that_another_run_removes_is_made_again(tmp_path, monkeypatch):
+    mkdir, errors = Path.mkdir, [FileExistsError(), FileNotFoundError()]
+
+    def racing(path, *arguments, **keywords):
+        if errors:
+            raise errors.pop()
+        mkdir(path, *arguments, **keywords)
+
+    monkeypatch.setattr(Path, "mkdir", racing)
+    with claimed(tmp_path / "a.tif") as folder:
+        assert folder.is_dir()
+    folder.touch()
+    with pytest.raises(FileExistsError), claimed(tmp_path / "a.tif"):
+        pass
 
 
 def test_runs_share_a_folder_and_wait_for_each_others_files(cli, discs, monkeypatch):

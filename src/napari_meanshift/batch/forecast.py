@@ -99,7 +99,8 @@ class Forecast:
     def _check_disk(self, output: Path, stored: float, scratch: float) -> None:
         """What an interrupted run left counts as free, since it is either used or removed."""
         places = [work_folder(output), scratch_folder(output, self._workers.execution.scratch)]
-        disks = [next(p for p in (place, *place.parents) if p.exists()) for place in places]
+        # Not the places themselves, which another run may remove at any moment.
+        disks = [next(p for p in place.parents if p.exists()) for place in places]
         needed: Counter[int] = Counter()
         for disk, size in zip(disks, (self._output_bytes + stored, scratch), strict=True):
             needed[disk.stat().st_dev] += int(size)

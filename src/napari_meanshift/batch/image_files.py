@@ -57,7 +57,7 @@ class OutputWriter:
         elif receipt:
             seal = recipe.input.seal(self.workers.context, receipt.input)
             if seal.digest != receipt.input.digest:
-                cause = "another input, or another part or state of this one"
+                cause = "another input, mask or selection, or one that has changed"
             elif recipe.basis in (None, receipt.basis):
                 return replace(receipt, input=seal)
             elif receipt.is_corrected:

@@ -100,8 +100,10 @@ def _locked(path: Path, output: Path, wait: bool) -> FileLock:
             path.parent.mkdir(parents=True, exist_ok=True)
             lock = FileLock(path)
             lock.acquire(blocking=False)
-        except FileNotFoundError:
-            continue  # The other run has just removed the folder.
+        except (FileNotFoundError, FileExistsError):
+            # The other run has just removed the folder, unless a file or a dead link is in the way.
+            if any(p.is_file() or (p.is_symlink() and not p.exists()) for p in path.parents):
+                raise
         except Timeout:
             if not wait:
                 raise Busy(f"Another run is writing {output}.") from None
