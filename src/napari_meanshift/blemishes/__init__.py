@@ -1,0 +1,1 @@
+"""Pixels that show no specimen: the camera's defects, fill, and burnt-in marks."""

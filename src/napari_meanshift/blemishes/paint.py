@@ -1,0 +1,235 @@
+"""*Paint*: values that software put into an image, as fill around it or as bars and text on it.
+
+Paint is exactly constant where the image is noisy, and ends at a cliff. A clipped background and a
+saturated object are constant too, but the image slopes towards them. The evidence is counted for
+each value, and the counts of tiles add up, so the verdict never depends on the tiles.
+"""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_meanshift.core.arrays import Doubles, Indices, Mask, Reals
+from napari_meanshift.core.boxes import Box, corner_of, shape_of
+from napari_meanshift.core.kernels import kernel
+
+PAINT_REACH = 8
+"""How far from a pixel, within its plane, others count towards the evidence about it."""
+_RUN = 5
+"""A pixel is *flat* if it is one of this many equal ones in a row or a column."""
+_RAMP = 2
+"""How far interpolation smears paint into the image, in pixels."""
+
+
+class _Evidence(NamedTuple):
+    """About one value. An *edge* lies between one of its flat pixels and a different pixel."""
+
+    area: int
+    solid: int
+    """Pixels that are flat along both axes."""
+    border: int
+    """Sides of its pixels that lie on the border of a plane."""
+    level_edges: int
+    upright_edges: int
+    straight: int
+    """Edges that go on along their axis."""
+    cliffs: int
+    """Edges beyond which the image stays far from the value."""
+    upward: int
+    """Cliffs on which the image lies above the value."""
+    smeared: int
+    """Cliffs whose first pixel lies part of the way."""
+    noisy: int
+    """Edges beyond which the image goes both up and down."""
+    cramped: int
+    """Edges too near to the border to be judged, which are in no other count."""
+
+
+_COLUMNS = len(_Evidence._fields)
+
+
+class Census(NamedTuple):
+    values: Doubles
+    counts: Indices
+    """A row of `_Evidence` for each value."""
+    totals: Indices
+    """The usable pixels, and their sides on the border of a plane."""
+
+
+class Paint(NamedTuple):
+    fill: tuple[float, ...] = ()
+    """Values that stand where nothing was imaged."""
+    marks: tuple[float, ...] = ()
+    """Values of bars, text and dead lines, under which the image goes on."""
+    is_smeared: bool = False
+
+    def is_fill(self, planes: Reals) -> Mask:
+        is_fill = np.isin(planes, self.fill)
+        return is_fill & (_flat_axes(np.ascontiguousarray(planes)) > 0) if self.fill else is_fill
+
+    def removed_from(self, planes: Reals) -> Reals:
+        """(N, Y, X) floats, with NaN for the paint."""
+        if not (self.fill or self.marks):
+            return planes
+        is_paint = self.is_fill(planes) | np.isin(planes, self.marks)
+        for axis in (1, 2) * (_RAMP if self.is_smeared else 0):
+            lines = np.moveaxis(is_paint, axis, 0)
+            lines[1:] |= lines[:-1]
+            lines[:-1] |= lines[1:]
+        if self.is_smeared:  # A wedge of fill ends as a mere ramp along the border.
+            is_paint[:, [0, -1]] = is_paint[:, :, [0, -1]] = True
+        return np.where(is_paint, np.nan, planes)
+
+
+def take_census(planes: Reals, box: Box) -> Census:
+    """Of `box` in (N, Y, X) floats, which are NaN where unusable.
+
+    They reach `PAINT_REACH` beyond the box, or else to the border of the image.
+    """
+    planes = np.ascontiguousarray(planes)
+    flat = _flat_axes(planes)
+    own = np.ascontiguousarray(planes[box][flat[box] > 0])
+    # Flat pixels come in runs, so few of them need sorting.
+    values = np.unique(own[np.append(True, own[1:] != own[:-1])[: len(own)]]).astype(np.float64)
+    counts, totals = np.zeros((len(values), _COLUMNS), np.int64), np.zeros(2, np.int64)
+    _count(planes, flat, np.array(corner_of(box)), np.array(shape_of(box)), values, counts, totals)
+    return Census(values, counts, totals)
+
+
+def find_paint(parts: Iterable[Census]) -> Paint:
+    """From the censuses of all the tiles of an image, or of a sample of them."""
+    values, counts, totals = zip(*parts, strict=True)
+    distinct, row = np.unique(np.concatenate(values), return_inverse=True)
+    sums = np.zeros((len(distinct), _COLUMNS), np.int64)
+    np.add.at(sums, row, np.concatenate(counts))
+    pixels, border = np.sum(totals, axis=0).tolist()
+    fill, marks, is_smeared = [], [], False
+    for i in np.flatnonzero(sums[:, 0] >= 4 * _RUN):
+        seen = _Evidence(*sums[i].tolist())
+        edges = seen.level_edges + seen.upright_edges
+        if seen.cliffs < 0.5 * edges or seen.noisy < 0.25 * edges:
+            continue
+        if _is_fill(seen, edges, pixels - seen.area, border):
+            fill.append(float(distinct[i]))
+        elif _is_mark(seen, edges) and seen.area < pixels / 10:
+            marks.append(float(distinct[i]))
+        else:
+            continue
+        is_smeared |= seen.smeared > 0.3 * seen.cliffs
+    return Paint(tuple(fill), tuple(marks), is_smeared)
+
+
+def _is_fill(seen: _Evidence, edges: int, imaged: int, border: int) -> bool:
+    if not edges:  # Whole planes of it.
+        return imaged > 0 and seen.border > 0 and not seen.cramped
+    # Objects that were cut out of their background leave narrow pieces with curved edges.
+    width = 4 * imaged / edges
+    is_plain = seen.straight > 0.8 * edges or imaged > seen.area
+    surrounds_a_field = width > (32 if is_plain else 160)
+    # Objects that were drawn or overexposed are flat as well, but small, bright and inside.
+    is_large = 4 * seen.area / edges > 160
+    is_no_object = seen.border > border / 5 or seen.upward > seen.cliffs / 2 or is_large
+    return surrounds_a_field and is_no_object and seen.area >= 64
+
+
+def _is_mark(seen: _Evidence, edges: int) -> bool:
+    is_bar = max(seen.level_edges, seen.upright_edges) > 0.78 * edges
+    return edges >= 4 * _RUN and (is_bar or seen.solid < 0.35 * seen.area)
+
+
+@kernel
+def _flat_axes(planes: Reals) -> np.ndarray:
+    """Bit 0 for a pixel that is flat along its row, and bit 1 along its column."""
+    flat = np.zeros(planes.shape, np.uint8)
+    _, height, width = planes.shape
+    for z in range(len(planes)):
+        values, bits = planes[z].ravel(), flat[z].ravel()
+        for y in range(height):
+            row = y * width
+            _mark_runs(values[row:], bits[row:], width - _RUN + 1, 1, 1)
+            if y + _RUN <= height:
+                _mark_runs(values[row:], bits[row:], width, width, 2)
+    return flat
+
+
+@kernel(inline="always")
+def _mark_runs(values: Reals, bits: np.ndarray, starts: int, stride: int, bit: int) -> None:
+    for start in range(starts):
+        is_run = True
+        for step in range(1, _RUN):
+            is_run &= values[np.uint64(start + step * stride)] == values[np.uint64(start)]
+        if is_run:
+            for step in range(_RUN):
+                bits[np.uint64(start + step * stride)] |= bit
+
+
+@kernel
+def _count(
+    planes: Reals,
+    flat: np.ndarray,
+    corner: Indices,
+    shape: Indices,
+    values: Doubles,
+    counts: Indices,
+    totals: Indices,
+) -> None:
+    _, height, width = planes.shape
+    row = 0
+    for z in range(corner[0], corner[0] + shape[0]):
+        plane = planes[z]
+        for y in range(corner[1], corner[1] + shape[1]):
+            for x in range(corner[2], corner[2] + shape[2]):
+                value = plane[y, x]
+                if np.isnan(value):
+                    continue
+                sides = (y == 0) + (y == height - 1) + (x == 0) + (x == width - 1)
+                totals[0] += 1
+                totals[1] += sides
+                if not flat[z, y, x]:
+                    continue
+                if values[row] != value:
+                    row = np.searchsorted(values, value)
+                counts[row, 0] += 1
+                counts[row, 1] += flat[z, y, x] == 3
+                counts[row, 2] += sides
+                for dy, dx in ((1, 0), (-1, 0), (0, 1), (0, -1)):
+                    beside = _at(plane, y + dy, x + dx)
+                    if beside != value and not np.isnan(beside):
+                        _count_edge(plane, y, x, dy, dx, counts[row])
+
+
+@kernel(is_entry=False)
+def _count_edge(plane: Reals, y: int, x: int, dy: int, dx: int, counts: Indices) -> None:
+    """Add the edge on the side (dy, dx) of a flat pixel to a row of `_Evidence`."""
+    value = plane[y, x]
+    first = last = least = most = _at(plane, y + (_RAMP + 1) * dy, x + (_RAMP + 1) * dx)
+    rises, falls, finest = False, False, np.inf
+    for step in range(_RAMP + 2, PAINT_REACH):
+        other = _at(plane, y + step * dy, x + step * dx)
+        rises, falls = rises or other > last, falls or other < last
+        finest = finest if other == last else min(finest, abs(other - last))
+        least, most, last = min(least, other), max(most, other), other
+    if np.isnan(first + last):
+        counts[10] += 1
+        return
+    is_straight = True
+    for along in (-_RUN, _RUN):
+        v, u = y + along * dx, x + along * dy
+        is_straight &= _at(plane, v, u) == value and _at(plane, v + dy, u + dx) != value
+    height, beside = abs(first - value), plane[y + dy, x + dx]
+    # Where rounding has hidden the noise, a step or two is no cliff.
+    is_cliff = (
+        height > max(1.3 * (most - least), 3.5 * finest) and abs(beside - value) > 1.5 * finest
+    )
+    counts[3 if dy else 4] += 1
+    counts[5] += is_straight
+    counts[6] += is_cliff
+    counts[7] += is_cliff and first > value
+    counts[8] += is_cliff and abs(beside - first) > max(most - least, height / 8)
+    counts[9] += rises and falls
+
+
+@kernel(inline="always")
+def _at(plane: Reals, y: int, x: int) -> float:
+    return plane[y, x] if 0 <= y < plane.shape[0] and 0 <= x < plane.shape[1] else np.nan
