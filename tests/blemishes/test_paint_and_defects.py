@@ -72,6 +72,14 @@ def test_other_flat_areas_are_no_paint(image):
     assert paint_of(image) == Paint()
 
 
+def test_runs_that_arise_by_chance_on_slopes_are_no_paint():
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        field = ndimage.gaussian_filter(rng.normal(size=(256, 256)), 8)
+        nuclei = 40 * ndimage.gaussian_filter(1.0 * (field > 0.04), 2.5)
+        assert paint_of(np.rint(rng.normal(3 + nuclei, 0.4))) == Paint()
+
+
 @settings(max_examples=10, deadline=None)
 @given(st.integers(3, 90), st.integers(3, 90))
 def test_the_counts_of_tiles_add_up(height, width):

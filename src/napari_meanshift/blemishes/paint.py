@@ -108,7 +108,7 @@ def find_paint(parts: Iterable[Census]) -> Paint:
     for i in np.flatnonzero(sums[:, 0] >= 4 * _RUN):
         seen = _Evidence(*sums[i].tolist())
         edges = seen.level_edges + seen.upright_edges
-        if seen.cliffs < 0.5 * edges or seen.noisy < 0.25 * edges:
+        if seen.cliffs < 0.5 * edges or seen.noisy < 0.25 * edges or _is_chance(seen, edges):
             continue
         if _is_fill(seen, edges, pixels - seen.area, border):
             fill.append(float(distinct[i]))
@@ -118,6 +118,12 @@ def find_paint(parts: Iterable[Census]) -> Paint:
             continue
         is_smeared |= seen.smeared > 0.3 * seen.cliffs
     return Paint(tuple(fill), tuple(marks), is_smeared)
+
+
+def _is_chance(seen: _Evidence, edges: int) -> bool:
+    """In an image of few values, short runs arise on slopes, between higher and lower pixels."""
+    is_between = 0.1 * seen.cliffs < seen.upward < 0.9 * seen.cliffs
+    return is_between and seen.straight < 0.2 * edges and seen.solid < 0.1 * seen.area
 
 
 def _is_fill(seen: _Evidence, edges: int, imaged: int, border: int) -> bool:
