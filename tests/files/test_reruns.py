@@ -15,7 +15,7 @@ from numpy.testing import assert_array_equal
 
 import napari_meanshift as ms
 from napari_meanshift.batch import digests, engine
-from napari_meanshift.batch.empty_fields import is_only_noise
+from napari_meanshift.filtering.empty_fields import is_only_noise
 
 LINE = "objects in -o out --diameter 12 --table t.csv"
 posix_only = pytest.mark.skipif(

@@ -8,7 +8,6 @@ from itertools import islice
 
 import numpy as np
 
-from napari_meanshift.batch.empty_fields import is_only_noise
 from napari_meanshift.batch.jobs import Job
 from napari_meanshift.batch.request import Request
 from napari_meanshift.core.errors import EXPECTED_ERRORS
@@ -16,6 +15,7 @@ from napari_meanshift.core.image import Image
 from napari_meanshift.core.operation import Context
 from napari_meanshift.core.parameters import Parameters
 from napari_meanshift.core.units import convert
+from napari_meanshift.filtering.empty_fields import is_only_noise
 from napari_meanshift.tiling.gathering import to_numpy
 from napari_meanshift.tiling.white import without_foreign_white
 

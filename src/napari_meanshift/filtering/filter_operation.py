@@ -45,9 +45,9 @@ class Filter(Operation[FilterParameters]):
         self, images: Sequence[Image], given: FilterParameters, context: Context
     ) -> FilterParameters:
         from napari_meanshift.filtering.filter_passes import with_radii
-        from napari_meanshift.filtering.pixel_sample import PixelSample
+        from napari_meanshift.filtering.odd_images import ordinary_sample
 
-        return with_radii(given, PixelSample(images, context.progress, given.white))
+        return with_radii(given, ordinary_sample(images, context.progress, given.white))
 
     def tiles(self, image: Image, parameters: FilterParameters, context: Context) -> Tiles:
         from napari_meanshift.filtering.filter_passes import mode_values

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from napari_meanshift.blemishes.defects import without_defects
 from napari_meanshift.core.arrays import Ids, Singles
 from napari_meanshift.core.boxes import Box
 from napari_meanshift.regions.fragments import absorb_small, flood, fragments
@@ -22,6 +23,8 @@ BlockNotes = Mapping[str, Any]
 
 _LARGEST_FRAGMENT_MINIMUM = 256
 """Fragments must fit well inside the margin; a larger minimum size is met after stitching."""
+_SPIKE = 12.0
+"""In range radii. A lone pixel that stands out less is harmless, and may be a single photon."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,8 @@ def segment_block(modes: Singles, core: Box, grouping: Grouping) -> tuple[Ids, B
     values, positions = modes, None
     if grouping.method == "modes":
         values, positions = np.ascontiguousarray(modes[..., :-3]), modes[..., -3:]
+    if grouping.is_tree and grouping.min_size > 1:
+        values = _without_spikes(values)
     own_values, notes = np.ascontiguousarray(values[core]), {}
 
     if grouping.is_tree:
@@ -91,6 +96,12 @@ def segment_block(modes: Singles, core: Box, grouping: Grouping) -> tuple[Ids, B
                     steps = np.linalg.norm(values[inner].astype(float) - values[outer], axis=-1)
                     notes[f"high_steps{axis}"] = steps.astype(np.float32).ravel()
     return pieces, notes
+
+
+def _without_spikes(values: Singles) -> Singles:
+    """A hot or dead pixel would make its whole region pass for textured, and so merge early."""
+    mended = np.stack([without_defects(values[..., c]) for c in range(values.shape[3])], axis=-1)
+    return np.where(np.abs(mended - values) > _SPIKE, mended, values)
 
 
 def face_names(axis: int) -> tuple[list[str], list[str]]:

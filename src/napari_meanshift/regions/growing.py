@@ -1,5 +1,7 @@
 """From an image to its tree of regions, and what that needs in memory and on disk."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from napari_meanshift.core.errors import InputError
@@ -12,6 +14,7 @@ from napari_meanshift.regions.level_estimates import (
     graph_memory,
     grouping_of,
     origin_of,
+    with_flaws_masked,
     with_levels,
 )
 from napari_meanshift.regions.merging import Merges
@@ -29,21 +32,30 @@ _SMALL = 2**27
 
 def grow_tree(image: Image, given: SegmentParameters, context: Context) -> RegionTree:
     """A classical grouping gives a tree with no merges."""
-    progress, workspace = context.progress, Workspace.choose(image, context)
-    sample = PixelSample([image], progress, given.white)
+    sample = PixelSample([image], context.progress, given.white)
     parameters = with_levels(given, sample)
     _check_memory(parameters, sample)
+    if parameters.merge is None and (masked := with_flaws_masked(sample.parts[0])) is not image:
+        trial = _grow(masked, parameters, sample, replace(context, resume_in=None))
+        parameters = trial.parameters
+    return _grow(image, parameters, sample, context)
+
+
+def _grow(
+    image: Image, parameters: SegmentParameters, sample: PixelSample, context: Context
+) -> RegionTree:
+    progress, workspace = context.progress, Workspace.choose(image, context)
     search, grouping = search_of(image, parameters), grouping_of(image, parameters)
     grid, origin = grid_of(image, search, context), origin_of(search, sample)
     leaves, graph, energy = find_leaves(image, search, origin, grid, grouping, workspace, progress)
     if not grouping.is_tree:
-        no_merges = Merges(np.empty((0, 2), np.int32), np.empty(0), np.empty(0))
+        no_merges = Merges(np.empty((0, 2), np.int32), *np.empty((3, 0)))
         return RegionTree(image, parameters, leaves, no_merges)
     progress("merging", 0, 1)
     hierarchy = build_hierarchy(graph, energy, grouping.level)
     progress("merging", 1, 1)
     if parameters.merge is None:
-        parameters = parameters.replace(merge=default_level([hierarchy], grouping.level))
+        parameters = parameters.replace(merge=default_level([[hierarchy]], grouping.level))
     return RegionTree(image, parameters, leaves, hierarchy.merges)
 
 

@@ -18,8 +18,10 @@ from napari_meanshift.core.arrays import Doubles, Ids, Singles
 from napari_meanshift.core.kernels import kernel
 from napari_meanshift.regions.graph import Graph, contrast, variance
 
-BYTES_PER_BORDER, BYTES_PER_REGION = 48, 96
+BYTES_PER_BORDER, BYTES_PER_REGION = 48, 104
 """The most that gathering and merging a graph of one channel hold at once."""
+_WIDE, _EDGE_WIDTH = 12.0, 4.0
+"""In pixels, across a border."""
 
 
 class Merges(NamedTuple):
@@ -31,6 +33,8 @@ class Merges(NamedTuple):
     """The highest cost so far."""
     losses: Doubles
     """h d²: the variance between regions that the merge gave up, in pixels × radii²."""
+    sharp_losses: Doubles
+    """The same, less any slope between two wide regions, which may be just uneven light."""
 
 
 class _Heap(NamedTuple):
@@ -55,12 +59,11 @@ def merge_regions(graph: Graph, until: float = np.inf) -> Merges:
     heap = _Heap(np.empty(count, np.float32), np.empty(count, np.int32), np.empty(count, np.int32))
     by_region = _Lists(np.full(regions, -1, np.int32), np.empty(2 * count, np.int32))
     by_pair = _Lists(np.full(count | 1, -1, np.int32), np.empty(count, np.int32))
-    merges = Merges(np.empty((regions, 2), np.int32), np.empty(regions), np.empty(regions))
+    merges = Merges(np.empty((regions, 2), np.int32), *np.empty((3, regions)))
     degrees = np.zeros(regions, np.int32)
     made = _merge(*graph, heap, by_region, by_pair, degrees, float(until), merges)
-    return Merges(
-        merges.pairs[:made], np.maximum.accumulate(merges.heights[:made]), merges.losses[:made]
-    )
+    merges = Merges._make(column[:made] for column in merges)
+    return merges._replace(heights=np.maximum.accumulate(merges.heights))
 
 
 @kernel(error_model="numpy", _nrt=False)
@@ -108,6 +111,9 @@ def _merge(
         weight, squared = contrast(totals, kept, gone)
         merges.pairs[made, 0], merges.pairs[made, 1] = kept, gone
         merges.heights[made], merges.losses[made] = cost, weight * squared
+        if weight > _WIDE * borders[border, 0]:
+            squared = min(squared, (_EDGE_WIDTH * borders[border, 1] / borders[border, 0]) ** 2)
+        merges.sharp_losses[made] = weight * squared
         made += 1
         for column in range(totals.shape[1]):
             totals[kept, column] += totals[gone, column]

@@ -20,10 +20,15 @@ class Segment(Operation[SegmentParameters]):
     def estimate(
         self, images: Sequence[Image], given: SegmentParameters, context: Context
     ) -> SegmentParameters:
-        from napari_meanshift.filtering.pixel_sample import PixelSample
+        from napari_meanshift.filtering.odd_images import ordinary_sample
+        from napari_meanshift.regions.growing import grow_tree
         from napari_meanshift.regions.level_estimates import with_levels
 
-        return with_levels(given, PixelSample(images, context.progress, given.white))
+        sample = ordinary_sample(images, context.progress, given.white)
+        parameters = with_levels(given, sample)
+        if parameters.merge is None and len(images) > 1:  # Only one of them counts.
+            return grow_tree(sample.images[0], parameters, context).parameters
+        return parameters
 
     def estimate_scales(
         self, image: Image, given: SegmentParameters, context: Context
