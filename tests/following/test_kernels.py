@@ -10,7 +10,7 @@ from napari_meanshift.follow.compiling import entry
 from napari_meanshift.follow.follower import Follower
 from napari_meanshift.follow.lattice import REACH, make_lattice
 from napari_meanshift.follow.merges import own_rows
-from napari_meanshift.follow.patches import PATCH, cut_patches, plan_patches
+from napari_meanshift.follow.patches import PATCH, cut_patches, plan_patches, smooth_patches
 from napari_meanshift.follow.shifting import mean_shift
 from napari_meanshift.follow.state import BINS, Scratch, Target
 
@@ -30,7 +30,8 @@ def cut(follower, frame, zero=0.0):
     pixels.flags.writeable = False
     plan_patches(follower.tracks, np.array(frame.shape), patches)
     values, spare = np.empty((2, 1, patches["volume"][0]), np.float32)
-    cut_patches(pixels, ORIGIN, np.array([[zero]]), patches, values, spare[0])
+    cut_patches(pixels, ORIGIN, np.array([[zero]]), patches, values)
+    smooth_patches(patches, values, spare[0])
     return values, patches[0]
 
 

@@ -19,6 +19,7 @@ from napari_meanshift.core.record import RECORD_KEY, make_record
 from napari_meanshift.core.result import source_of
 from napari_meanshift.follow.follow_parameters import FollowParameters
 from napari_meanshift.follow.follower import Follower
+from napari_meanshift.follow.painted import PaintRemover
 from napari_meanshift.follow.track_builder import TableBuilder
 from napari_meanshift.tiling.neighbourhoods import read_around
 from napari_meanshift.tiling.resources import thread_count
@@ -133,6 +134,7 @@ def follow_points(
         **parameters.model_dump(exclude={"white"}),
         convert=partial(_to_luv, white) if white else None,
         workers=thread_count(),
+        paint=PaintRemover(image),
     )
     ellipse_dimensions = (3 if image.length("Z") > 1 else 2) if parameters.adapt_size else None
     names = point_columns(image.axes)[1:]

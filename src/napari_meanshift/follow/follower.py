@@ -8,8 +8,10 @@ from itertools import pairwise
 import numpy as np
 
 from napari_meanshift.core.arrays import Doubles, Indices, Pixels, Singles
+from napari_meanshift.follow.intruders import hide_intruders
 from napari_meanshift.follow.lattice import REACH, make_lattice
-from napari_meanshift.follow.patches import PATCH, cut_patches, plan_patches
+from napari_meanshift.follow.painted import PaintRemover
+from napari_meanshift.follow.patches import PATCH, cut_patches, plan_patches, smooth_patches
 from napari_meanshift.follow.state import Records, Scratch, Targets
 from napari_meanshift.follow.stepping import advance, begin
 
@@ -36,6 +38,7 @@ class Follower:
         min_similarity: float,
         convert: Callable[[Singles], Singles] | None = None,
         workers: int = 1,
+        paint: PaintRemover | None = None,
     ) -> None:
         self._shape = np.array(frame_shape)
         self._channels = channels
@@ -44,6 +47,7 @@ class Follower:
         self._convert = convert
         self._lattice = make_lattice(3 if frame_shape[0] > 1 else 2)
         self._workers = workers
+        self._paint = paint
         self._targets = Targets.blank(0, channels, self._lattice)
         # In a thin stack, a round window would have few of its samples inside.
         reach = REACH * max(radius, _SMALLEST_RADIUS) / np.array(spacing)
@@ -69,8 +73,15 @@ class Follower:
         patches = np.empty(len(self.tracks), PATCH)
         plan_patches(self.tracks, self._shape, patches)
         stops = patches["corner"] + patches["cell"] * patches["sides"]
-        for rows, pixels, corner in read(patches["corner"], stops):
-            work = partial(self._step, patches, _native(pixels), np.array(corner))
+        for rows, given, first in read(patches["corner"], stops):
+            pixels, corner = _native(given), np.array(first)
+            if self._paint:
+                boxes, is_done = (patches["corner"][rows], stops[rows]), np.zeros(len(rows), bool)
+                for i, own, start in self._paint.cleaned(pixels, *(x - corner for x in boxes)):
+                    self._step(patches, _native(own), corner + start, rows[i : i + 1])
+                    is_done[i] = True
+                rows = rows[~is_done]
+            work = partial(self._step, patches, pixels, corner)
             parts = min(self._workers, len(rows), patches["volume"][rows].sum() // (4 * _BATCH))
             if parts > 1:
                 with ThreadPoolExecutor(parts) as pool:
@@ -114,7 +125,9 @@ class Follower:
             batch = patches[first:stop]
             batch["start"] = starts[first:stop] - starts[first]
             values = np.empty((self._channels, ends[stop - 1] - starts[first]), np.float32)
-            cut_patches(pixels, corner, zeros[first:stop], batch, values, spare)
+            cut_patches(pixels, corner, zeros[first:stop], batch, values)
+            hide_intruders(values, batch, rows[first:stop], self.tracks, self._targets.channels)
+            smooth_patches(batch, values, spare)
             yield self._convert(values) if self._convert else values, batch, rows[first:stop]
 
 

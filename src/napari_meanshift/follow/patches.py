@@ -49,12 +49,7 @@ def plan_patches(tracks: Records, frame_shape: Indices, patches: Records) -> Non
 
 @entry
 def cut_patches(
-    pixels: Pixels,
-    corner: Indices,
-    zeros: Doubles,
-    patches: Records,
-    values: Singles,
-    spare: Singles,
+    pixels: Pixels, corner: Indices, zeros: Doubles, patches: Records, values: Singles
 ) -> None:
     """Fill `values` (channels, cells) from `pixels` (C, Z, Y, X), which starts at `corner`.
 
@@ -62,13 +57,21 @@ def cut_patches(
     """
     for n in range(len(patches)):
         patch = patches[n]
-        depth, height, width = patch.sides[0], patch.sides[1], patch.sides[2]
         for c in range(len(pixels)):
             cells = values[c, patch.start : patch.start + patch.volume]
             if patch.cell[0] * patch.cell[1] * patch.cell[2] == 1:
                 _copy_cells(pixels[c], corner, zeros[n, c], patch, cells)
             else:
                 _average_cells(pixels[c], corner, zeros[n, c], patch, cells)
+
+
+@entry
+def smooth_patches(patches: Records, values: Singles, spare: Singles) -> None:
+    for n in range(len(patches)):
+        patch = patches[n]
+        depth, height, width = patch.sides[0], patch.sides[1], patch.sides[2]
+        for c in range(len(values)):
+            cells = values[c, patch.start : patch.start + patch.volume]
             _smooth(cells, spare, 1, patch.volume)
             _smooth(spare, cells, width, patch.volume)
             if depth > 1:

@@ -38,6 +38,9 @@ TRACK = np.dtype(
 CHANNEL = np.dtype(
     [
         ("zero", np.float64),  # Subtracted from the pixels as they are read.
+        ("lowest", np.float32),  # The range of the target and its surroundings, less that zero.
+        ("highest", np.float32),
+        ("brightness", np.float64),  # The target's, when that range was taken.
         ("level", np.float64),  # These two follow the bleaching: see `sample_window`.
         ("scale", np.float64),
         ("direction", np.float64),  # Over the channels, a unit vector from background to core.
