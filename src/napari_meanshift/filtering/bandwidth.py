@@ -111,11 +111,12 @@ class PixelStatistics:
         near, sides = self.values[:, 0], np.s_[1::2]
         steps = (near[:, sides] - near[:, CENTRE, None])[:, self.usable[0, sides]]
         count, scale = max(steps.shape[1], 1), self.scale.ravel()
+        noise = np.array([*map(roughness, self._independent)])
         if self.is_colour:
             mean = np.linalg.norm(steps * scale[:, None], axis=0).sum() / count
-            mean = max(mean, np.linalg.norm(self.sigmas))
+            mean = max(mean, np.linalg.norm(noise * scale))
             return float(_STEPS_IN_RADIUS * mean) or float(scale.max() / 2)
-        factors = np.maximum(np.abs(steps).sum(axis=1) / count, self.sigmas / scale)
+        factors = np.maximum(np.abs(steps).sum(axis=1) / count, noise)
         # The squares of independent channels' steps add up, so each channel's radius must grow.
         factors *= _STEPS_IN_RADIUS * np.sqrt(np.count_nonzero(factors))
         radii = np.minimum(np.where(factors > 0, factors, 0.5) * scale, np.finfo(float).max / 2)
