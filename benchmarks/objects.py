@@ -22,7 +22,7 @@ import napari_meanshift as ms
 from benchmarks.common import best_time, data_folder, print_table
 from benchmarks.score import foreground_dice, instance_f1, labelled_cases
 from napari_meanshift.core.balls import ball_diameter, ball_size
-from napari_meanshift.objects import candidates
+from napari_meanshift.objects import blobs
 
 SETS = {
     "dsb2018": {},
@@ -90,13 +90,13 @@ def rules():
     factors = (2 / 3, 1, 3 / 2)
 
     def scores_with(**changes):
-        with patch.object(candidates, "RULES", replace(candidates.RULES, **changes)):
+        with patch.object(blobs, "RULES", replace(blobs.RULES, **changes)):
             return [mean_f1(name, ms.segment_objects) for name in SETS]
 
     default = scores_with()
 
     def row(rule):
-        value = getattr(candidates.RULES, rule)
+        value = getattr(blobs.RULES, rule)
         scores = np.array(
             [default if f == 1 else scores_with(**{rule: value * f}) for f in factors]
         )
@@ -107,7 +107,7 @@ def rules():
     print_table(
         "Mean F1 over the seven sets, given d",
         ["constant", "value", "× 2/3", "as it is", "× 3/2", "chosen without the set"],
-        (row(rule.name) for rule in fields(candidates.RULES)),
+        (row(rule.name) for rule in fields(blobs.RULES)),
     )
 
 

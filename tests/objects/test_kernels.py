@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from napari_meanshift.objects import filters
+from napari_meanshift.objects import filters, sheets
 from napari_meanshift.objects.basins import basins
-from napari_meanshift.objects.resampling import enlarge, reduce
+from napari_meanshift.objects.outlines import outlined
+from napari_meanshift.objects.resampling import reduce
 from napari_meanshift.objects.scale import Scale
 
 
@@ -71,10 +72,44 @@ def test_bins_average_their_usable_pixels():
     field = np.arange(15.0).reshape(1, 3, 5)
     usable = ~np.isin(field, [0, 14])
     expected = [[[4, 5, 6.5], [10.5, 12.5, np.nan]]]
-    np.testing.assert_array_equal(reduce(field, usable, (1, 2, 2)), expected)
+    np.testing.assert_array_equal(reduce(np.where(usable, field, np.nan), (1, 2, 2)), expected)
 
 
-def test_enlarged_outlines_fall_between_the_bins():
-    labels, margin = np.array([[[7, 0]]], np.int32), np.array([[[3, -1]]], np.float32)
-    enlarged = enlarge(labels, margin, (1, 1, 4), (slice(0, 1), slice(0, 1), slice(0, 8)))
-    assert enlarged.ravel().tolist() == [7, 7, 7, 7, 7, 0, 0, 0]
+def naive_outlines(labels, scale):
+    numbers, masks = np.unique(labels)[1:], []
+    for number in numbers:
+        width = min((labels == number).sum() * scale.pixel_share, 1) ** (1 / scale.dimensions)
+        mask = 1.0 * (labels == number)
+        mask = ndimage.gaussian_filter(mask, scale.pixels(0.1) * width, mode="nearest", truncate=3)
+        masks.append(ndimage.zoom(mask, scale.factors, order=1, mode="nearest", grid_mode=True))
+    return numbers[np.argmax(masks, axis=0)] * (np.max(masks, axis=0) > 0.4)
+
+
+@pytest.mark.parametrize(
+    ("shape", "spacing"), [((1, 90, 120), (1, 1, 1)), ((20, 60, 72), (3, 1, 1))]
+)
+def test_outlines_are_those_of_blurred_masks(shape, spacing):
+    scale = Scale.of(40, shape, spacing)
+    noise = np.random.default_rng(0).normal(size=np.floor_divide(shape, scale.factors))
+    labels = basins(ndimage.gaussian_filter(noise, 2).clip(0).astype(np.float32), scale, 1)
+    box = (slice(0, shape[0]), slice(7, 55), slice(0, 61))
+    drawn = outlined(labels, scale, box, spots=False)
+    assert np.mean(drawn != naive_outlines(labels, scale)[box]) < 1e-3
+    assert len(np.unique(drawn)) > 4
+
+
+def test_a_probe_marks_what_the_naive_rule_does():
+    rng = np.random.default_rng(0)
+    contrast, thin = rng.random((2, 1, 40, 50), np.float32) ** 2
+    contrast[0, 20], thin[0, 20] = 1, 0.5 + thin[0, 20] / 2
+    probes, seeds = sheets._probes((0, 0.1, 0.1))[:1], np.argwhere(thin > 0.5)
+    expected = np.zeros(thin.shape, bool)
+    for seed in seeds:
+        points = seed + probes[0]
+        at = tuple(points[np.all((points >= 0) & (points < thin.shape), axis=1)].T)
+        half = thin[*seed] / 2
+        is_thin = thin[at] > half
+        if np.sum(contrast[at] < half) <= 1 and is_thin.mean() > 0.6:
+            expected[at] |= is_thin
+    np.testing.assert_array_equal(sheets._probe(contrast, thin, seeds, probes), expected)
+    assert expected[0, 20].mean() > 0.8

@@ -42,8 +42,10 @@ class _Evidence(NamedTuple):
     """Cliffs whose first pixel lies part of the way."""
     noisy: int
     """Edges beyond which the image goes both up and down."""
+    steps: int
+    """Edges to another flat area. These and the next are in no other count."""
     cramped: int
-    """Edges too near to the border to be judged, which are in no other count."""
+    """Edges too near to the border to be judged."""
 
 
 _COLUMNS = len(_Evidence._fields)
@@ -105,10 +107,17 @@ def find_paint(parts: Iterable[Census]) -> Paint:
     np.add.at(sums, row, np.concatenate(counts))
     pixels, border = np.sum(totals, axis=0).tolist()
     fill, marks, is_smeared = [], [], False
+    # A step to another flat area is a cliff only if it is high, and the image is no drawing.
+    gaps = np.diff(distinct, prepend=-np.inf, append=np.inf)
+    is_apart = np.minimum(gaps[1:], gaps[:-1]) > (8 * gaps.min() if len(distinct) > 2 else 0)
+    is_apart &= _Evidence(*sums.sum(axis=0)).noisy > 100
     for i in np.flatnonzero(sums[:, 0] >= 4 * _RUN):
         seen = _Evidence(*sums[i].tolist())
-        edges = seen.level_edges + seen.upright_edges
-        if seen.cliffs < 0.5 * edges or seen.noisy < 0.25 * edges or _is_chance(seen, edges):
+        edges = seen.level_edges + seen.upright_edges + seen.steps
+        high = seen.steps * is_apart[i]
+        if seen.cliffs + high < edges / 2 or seen.noisy + high < edges / 4:
+            continue
+        if _is_chance(seen, edges):
             continue
         if _is_fill(seen, edges, pixels - seen.area, border):
             fill.append(float(distinct[i]))
@@ -134,12 +143,14 @@ def _is_fill(seen: _Evidence, edges: int, imaged: int, border: int) -> bool:
     is_plain = seen.straight > 0.8 * edges or imaged > seen.area
     surrounds_a_field = width > (32 if is_plain else 160)
     # Objects that were drawn or overexposed are flat as well, but small, bright and inside.
-    is_large = 4 * seen.area / edges > 160
-    is_no_object = seen.border > border / 5 or seen.upward > seen.cliffs / 2 or is_large
+    is_large, is_wide = (4 * seen.area / edges > side for side in (160, 32))
+    is_dark = seen.upward > seen.cliffs / 2
+    is_no_object = seen.border > border / 5 or is_large or (is_dark and is_wide)
     return surrounds_a_field and is_no_object and seen.area >= 64
 
 
 def _is_mark(seen: _Evidence, edges: int) -> bool:
+    edges -= seen.steps
     is_bar = max(seen.level_edges, seen.upright_edges) > 0.78 * edges
     return edges >= 4 * _RUN and (is_bar or seen.solid < 0.35 * seen.area)
 
@@ -170,7 +181,8 @@ def _mark_runs(values: Reals, bits: np.ndarray, starts: int, stride: int, bit: i
                 bits[np.uint64(start + step * stride)] |= bit
 
 
-@kernel
+# Reference counting is off, as it would cost more than an edge does.
+@kernel(_nrt=False)
 def _count(
     planes: Reals,
     flat: np.ndarray,
@@ -201,11 +213,15 @@ def _count(
                 counts[row, 2] += sides
                 for dy, dx in ((1, 0), (-1, 0), (0, 1), (0, -1)):
                     beside = _at(plane, y + dy, x + dx)
-                    if beside != value and not np.isnan(beside):
+                    if beside == value or np.isnan(beside):
+                        continue
+                    if _at(plane, y + (_RAMP + 1) * dy, x + (_RAMP + 1) * dx) == value:
+                        counts[row, 3 if dy else 4] += 1  # No cliff, as is usual in clipped noise.
+                    else:
                         _count_edge(plane, y, x, dy, dx, counts[row])
 
 
-@kernel(is_entry=False)
+@kernel(inline="always")
 def _count_edge(plane: Reals, y: int, x: int, dy: int, dx: int, counts: Indices) -> None:
     """Add the edge on the side (dy, dx) of a flat pixel to a row of `_Evidence`."""
     value = plane[y, x]
@@ -217,6 +233,9 @@ def _count_edge(plane: Reals, y: int, x: int, dy: int, dx: int, counts: Indices)
         finest = finest if other == last else min(finest, abs(other - last))
         least, most, last = min(least, other), max(most, other), other
     if np.isnan(first + last):
+        counts[11] += 1
+        return
+    if least == most != value:
         counts[10] += 1
         return
     is_straight = True

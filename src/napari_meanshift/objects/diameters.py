@@ -9,62 +9,103 @@ from typing import NamedTuple
 
 import numpy as np
 
+from napari_meanshift.blemishes.light import evened
 from napari_meanshift.core.arrays import Doubles, Indices, Reals
 from napari_meanshift.core.balls import Sizes
-from napari_meanshift.objects.candidates import REACH, find_candidates
+from napari_meanshift.objects.candidates import REACH, weighted_median
+from napari_meanshift.objects.choosing import find_candidates
+from napari_meanshift.objects.noise import noise_cells, noise_floor
 from napari_meanshift.objects.resampling import reduce
 from napari_meanshift.objects.scale import Scale
-from napari_meanshift.objects.thresholds import (
-    ContrastSample,
-    examine,
-    noise_cells,
-    noise_floor,
-    threshold,
-)
+from napari_meanshift.objects.terrain import ROOMY, SURELY_LIGHT, Terrain
+from napari_meanshift.objects.thresholds import ContrastSample, examine, threshold
 
-_FIRST_RUNG = 5.0
+_FIRST_RUNG, _LAST_FOR_SPOTS = 5.0, 20.0
 _TRIAL_WIDTH = 10
 """Reduced pixels across an object: coarse outlines are enough to tell sizes."""
+_BRIGHTEST = 5
+"""No object votes with more than this many times the typical merit."""
 
 
 class DiameterTrial(NamedTuple):
-    """The diameters that one rung found in one part of an image, and how well they suit it."""
+    """The objects that one rung found in one part of an image."""
 
     rung: float
-    score: float
     diameters: Doubles
+    votes: Doubles
+    """For the rung, by size alone; 0 for noise."""
+    merits: Doubles
+    clarities: Doubles
 
 
 def trials(
-    image: Reals, shape: Sequence[int], spacing: Sequence[float], split: float, pixels: int
+    image: Reals,
+    shape: Sequence[int],
+    spacing: Sequence[float],
+    split: float,
+    pixels: int,
+    spots: bool,
 ) -> list[DiameterTrial]:
     """Try each rung on up to `pixels` reduced pixels of a part of an image of `shape`."""
-    results = []
+    results, given, image = [], image, evened(image, SURELY_LIGHT)
+    width = np.multiply(image.shape, spacing)[1:].min()
+    # What is left of uneven light would pass for a few wide objects.
+    widest = _LAST_FOR_SPOTS if spots else np.inf if image is given else width / ROOMY
     for scale in _ladder(image.shape, shape, spacing):
-        reduced = reduce(image, ~np.isnan(image), scale.factors)
+        if scale.diameter > 2 * widest:
+            break
+        reduced = reduce(image, scale.factors)
         floor = noise_floor([noise_cells(reduced, scale, False)])
         parts, share = busy_windows(reduced, pixels)
         found = ContrastSample.pooled(examine(part, scale, False, floor, split) for part in parts)
-        kept = found.contrasts > threshold([found])
-        scores, diameters = _scores(found.sizes[kept], found.contrasts[kept], scale)
-        results.append(DiameterTrial(scale.diameter, scores.sum() / share, diameters))
+        # Noise has no vote, but its size still shows whether the rung below found real objects.
+        kept = found.merits > (threshold([found]) if found.weight else 0)
+        votes, diameters = _votes(found.sizes[kept], scale)
+        votes *= (found.clarities[kept] > 0) * (scale.diameter <= widest) / share
+        # Uneven light makes one huge object, with a soft edge.
+        votes[(diameters > max(width / 3, 100)) & (found.shapes[kept] < 0.7)] = 0
+        votes[diameters > max(width / 2, 128)] /= 100
+        if spots:  # They are many and small, and the cells that hold them are not.
+            votes /= diameters**scale.dimensions
+        trial = scale.diameter, diameters, votes, found.merits[kept], found.clarities[kept]
+        results.append(DiameterTrial(*trial))
     return results
 
 
-def best_diameter(tried: Sequence[DiameterTrial]) -> float | None:
-    """The median diameter at the best rung, unless nothing was found.
+def best_diameter(parts: Sequence[Sequence[DiameterTrial]]) -> float | None:
+    """The median diameter at the best rung of the parts' trials, unless nothing was found.
 
     Real objects keep their size on the next rung up, while texture and clumps grow with it.
     """
-    rungs = sorted({trial.rung for trial in tried})
-    by_rung = [[trial for trial in tried if trial.rung == rung] for rung in rungs]
-    scores = np.array([sum(trial.score for trial in group) for group in by_rung])
-    if not scores.any():
+    rungs = sorted({trial.rung for part in parts for trial in part})
+    parts = [part for part in parts if any(trial.votes.any() for trial in part)]
+    if not parts:
         return None
-    found = (np.concatenate([trial.diameters for trial in group]) for group in by_rung)
-    medians = [np.median(diameters) if len(diameters) else np.nan for diameters in found]
-    drift = np.fmin(np.abs(np.diff(np.log2(medians), append=np.nan)), 1)
-    return max(round(float(medians[np.argmax(scores * np.exp(-3 * drift))]), 1), 1.0)
+    scores = np.array([_scores(part, rungs) for part in parts])
+    # However bright or busy, one odd part counts for no more than a usual one.
+    totals = scores.sum(axis=1, keepdims=True)
+    scores = (scores * (np.quantile(totals, 0.75, method="lower") / totals).clip(max=1)).sum(axis=0)
+    sizes = np.log2([_usual_diameter([t for p in parts for t in p if t.rung == r]) for r in rungs])
+    growth = np.diff(sizes, append=np.nan)
+    best = np.argmax(scores * np.exp(-3 * np.fmin(np.abs(growth), 1)))
+    # Objects come out a little like the rung. Find the diameter at which the two would agree.
+    assumed = np.log2(rungs[best])
+    # Less so upwards, where growth may also be the merging of neighbours.
+    side, most = (best, 0.25) if sizes[best] > assumed else (best - 1, 0.5)
+    pull = np.nan_to_num(growth[side]).clip(0, most)
+    return max(round(float(2 ** (assumed + (sizes[best] - assumed) / (1 - pull))), 1), 1.0)
+
+
+def _usual_diameter(tried: Sequence[DiameterTrial]) -> float:
+    """The median, in which faint objects count for little; NaN if there are none."""
+    diameters, merits, clarities = (
+        np.concatenate([[], *(getattr(trial, name) for trial in tried)])
+        for name in ("diameters", "merits", "clarities")
+    )
+    if not len(diameters):
+        return np.nan
+    typical = weighted_median(merits, diameters**2 * (clarities + 1e-6))
+    return weighted_median(diameters, (merits / typical).clip(max=1) ** 2)
 
 
 def diameter_around(
@@ -75,23 +116,22 @@ def diameter_around(
     for scale in _ladder(image.shape, shape, spacing):
         reach = np.ceil((scale.pixels(REACH) + 1) * scale.factors).astype(int)
         start = np.maximum(at - reach, 0)
-        part = image[tuple(map(slice, start, at + reach))]
-        reduced = reduce(part, ~np.isnan(part), scale.factors)
-        floor = noise_floor([noise_cells(reduced, scale, False)])
-        found = find_candidates(reduced, scale, False, floor, split)
+        reduced = reduce(image[tuple(map(slice, start, at + reach))], scale.factors)
+        terrain = Terrain.of(reduced, scale)
+        floor = terrain.height_of(noise_floor([noise_cells(reduced, scale, False)]))
+        found = find_candidates(terrain, False, floor, split)
         label = found.labels[tuple((at - start) // scale.factors)]
-        if found.contrasts[label] > floor:
-            score, width = _scores(found.sizes[label], found.contrasts[label], scale)
-            # This is one object, not a field of them, so take out most of the vote for size.
-            score /= scale.typical_pixels * found.sizes[label] / np.sqrt(width)
-            tried.append(DiameterTrial(scale.diameter, score, np.array([width])))
-        else:
-            tried.append(DiameterTrial(scale.diameter, 0, np.empty(0)))
-    return best_diameter(tried)
+        own = [label] if found.passing(floor, 0)[label] else []
+        votes, widths = _votes(found.sizes[own], scale)
+        # This is one object, not a field of them, so take out most of the vote for size.
+        votes /= scale.typical_pixels * found.sizes[own] / np.sqrt(widths)
+        merits = found.merits[own] * terrain.unit
+        tried.append(DiameterTrial(scale.diameter, widths, votes, merits, merits))
+    return best_diameter([tried])
 
 
 def busy_windows(image: Reals, pixels: int) -> tuple[list[Reals], float]:
-    """Windows that hold about `pixels` in all, and their share of the image's variance.
+    """Windows that hold about `pixels` in all, and their share of the image's variation.
 
     Those that vary more are likelier to be chosen, as empty ones say nothing about the objects.
     """
@@ -102,10 +142,12 @@ def busy_windows(image: Reals, pixels: int) -> tuple[list[Reals], float]:
     for axis, length in enumerate(image.shape):
         cuts = max(round(length / side), 1)
         windows = [part for window in windows for part in np.array_split(window, cuts, axis)]
-    values = (window[~np.isnan(window)] for window in windows)
-    weights = np.array([v.var(dtype=np.float64) * v.size if v.size else 0 for v in values])
-    if not weights.any():
+    values = [window[~np.isnan(window)] for window in windows]
+    variances = np.array([v.var(dtype=np.float64) if v.size else 0 for v in values])
+    if not variances.any():
         return [], 1.0
+    # By the logarithm, so that a window with a bright speck is only one of the busy ones.
+    weights = np.log(1 + variances / variances[variances > 0].min()) * [v.size for v in values]
     order = np.argsort(-weights, kind="stable")
     count = max(pixels // windows[0].size, 1)
     steps = np.arange(count) / count * weights.sum()
@@ -120,14 +162,23 @@ def _ladder(part: Sequence[int], shape: Sequence[int], spacing: Sequence[float])
         rung *= 2
 
 
-def _scores(sizes: Sizes, contrasts: Sizes, scale: Scale) -> tuple[Sizes, Sizes]:
+def _votes(sizes: Sizes, scale: Scale) -> tuple[Sizes, Sizes]:
     """Each object's vote for the rung, and its diameter.
 
-    The vote grows with the object's contrast, and falls as its width departs from the rung. It
-    also grows with size: faster than the outline, which would favour fine texture, but slower than
-    the area, which would favour clumps.
+    The vote falls as the object's width departs from the rung. It grows with size: faster than the
+    outline, which would favour fine texture, but slower than the area, which would favour clumps.
     """
     widths = sizes ** (1 / scale.dimensions)
     suits = np.exp(-0.5 * (np.log(widths) / 0.45) ** 2)
     diameters = widths * scale.diameter
-    return suits * contrasts * sizes * scale.typical_pixels / diameters**0.7, diameters
+    return suits * sizes * scale.typical_pixels / diameters**0.85, diameters
+
+
+def _scores(part: Sequence[DiameterTrial], rungs: list[float]) -> Doubles:
+    """For each rung, the votes times the merits, as shares of the part's typical merit."""
+    merits = np.concatenate([trial.merits for trial in part])
+    typical = weighted_median(merits, np.concatenate([t.votes * t.clarities for t in part]))
+    scores = np.zeros(len(rungs))
+    for trial in part:
+        scores[rungs.index(trial.rung)] = trial.votes @ (trial.merits / typical).clip(0, _BRIGHTEST)
+    return scores

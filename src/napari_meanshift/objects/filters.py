@@ -38,6 +38,11 @@ def dilate(field: Singles, radii: Iterable[float]) -> Singles:
     return -erode(-field, radii)
 
 
+def opened(field: Singles, radii: Doubles) -> Singles:
+    """What remains when all that is too narrow to hold a box is taken off."""
+    return dilate(erode(field, radii), radii)
+
+
 def depth(inside: Mask, reaches: Iterable[float]) -> Singles:
     """The distance to the outside as a share of the reach, which is given in pixels; at most 1."""
     squared = _separable(

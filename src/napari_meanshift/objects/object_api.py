@@ -20,7 +20,7 @@ from napari_meanshift.objects.diameters import diameter_around
 from napari_meanshift.objects.object_estimates import field_size
 from napari_meanshift.objects.object_operation import OBJECTS
 from napari_meanshift.objects.object_parameters import SPLIT
-from napari_meanshift.objects.object_passes import read_brightness
+from napari_meanshift.objects.reading import Brightness
 from napari_meanshift.tiling.white import white_of
 
 
@@ -59,7 +59,7 @@ def segment_objects(
         The objects are darker than their background. In RGB, haematoxylin is then sought.
     threshold : float, optional
         The least contrast across an object's outline, in the image's units (optical density for
-        dark RGB). Lower it to find dimmer objects.
+        dark RGB). Lower it to find dimmer objects. A thin or ragged object needs more.
     noise_floor : float, optional
         The contrast that noise alone reaches. An object must pass both this and `threshold`.
     split : float, optional
@@ -68,7 +68,7 @@ def segment_objects(
         Objects of fewer pixels are dropped. By default it is 8% of a typical object.
     spots : bool, optional
         Find small spots, as the peaks of a difference of Gaussians. Unset, objects count as spots
-        if they are tiny, or small and faint.
+        up to a diameter of 7. If it is true, the diameter is estimated from spots alone.
     white : float, optional
         The value of full brightness in an RGB image, as in `filter_image`.
     axes : str, optional
@@ -229,7 +229,7 @@ def diameter_at(
     at = [by_letter.get(letter, 0) for letter in GRID_AXES]
     margin = (0, *(side // 2 for side in field_size(image)))
     box = grow(tuple(slice(i, i + 1) for i in at), margin, image.grid_shape)
-    field = evaluate(read_brightness(image, box, white_of([image]), dark, (1, 1, 1)))
+    field = evaluate(Brightness(white_of([image]), dark).read(image, box))
     inside = np.subtract(at, corner_of(box))[1:]
     diameter = diameter_around(field, image.grid_shape[1:], image.steps, inside, SPLIT)
     if diameter is None:

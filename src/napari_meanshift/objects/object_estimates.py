@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from operator import truediv
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,12 @@ from napari_meanshift.core.boxes import Box, Grid
 from napari_meanshift.core.calls import Call
 from napari_meanshift.core.image import Image
 from napari_meanshift.core.progress import Progress
-from napari_meanshift.objects import thresholds
+from napari_meanshift.objects import noise, thresholds
+from napari_meanshift.objects.candidates import SMALLEST_SIZE
 from napari_meanshift.objects.diameters import best_diameter, busy_windows, trials
 from napari_meanshift.objects.object_parameters import ObjectParameters
-from napari_meanshift.objects.object_passes import read_brightness, scale_of, widened
+from napari_meanshift.objects.object_passes import scale_of, widened
+from napari_meanshift.objects.reading import Brightness
 from napari_meanshift.objects.resampling import reduce
 from napari_meanshift.objects.scale import Scale
 from napari_meanshift.objects.thresholds import ContrastSample
@@ -25,9 +28,10 @@ _SAMPLE_PIXELS = 2**24
 _MOST_FIELDS = 32
 _TRIAL_PIXELS, _LEVEL_PIXELS = 2**20, 2**22
 """How many reduced pixels are segmented for each trial diameter, and for the threshold."""
-_ALWAYS_SPOTS, _FAINT_SPOTS = 4.5, 7.5
-"""Objects up to the first diameter are spots, and up to the second if they are close to noise."""
-_DIAMETER_OF_NOTHING = 16.0
+_WIDEST_SPOT = 7.0
+"""Objects up to this diameter are taken for spots."""
+_USUAL_SPOT, _USUAL_BLOB = 4.0, 16.0
+"""The diameters for images in which nothing was found."""
 
 
 def field_size(image: Image) -> tuple[int, ...]:
@@ -41,18 +45,16 @@ def with_estimates(
     """`parameters` with nothing left unset."""
     parameters = parameters.replace(white=white_of(images, parameters.white, progress))
     sample = _FieldSample(images, parameters, progress)
-    diameter = parameters.diameter or _diameter(sample, parameters.split)
-    min_size = round(thresholds.SMALLEST_SIZE * scale_of(images[0], diameter).typical_pixels)
-    parameters = parameters.filled(diameter=diameter, min_size=min_size)
-    if parameters.spots is None:
-        spots = diameter <= _ALWAYS_SPOTS or (
-            diameter <= _FAINT_SPOTS and thresholds.is_faint(*_contrasts(sample, parameters))
-        )
-        parameters = parameters.replace(spots=spots)
+    diameter = parameters.diameter or _diameter(sample, parameters)
+    min_size = round(SMALLEST_SIZE * scale_of(images[0], diameter).typical_pixels)
+    spots = diameter <= _WIDEST_SPOT
+    parameters = parameters.filled(diameter=diameter, min_size=min_size, spots=spots)
     if parameters.threshold is not None and parameters.noise_floor is not None:
         return parameters
     found, floor = _contrasts(sample, parameters)
-    return parameters.filled(noise_floor=floor, threshold=thresholds.threshold(found))
+    is_stain = parameters.dark and images[0].is_colour
+    least = thresholds.threshold(found, bool(parameters.spots), is_stain)
+    return parameters.filled(noise_floor=floor, threshold=least)
 
 
 class _FieldSample:
@@ -61,7 +63,7 @@ class _FieldSample:
     def __init__(
         self, images: Sequence[Image], given: ObjectParameters, progress: Progress
     ) -> None:
-        self._white, self._dark, self._progress = given.white, given.dark, progress
+        self._given, self._progress = given, progress
         grids = [Grid.even(image.grid_shape, (1, *field_size(image))) for image in images]
         self._all = [
             (s, box) for s, grid in zip(images, grids, strict=True) for box in grid.boxes()
@@ -92,21 +94,20 @@ class _FieldSample:
         return True
 
     def _read(self, image: Image, box: Box) -> Call:
-        return read_brightness(
-            image, box, self._white if image.is_colour else None, self._dark, (1, 1, 1)
+        return Brightness.of(image, self._given).read(image, box)
+
+
+def _diameter(sample: _FieldSample, given: ObjectParameters) -> float:
+    how = given.split, _TRIAL_PIXELS // len(sample.fields), bool(given.spots)
+    diameter = best_diameter(
+        sample.map(
+            "estimating the diameter",
+            lambda image, field: Call(trials, field, image.grid_shape[1:], image.steps, *how),
         )
-
-
-def _diameter(sample: _FieldSample, split: float) -> float:
-    pixels = _TRIAL_PIXELS // len(sample.fields)
-    tried = sample.map(
-        "estimating the diameter",
-        lambda image, field: Call(trials, field, image.grid_shape[1:], image.steps, split, pixels),
     )
-    diameter = best_diameter([trial for field in tried for trial in field])
     if diameter is None and sample.look_further():
-        return _diameter(sample, split)
-    return diameter or _DIAMETER_OF_NOTHING
+        return _diameter(sample, given)
+    return diameter or (_USUAL_SPOT if given.spots else _USUAL_BLOB)
 
 
 def _contrasts(
@@ -119,29 +120,35 @@ def _contrasts(
         "estimating the threshold",
         lambda image, field: Call(_examine, field, scale_of(image, diameter), parameters, pixels),
     )
-    if not any(len(found.sizes) for _, found in fields) and sample.look_further():
+    if not any(found.weight for _, found, _ in fields) and sample.look_further():
         return _contrasts(sample, parameters)
     by_frame = defaultdict(list)
-    for (image, box), (_, found) in zip(sample.fields, fields, strict=True):
-        by_frame[image, box[0].start].append(found)
-    floor = thresholds.noise_floor([cells for cells, _ in fields])
-    return [ContrastSample.pooled(parts) for parts in by_frame.values()], floor
+    for (image, box), (_, found, room) in zip(sample.fields, fields, strict=True):
+        by_frame[image, box[0].start].append((found, room))
+    frames = [ContrastSample.pooled(found for found, _ in parts) for parts in by_frame.values()]
+    floor = noise.noise_floor([cells for cells, _, _ in fields])
+    if parameters.spots:  # By the emptiest frame, so that an empty one stays empty.
+        rooms = (max(sum(room for _, room in parts), 1) for parts in by_frame.values())
+        counts = (np.sum((frame.merits > floor) & (frame.clarities > 0)) for frame in frames)
+        floor = noise.floor_among_spots(floor, min(map(truediv, counts, rooms)))
+    return frames, floor
 
 
 def _examine(
     field: Reals, scale: Scale, parameters: ObjectParameters, pixels: int
-) -> tuple[Doubles, ContrastSample]:
+) -> tuple[Doubles, ContrastSample, float]:
+    """The noise's cells, the candidates, and how many typical objects would fill what was seen."""
     spots, split = bool(parameters.spots), parameters.split
-    reduced = reduce(field, ~np.isnan(field), scale.factors)
-    cells = thresholds.noise_cells(reduced, scale, spots)
-    floor = thresholds.noise_floor([cells])
+    reduced = reduce(field, scale.factors)
+    cells = noise.noise_cells(reduced, scale, spots)
+    floor = noise.noise_floor([cells])
+    floor = noise.floor_among_spots(floor, 1) if spots else floor
     parts = busy_windows(reduced, pixels)[0]
-    return cells, ContrastSample.pooled(
-        thresholds.examine(p, scale, spots, floor, split) for p in parts
-    )
+    found = ContrastSample.pooled(thresholds.examine(p, scale, spots, floor, split) for p in parts)
+    return cells, found, sum(part.size for part in parts) * scale.pixel_share
 
 
 def _prominence(field: Reals) -> float:
-    means = reduce(field, ~np.isnan(field), (4, 4, 4))
+    means = reduce(field, (4, 4, 4))
     means = means[~np.isnan(means)]
     return float(means.max() - np.median(means)) if means.size else 0.0

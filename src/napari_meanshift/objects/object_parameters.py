@@ -2,7 +2,7 @@
 
 from napari_meanshift.core.parameters import Parameters, parameter, white_parameter
 
-SPLIT = 0.94
+SPLIT = 0.97
 _FOLLOWS_SIZE = {"estimated_from": ("dark", "diameter"), "is_advanced": True}
 
 
@@ -15,7 +15,7 @@ class ObjectParameters(Parameters):
         le=10_000,
         quantity="length",
         span=(3, 200),
-        estimated_from=("dark",),
+        estimated_from=("dark", "spots"),
         is_scale=True,
     )
     """The width of a typical object, in pixels. Larger splits less, and drops more debris."""

@@ -8,14 +8,16 @@ import numpy as np
 from napari_meanshift.core.arrays import Ids, Indices, Mask, Reals
 from napari_meanshift.core.boxes import Box, Grid, Index, grow, within
 from napari_meanshift.core.calls import Call, Read, evaluate
-from napari_meanshift.core.image import Image, Patch
+from napari_meanshift.core.image import Image
 from napari_meanshift.core.operation import Context
-from napari_meanshift.core.progress import Progress
 from napari_meanshift.core.result import Tiles
-from napari_meanshift.objects.candidates import REACH, find_candidates
+from napari_meanshift.objects.candidates import REACH
+from napari_meanshift.objects.choosing import choose_objects
 from napari_meanshift.objects.object_parameters import ObjectParameters
-from napari_meanshift.objects.resampling import brightness, enlarge, reduce
+from napari_meanshift.objects.outlines import outlined
+from napari_meanshift.objects.reading import Brightness
 from napari_meanshift.objects.scale import Scale
+from napari_meanshift.objects.terrain import Terrain
 from napari_meanshift.tiling.chunks import tile_grid
 from napari_meanshift.tiling.components import connected_components, group_pairs
 from napari_meanshift.tiling.numbering import Pieces, put_pieces, raster_ranks, raster_strides
@@ -24,13 +26,6 @@ from napari_meanshift.tiling.workspace import Note, Notes, TileStore, Workspace
 
 def scale_of(image: Image, diameter: float) -> Scale:
     return Scale.of(diameter, image.grid_shape[1:], image.steps)
-
-
-def read_brightness(
-    image: Image, box: Box, white: float | None, dark: bool, factors: Sequence[int]
-) -> Call:
-    """A call that gives `box` as one reduced (Z, Y, X) brightness, NaN where it is unusable."""
-    return Call(_reduced_brightness, image.read(box), white, dark, factors)
 
 
 def widened(block: Sequence[int], image: Image) -> tuple[int, ...]:
@@ -45,17 +40,17 @@ def label_objects(image: Image, parameters: ObjectParameters, context: Context) 
     progress = context.progress
     assert parameters.diameter is not None
     scale = scale_of(image, parameters.diameter)
-    reduced = _reduce_image(image, scale, parameters, grid, workspace, progress)
+    how = Brightness.of(image, parameters)
+    reduced, how = how.reduced(image, scale, grid, workspace, progress)
     lattice = _lattice(image, scale)
     tiles = workspace.tiles("objects", lattice, np.uint32)
     strides = raster_strides(image)
-    may_have_gaps = "mask" in image.beside or image.dtype.kind == "f"
 
     def block_call(index: Index) -> Call:
         box = lattice.box(index)
         rimmed = grow(box, (0, 1, 1, 1), image.grid_shape)
         seen = grow(_in_bins(rimmed, scale), (0, *scale.reach(REACH)), reduced.shape)
-        usable = Call(Patch.usable, image.read(rimmed)) if may_have_gaps else True
+        usable = how.usable(image, rimmed)
         inner = within(rimmed, _in_pixels(seen, scale))[1:]
         labels = Call(_block_labels, Read(reduced, seen), usable, inner, scale, parameters)
         return Call(_keep_pieces, labels, within(box, rimmed)[1:], tiles, index, strides)
@@ -80,28 +75,6 @@ def _lattice(image: Image, scale: Scale) -> Grid:
     return Grid.even(image.grid_shape, (1, *(widened(block, image) if image.is_volume else block)))
 
 
-def _reduce_image(
-    image: Image,
-    scale: Scale,
-    parameters: ObjectParameters,
-    grid: Grid,
-    workspace: Workspace,
-    progress: Progress,
-) -> TileStore:
-    factors, how = (1, *scale.factors), (parameters.white, parameters.dark, scale.factors)
-    grid = grid.snapped(factors)
-    edges = (
-        tuple(-(-cut // f) for cut in cuts) for cuts, f in zip(grid.edges, factors, strict=True)
-    )
-    tiles = workspace.tiles("reduced", Grid(tuple(edges)), np.result_type(image.dtype, np.float32))
-    calls = (
-        Call(_keep, tiles, index, read_brightness(image, grid.box(index), *how))
-        for index in grid.indices()
-    )
-    workspace.run("reducing", calls, progress)
-    return tiles
-
-
 def _in_bins(box: Box, scale: Scale) -> Box:
     pairs = zip(box, (1, *scale.factors), strict=True)
     return tuple(slice(side.start // factor, -(-side.stop // factor)) for side, factor in pairs)
@@ -112,23 +85,15 @@ def _in_pixels(bins: Box, scale: Scale) -> Box:
     return tuple(slice(side.start * factor, side.stop * factor) for side, factor in pairs)
 
 
-def _reduced_brightness(
-    patch: Patch, white: float | None, dark: bool, factors: Sequence[int]
-) -> Reals:
-    return reduce(brightness(patch.values, white, dark), patch.usable(), factors)
-
-
-def _keep(tiles: TileStore, index: Index, tile: Reals) -> None:
-    tiles.put(index, tile[None])
-
-
 def _block_labels(
     reduced: Reals, usable: Mask | bool, inner: Box, scale: Scale, parameters: ObjectParameters
 ) -> Ids:
-    level = max(parameters.threshold or 0, parameters.noise_floor or 0)
-    found = find_candidates(reduced[0], scale, bool(parameters.spots), level, parameters.split)
-    labels = found.labels * (found.contrasts > level)[found.labels]
-    return enlarge(labels, found.margin, scale.factors, inner) * usable
+    terrain, spots = Terrain.of(reduced[0], scale), bool(parameters.spots)
+    floor, threshold = (
+        terrain.height_of(limit or 0) for limit in (parameters.noise_floor, parameters.threshold)
+    )
+    labels = choose_objects(terrain, spots, floor, threshold, parameters.split)
+    return outlined(labels, scale, inner, spots) * usable
 
 
 def _keep_pieces(labels: Ids, core: Box, tiles: TileStore, index: Index, strides: Indices) -> Note:

@@ -1,12 +1,11 @@
-"""From an image to one reduced brightness, and from reduced labels back to the image's pixels."""
+"""From an image's channels to one brightness, and from that to coarser bins."""
 
 from collections.abc import Sequence
 from math import prod
 
 import numpy as np
-from scipy import ndimage
 
-from napari_meanshift.core.arrays import Ids, Mask, Pixels, Reals, Singles
+from napari_meanshift.core.arrays import Mask, Pixels, Reals
 
 _UNMIXING = 0.3
 """Haematoxylin absorbs red. This much of the blue optical density less the green cancels pink
@@ -27,30 +26,13 @@ def brightness(values: Pixels, white: float | None, dark: bool) -> Reals:
     return -mean if dark else mean
 
 
-def reduce(field: Reals, usable: Mask, factors: Sequence[int]) -> Reals:
-    """The mean of the usable pixels in each bin, or NaN if it has none."""
+def reduce(field: Reals, factors: Sequence[int]) -> Reals:
+    """The mean in each bin, leaving out NaN; or NaN if it has nothing else."""
     if prod(factors) == 1:
-        return np.where(usable, field, np.nan)
+        return field
+    usable = ~np.isnan(field)
     totals, counts = _bin_sums(np.where(usable, field, 0), factors), _bin_sums(usable, factors)
     return (totals / np.where(counts, counts, np.nan)).astype(field.dtype)
-
-
-def enlarge(labels: Ids, margin: Singles, factors: Sequence[int], box: Sequence[slice]) -> Ids:
-    """Reduced labels in `box` of the image's pixels, outlined where `margin` crosses 0."""
-    if prod(factors) == 1:
-        return labels[tuple(box)]
-    inside = labels > 0
-    tiny = np.float32(1e-6)
-    margin = np.where(inside, np.maximum(margin, tiny), np.minimum(margin, -tiny))
-    labels = np.where(inside, labels, ndimage.maximum_filter(labels, 3))
-    for axis, (factor, side) in enumerate(zip(factors, box, strict=True)):
-        pixels, last = np.arange(side.start, side.stop), labels.shape[axis] - 1
-        below, share = np.divmod(((pixels + 0.5) / factor - 0.5).clip(0, last), 1)
-        share = share.astype(np.float32).reshape(-1, *[1] * (labels.ndim - axis - 1))
-        lower, upper = (margin.take(below.astype(int) + i, axis, mode="clip") for i in (0, 1))
-        margin = lower + share * (upper - lower)
-        labels = labels.take(pixels // factor, axis)
-    return labels * (margin > 0)
 
 
 def _bin_sums(field: Reals | Mask, factors: Sequence[int]) -> Reals | Mask:

@@ -1,100 +1,112 @@
-"""The noise floor and the threshold, from reduced parts of an image."""
+"""The threshold, from the candidates in reduced parts of an image."""
 
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy import ndimage
 
 from napari_meanshift.core.arrays import Doubles, Reals
-from napari_meanshift.objects.candidates import find_candidates, impulse_response
+from napari_meanshift.objects.candidates import SMALLEST_SIZE, weighted_median
+from napari_meanshift.objects.choosing import find_candidates
 from napari_meanshift.objects.filters import dilate
-from napari_meanshift.objects.resampling import reduce
+from napari_meanshift.objects.noise import noise_ceiling, roughness
 from napari_meanshift.objects.scale import Scale
+from napari_meanshift.objects.terrain import ROUNDING, Terrain
 
-SMALLEST_SIZE = 0.08
-"""The default `min_size`, as a share of a typical object's size."""
-_BLOB_SIGMAS, _SPOT_SIGMAS = 2.2, 6.5
-"""The noise floors, in standard deviations of the noise. A blob's can be lower, as its contrast
-is a mean over its whole rim."""
 _CLUTTER_STRIDE = 7
+_SHARES, _SHARES_IN_STAIN = (0.005, 0.2), (0.2, 0.45)
+"""The least and greatest threshold, as shares of a typical merit. A drawing has no clutter, and a
+crowd's is the edges of objects. All of a slide takes up some stain, and its nuclei are alike."""
 
 
 class ContrastSample(NamedTuple):
-    """The candidates above the noise floor, and the `clutter`: the contrast found between them."""
+    """The candidates above the noise floor, and what lies between them, in the image's units."""
 
     sizes: Doubles
-    contrasts: Doubles
+    merits: Doubles
+    shapes: Doubles
+    clarities: Doubles
+    """The logarithm of how far each stands out, so that brightness buys few votes; 0 for noise."""
     clutter: Doubles
+    """Contrasts in the background near objects."""
+    ceilings: Doubles
+    """How high the noise reaches, in each part where it passes the floor."""
 
     @classmethod
     def pooled(cls, several: Iterable[Self]) -> Self:
         return cls(*map(np.concatenate, zip([[]] * len(cls._fields), *several, strict=True)))
 
+    @property
+    def weight(self) -> float:
+        return float(self.sizes @ self.clarities)
 
-def noise_cells(image: Reals, scale: Scale, spots: bool) -> Doubles:
-    """The noise floor that each small cell suggests. Flat cells, such as padding, give none."""
-    axes = [axis for axis in scale.axes if image.shape[axis] > 2][-2:]
-    if not axes:
-        return np.empty(0)
-    detail = image.astype(np.float64)
-    for axis in axes:
-        detail = np.diff(detail, 2, axis)
-    usable, cell = ~np.isnan(detail), [8 if axis in axes else 1 for axis in range(3)]
-    squares = reduce(detail**2, usable, cell)
-    varies = squares > 0
-    response = impulse_response(scale, spots).astype(np.float64)
-    power = np.sum(response**2)
-    sigmas = np.sqrt(squares[varies] / 6 ** len(axes) * power)
-    if not spots:
-        return _BLOB_SIGMAS * sigmas
-    # Noise from few photons has more high values than a Gaussian, which would pass for spots. The
-    # Cornish-Fisher term raises the floor to allow for that skew.
-    photons = (-1) ** len(axes) * reduce(detail**2 * detail, usable, cell)[varies] / squares[varies]
-    return _SPOT_SIGMAS * sigmas + (_SPOT_SIGMAS**2 - 1) / 6 * photons * np.sum(response**3) / power
-
-
-def noise_floor(cells: Sequence[Doubles]) -> float:
-    pooled = np.concatenate([[], *cells])
-    return max(float(np.median(pooled)), 0.0) if len(pooled) else 0.0
+    @property
+    def typical(self) -> float:
+        """A typical object's merit. There must be some weight."""
+        return weighted_median(self.merits, self.sizes * self.clarities)
 
 
 def examine(image: Reals, scale: Scale, spots: bool, floor: float, split: float) -> ContrastSample:
-    found = find_candidates(image, scale, spots, floor, split)
-    real = (found.contrasts > floor) & (found.sizes > SMALLEST_SIZE)
+    terrain = Terrain.of(image, scale)
+    floor, unit = terrain.height_of(floor), terrain.unit
+    found = find_candidates(terrain, spots, floor, split)
+    real = found.passing(floor, ROUNDING) & (found.sizes > SMALLEST_SIZE)
     if not real.any():
         return ContrastSample.pooled([])
-    sizes, contrasts = found.sizes[real], found.contrasts[real]
-    clear = (real & (found.contrasts > 0.3 * _typical(sizes, contrasts)))[found.labels]
-    # Only the background near objects counts: empty glass says nothing of tissue.
-    near = dilate(clear.astype(np.float32), scale.pixels(1)) > 0
-    clutter = found.response[near & ~clear & ~np.isnan(image)][::_CLUTTER_STRIDE]
-    return ContrastSample(sizes, contrasts, clutter.astype(np.float64) * found.unit)
+    ceiling = noise_ceiling(found, real, terrain, spots, floor, split)
+    sizes, merits = found.sizes[real], found.merits[real]
+    clarities = np.log1p(merits / roughness(found, terrain)) * (merits > ceiling)
+    clutter = np.empty(0)
+    if clarities.any():
+        least = max(0.3 * weighted_median(merits, sizes * clarities), ceiling)
+        clear = (real & (found.merits > least))[found.labels]
+        # Only the background near objects counts: empty glass says nothing of tissue.
+        near = dilate(clear.astype(np.float32), scale.pixels(1)) > 0
+        clutter = found.response[near & ~clear & terrain.known][::_CLUTTER_STRIDE].astype(float)
+    shapes, ceilings = found.shapes[real], np.array([ceiling] if ceiling else [])
+    return ContrastSample(sizes, merits * unit, shapes, clarities, clutter * unit, ceilings * unit)
 
 
-def threshold(frames: Sequence[ContrastSample]) -> float:
-    """The contrast that an object must exceed.
+def threshold(
+    frames: Sequence[ContrastSample], spots: bool = False, is_stain: bool = False
+) -> float:
+    """The merit that an object must exceed.
 
-    It is a weighted geometric mean of the background's clutter and a typical object's contrast.
-    The clutter weighs about twice as much, so that dim objects are kept.
+    For blobs it is a weighted geometric mean of the background's clutter and a typical object's
+    merit. The clutter weighs four times as much, so that dim objects are kept beside bright ones.
     """
     found = ContrastSample.pooled(frames)
-    if len(found.sizes) == 0:
-        return 0.0
-    typical = _typical(found.sizes, found.contrasts)
-    clutter = float(np.median(found.clutter)) if len(found.clutter) else 0.0
+    if not found.weight:
+        return float(found.ceilings.max(initial=0))
     # One threshold must serve a bleached frame too, though not one that holds only debris.
-    by_frame = (_typical(frame.sizes, frame.contrasts) for frame in frames if len(frame.sizes))
-    typical = min(own for own in (typical, *by_frame) if own >= typical / 4)
-    # Limit it: a crowd's clutter is too high, being the edges of objects, and a drawing has none.
-    return float(np.clip(1.2 * (clutter / typical) ** 0.65, 0.03, 0.5) * typical)
+    frames = [frame for frame in frames if frame.weight]
+    usual = np.median([frame.weight for frame in frames])
+    typical = min(frame.typical for frame in frames if frame.weight >= usual / 4)
+    typical = float(np.clip(typical, found.typical / 4, found.typical))
+    clutter = _median([_median(frame.clutter) for frame in frames if len(frame.clutter)])
+    # The noise of an empty frame is to be kept out too, but never at the price of typical objects.
+    own = ContrastSample.pooled(frames).ceilings
+    ceiling = _median(own) or min(_median(found.ceilings), typical / 2)
+    if spots:
+        return max(float(np.clip(3 * clutter, typical / 200, typical / 2)), ceiling, _valley(found))
+    share = np.clip(1.3 * (clutter / typical) ** 0.8, *(_SHARES_IN_STAIN if is_stain else _SHARES))
+    return float(max(share * typical, ceiling))
 
 
-def is_faint(frames: Sequence[ContrastSample], floor: float) -> bool:
-    """Whether the noise floor hides much of what there is."""
-    found = ContrastSample.pooled(frames)
-    return len(found.sizes) == 0 or _typical(found.sizes, found.contrasts) < 2.5 * floor
+def _valley(found: ContrastSample) -> float:
+    """The merit that parts spots of one brightness from the background's many weaker peaks.
+
+    It is 0 if the merits show no such valley, as then the faint peaks may be spots as well.
+    """
+    octaves = np.log2(found.merits[found.clarities > 0])
+    edges = np.arange(octaves.min(), octaves.max() + 0.2, 0.1)
+    density = ndimage.gaussian_filter1d(np.histogram(octaves, edges)[0].astype(float), 3)
+    # A floor under the density keeps the gaps between a few bright spots from counting.
+    depths = np.maximum.accumulate(density[::-1])[::-1] / (density + 0.3)
+    depths *= density[0] > 2 * (density + 0.3)
+    return float(2 ** edges[depths.argmax()]) if depths.max() > 2.5 else 0.0
 
 
-def _typical(sizes: Doubles, contrasts: Doubles) -> float:
-    """The median contrast, weighted by size × contrast so that many faint specks do not move it."""
-    return float(np.quantile(contrasts, 0.5, weights=sizes * contrasts, method="inverted_cdf"))
+def _median(values: Sequence[float] | Doubles) -> float:
+    return float(np.median(values)) if len(values) else 0.0

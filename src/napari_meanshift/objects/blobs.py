@@ -1,0 +1,108 @@
+"""*Blobs*: objects with an inside and an edge, such as nuclei."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from napari_meanshift.core.arrays import Ids, Mask, Singles
+from napari_meanshift.objects.basins import basins
+from napari_meanshift.objects.filters import box_mean, depth, dilate, opened, slope, smooth
+from napari_meanshift.objects.scale import Scale
+from napari_meanshift.objects.terrain import Terrain
+
+
+@dataclass(frozen=True)
+class BlobRules:
+    """What shapes a blob. Lengths are in diameters, and sizes in typical objects."""
+
+    blur: float = 0.07
+    """The σ that outlines are drawn at."""
+    background: float = 0.9
+    """The radius of the opening that takes objects off the background."""
+    neighbourhood: float = 0.3
+    """How far from a pixel its local peak is sought."""
+    outline: float = 0.47
+    """The share of the local peak at which an object ends."""
+    sharpen: float = 0.8
+    """How much of an unsharp mask deepens the valleys between objects."""
+    hole: float = 0.3
+    """Smaller holes, such as nucleoli, are filled."""
+    crowd: float = 0.75
+    """Holes at least this far inside the foreground stay open."""
+    in_hole: float = 0.65
+    """The relative brightness that a filled hole counts for, so that it parts no nucleus."""
+    bandwidth: float = 0.11
+    """The σ of the mean shift's kernel."""
+
+
+RULES = BlobRules()
+
+
+class Blobs(NamedTuple):
+    labels: Ids
+    background: Singles
+    slopes: list[Singles]
+    """Of the image above its background, along each of the scale's axes."""
+    steepness: Singles
+    depth: Singles
+    """The distance to the background in diameters, up to 1."""
+
+
+def find_blobs(terrain: Terrain, level: float, split: float) -> Blobs:
+    """`level` is the height that they will have to beat."""
+    heights, scale = terrain.heights, terrain.scale
+    coarse, wide = smooth(heights, scale.pixels(2 * RULES.blur)), scale.pixels(RULES.background)
+    background = box_mean(opened(coarse, wide), wide / 2)
+    contrast = blurred(heights, scale) - background
+    near = scale.pixels(RULES.neighbourhood)
+    peak = smooth(dilate(coarse - background, near), near / 3).clip(0)
+    # As shares of their own peaks, dim and bright objects are cut alike.
+    share = (contrast / (peak + level / 2)).clip(0, 1)
+    share += RULES.sharpen * (share - smooth(share, near))
+    inside = _filled(share > RULES.outline, scale) & terrain.usable
+    del coarse
+
+    deep = depth(inside | ~terrain.usable, scale.pixels(1)) * inside
+    # Objects that the border cuts would otherwise run together along it.
+    weights = np.minimum(deep, _to_border(terrain) + 0.15)
+    relative = ((contrast + level) / (peak + level)).clip(0.1, 1)
+    weights *= np.maximum(relative, RULES.in_hole * (share <= RULES.outline), dtype=np.float32)
+    labels = basins(smooth(weights, scale.pixels(RULES.bandwidth)) * inside, scale, split)
+    slopes = slopes_of(contrast, scale)
+    return Blobs(labels, background, slopes, steepness_of(slopes, labels.shape), deep)
+
+
+def blurred(heights: Singles, scale: Scale) -> Singles:
+    # In 3D the same blur averages more pixels, so a narrower one will do.
+    blur = RULES.blur * (0.85 if scale.dimensions == 3 else 1)
+    return smooth(heights, scale.pixels(max(blur, 0.7 / scale.diameter)))
+
+
+def slopes_of(heights: Singles, scale: Scale) -> list[Singles]:
+    """The rise over a quarter of a diameter: about the height of an object's edge."""
+    return [slope(heights, axis) / (4 * scale.steps[axis]) for axis in scale.axes]
+
+
+def steepness_of(slopes: list[Singles], shape: tuple[int, ...]) -> Singles:
+    return np.sqrt(sum((slope**2 for slope in slopes), np.zeros(shape, np.float32)))
+
+
+def _filled(inside: Mask, scale: Scale) -> Mask:
+    """Small holes are filled, but for those deep in a crowd, which lie between objects."""
+    gaps = ndimage.label(~inside)[0]
+    is_hole = np.bincount(gaps.ravel()) * scale.pixel_share < RULES.hole
+    is_hole[gaps[depth(inside | is_hole[gaps], scale.pixels(RULES.crowd)) >= 1]] = False
+    return inside | is_hole[gaps]
+
+
+def _to_border(terrain: Terrain) -> Singles:
+    """The distance to the end of the image or of its usable part, in diameters up to 1."""
+    usable, scale = terrain.usable, terrain.scale
+    distance = np.ones((1, 1, 1), np.float32) if usable.all() else depth(usable, scale.pixels(1))
+    for axis in scale.axes:
+        pixels = np.arange(usable.shape[axis], dtype=np.float32)
+        to_end = (np.minimum(pixels, pixels[::-1]) + 1) * scale.steps[axis]
+        distance = np.minimum(distance, to_end.reshape(-1, *[1] * (2 - axis)))
+    return distance

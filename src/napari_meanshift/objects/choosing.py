@@ -1,0 +1,67 @@
+"""From a reduced image to its candidates, and to the objects that are kept."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from napari_meanshift.core.arrays import Ids, Mask
+from napari_meanshift.objects.blobs import find_blobs
+from napari_meanshift.objects.candidates import Candidates
+from napari_meanshift.objects.filters import dilate, smooth
+from napari_meanshift.objects.merits import judged
+from napari_meanshift.objects.scale import Scale
+from napari_meanshift.objects.sheets import without_sheets
+from napari_meanshift.objects.spots import find_spots
+from napari_meanshift.objects.terrain import Terrain
+
+_DAZZLING = 10
+"""A rejected blob of this many thresholds, such as a speck, still outshines its neighbours."""
+_OUTSHONE, _NEARBY = 5, 0.7
+"""A blob with one this many times as bright within so many diameters waits for the second look."""
+
+
+def find_candidates(terrain: Terrain, spots: bool, level: float, split: float) -> Candidates:
+    """`level` is the height that they will have to beat."""
+    if spots:
+        return find_spots(terrain, level, split)
+    return judged(find_blobs(terrain, level, split), terrain)
+
+
+def choose_objects(
+    terrain: Terrain, spots: bool, floor: float, threshold: float, split: float
+) -> Ids:
+    """The labels of the objects, with gaps in their numbers. The two limits are heights."""
+    level = max(floor, threshold)
+    if spots:
+        found = find_spots(terrain, level, split)
+        return _only(found, found.passing(floor, threshold))
+    terrain = without_sheets(terrain, level)
+    blobs = find_blobs(terrain, level, split)
+    found = judged(blobs, terrain)
+    is_kept = found.passing(floor, threshold)
+    is_bright = _brightest(found, is_kept | (found.contrasts > _DAZZLING * level), terrain.scale)
+    kept = _only(found, is_kept & is_bright)
+    if not is_bright.any():
+        return kept
+
+    # A bright object sets the outline's level around it. So look again with it taken out.
+    rim = terrain.scale.pixels(0.1)
+    taken = smooth(is_bright[found.labels].astype(np.float32), rim) > 0.15
+    heights = np.where(taken, np.minimum(blobs.background, terrain.heights), terrain.heights)
+    rest, hidden = replace(terrain, heights=heights), dilate(taken.astype(np.float32), rim) > 0
+    del blobs, found, terrain
+    dim = judged(find_blobs(rest, level, split), rest, hidden)
+    added = _only(dim, dim.passing(floor, threshold))
+    return np.where((kept == 0) & (added > 0), added + len(is_kept), kept)
+
+
+def _brightest(found: Candidates, among: Mask, scale: Scale) -> Mask:
+    """Those `among` the candidates that no other of them outshines."""
+    contrasts = (found.contrasts * among).astype(np.float32)[found.labels]
+    nearby, inside = np.zeros(len(among), np.float32), found.labels > 0
+    np.maximum.at(nearby, found.labels[inside], dilate(contrasts, scale.pixels(_NEARBY))[inside])
+    return among & (_OUTSHONE * found.contrasts > nearby)
+
+
+def _only(found: Candidates, is_kept: Mask) -> Ids:
+    return found.labels * is_kept[found.labels]

@@ -1,0 +1,103 @@
+"""Judging blobs by their edges and their shapes.
+
+Contrast alone cannot tell a dim nucleus from haze, a fibre or a speck. A nucleus is thick, its
+edge faces its centre all the way round, and it is flatter inside than at its edge.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_meanshift.core.arrays import Doubles, Indices, Mask
+from napari_meanshift.objects.blobs import Blobs, slopes_of, steepness_of
+from napari_meanshift.objects.candidates import Candidates, label_means
+from napari_meanshift.objects.terrain import Terrain
+
+_THICK, _ROUND, _FLAT = 0.6, 0.87, 0.5
+"""What most real nuclei reach. Up to there, a shape costs nothing."""
+_THINNEST = 0.23
+"""In diameters. Nothing thinner is an object, however bright."""
+_LEAST_FORM = 0.25
+"""The share of its contrast that a thick object keeps in any form, as a mitosis must."""
+_SEAM = 2.0
+"""Along a step in the background lies a band, with an edge under this many times the step's."""
+_GLOW, _WRAPPED = 0.75, 0.55
+"""Around a bright object, glow is steeper inside than the first, and cytoplasm is thinner for its
+size than the second."""
+
+
+class _Shapes(NamedTuple):
+    """An entry for each label."""
+
+    sizes: Doubles
+    edges: Doubles
+    """The mean steepness along the rim."""
+    thickness: Doubles
+    """Of the largest ball that fits inside, in diameters."""
+    roundness: Doubles
+    """The share of the rim's slope that points at the centre."""
+    inner: Doubles
+    """The steepness of the core, as a share of the rim's."""
+    tilt: Doubles
+    """The steepness of the background under the rim, likewise."""
+
+
+def judged(blobs: Blobs, terrain: Terrain, hidden: Mask | None = None) -> Candidates:
+    """`hidden` is where brighter objects were taken out of the terrain; no edge counts there."""
+    labels, whole_rim = blobs.labels, _rim(blobs.labels > 0, terrain)
+    rim = whole_rim if hidden is None else whole_rim & ~hidden
+    shape = _measure(blobs, terrain, np.nonzero(rim))
+    widths = shape.sizes ** (1 / terrain.scale.dimensions)
+
+    form = (shape.roundness / _ROUND).clip(0, 1) ** 4 * _FLAT / shape.inner.clip(_FLAT)
+    if hidden is None:
+        form = form.clip(_LEAST_FORM)
+    else:
+        seen, whole = (np.bincount(labels[part], None, len(form)) for part in (rim, whole_rim))
+        form *= (2 * _ratio(seen, whole)).clip(0, 1)
+        form *= (shape.inner < _GLOW) & (shape.thickness > _WRAPPED * widths)
+    form *= (shape.thickness > _THINNEST) * (shape.thickness / _THICK).clip(0, 1) ** 4
+    form *= (_ratio(1 / _SEAM, shape.tilt) - 1).clip(0, 1)
+    # Noise makes small blobs, so those need more contrast to pass the floor.
+    contrasts = shape.edges * widths.clip(max=1)
+    return Candidates(labels, shape.sizes, contrasts, shape.edges * form, blobs.steepness)
+
+
+def _measure(blobs: Blobs, terrain: Terrain, rim: tuple[Indices, ...]) -> _Shapes:
+    labels, scale, steepness = blobs.labels, terrain.scale, blobs.steepness
+    count, inside = int(labels.max()) + 1, np.nonzero(labels)
+    own, on_rim, depth = labels[inside], labels[rim], blobs.depth[inside]
+    edges = label_means(on_rim, steepness[rim], count)
+
+    deepest = np.zeros(count, np.float32)
+    np.maximum.at(deepest, own, depth)
+    is_core = depth > deepest[own] / 2
+    inner = label_means(own[is_core], steepness[inside][is_core], count)
+
+    facing, distances = np.zeros((2, len(on_rim)))
+    for axis, slope in zip(scale.axes, blobs.slopes, strict=True):
+        inward = (label_means(own, inside[axis], count)[on_rim] - rim[axis]) * scale.steps[axis]
+        facing += slope[rim] * inward
+        distances += inward**2
+    facing = label_means(on_rim, _ratio(facing, np.sqrt(distances)), count)
+
+    tilt = steepness_of(slopes_of(blobs.background, scale), labels.shape)[rim]
+    shares = (_ratio(x, edges) for x in (facing, inner, label_means(on_rim, tilt, count)))
+    sizes = np.bincount(own, None, count).astype(float) * scale.pixel_share
+    return _Shapes(sizes, edges, 2 * deepest.astype(float), *shares)
+
+
+def _ratio(top: Doubles | Indices | float, bottom: Doubles | Indices) -> Doubles:
+    return top / np.maximum(bottom, 1e-30)
+
+
+def _rim(inside: Mask, terrain: Terrain) -> Mask:
+    """The pixels beside the background, along the axes that are fine enough to show an edge."""
+    outside, rim, steps = ~inside & terrain.usable, np.zeros_like(inside), terrain.scale.steps
+    finest = min(filter(None, steps), default=0)
+    for axis in terrain.scale.axes:
+        if steps[axis] <= 3 * finest:
+            beside, gap = np.moveaxis(rim, axis, 0), np.moveaxis(outside, axis, 0)
+            beside[1:] |= gap[:-1]
+            beside[:-1] |= gap[1:]
+    return rim & inside

@@ -1,0 +1,36 @@
+"""*Spots*: objects so small that the lens alone shapes them."""
+
+import numpy as np
+
+from napari_meanshift.core.arrays import Singles
+from napari_meanshift.objects.basins import basins
+from napari_meanshift.objects.candidates import Candidates
+from napari_meanshift.objects.filters import dilate, smooth
+from napari_meanshift.objects.terrain import Terrain
+
+_SPOT, _INNER, _OUTER = 0.33, 0.22, 0.3
+"""The σ of a spot and of the two blurs, in diameters. Narrow blurs part close spots."""
+_OUTLINE = 0.2
+"""The share of the local peak at which a spot ends."""
+
+
+def find_spots(terrain: Terrain, level: float, split: float) -> Candidates:
+    """`level` is the height that they will have to beat."""
+    scale, response = terrain.scale, spot_response(terrain)
+    peak: Singles = np.maximum(dilate(response, scale.pixels(0.4)), level)
+    inside = (response > _OUTLINE * peak) & terrain.usable
+    labels = basins(response * inside, scale, split)
+    peaks = np.zeros(labels.max() + 1)
+    np.maximum.at(peaks, labels[inside], response[inside])
+    sizes = np.bincount(labels[inside], None, len(peaks)).astype(float) * scale.pixel_share
+    return Candidates(labels, sizes, peaks, peaks, np.abs(response))
+
+
+def spot_response(terrain: Terrain) -> Singles:
+    """A difference of Gaussians, scaled to the height of a spot of the right size."""
+    heights, scale = terrain.heights, terrain.scale
+    detail = (heights - smooth(heights, scale.pixels(_OUTER))) * terrain.known
+    variances = _SPOT**2 + _INNER**2 + np.array([0, _OUTER**2])
+    left = (_SPOT**2 / variances) ** (scale.dimensions / 2)
+    # Mirrored noise would add up at the image's edges, and pass for spots.
+    return smooth(detail, scale.pixels(_INNER), edge="constant") / float(left[0] - left[1])

@@ -1,0 +1,55 @@
+"""A reduced image, made ready for the filters."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy import ndimage
+
+from napari_meanshift.blemishes.light import evened
+from napari_meanshift.core.arrays import Mask, Reals, Singles
+from napari_meanshift.objects.filters import dilate, erode
+from napari_meanshift.objects.scale import Scale
+
+ROUNDING = 1e-5
+"""Of the range of values: contrast below this is an artefact of float32."""
+ROOMY = 4
+"""In a field of this many diameters, a smooth surface cannot pass for an object."""
+SURELY_LIGHT = 0.2
+"""In any other, it must fit this well; a blurred disc leaves twice as much."""
+_NARROW_GAP = 0.25
+"""In diameters: the radius of the widest gap through which an object goes on."""
+
+
+@dataclass(frozen=True, eq=False)
+class Terrain:
+    heights: Singles
+    """From 0 to 1, with each gap filled from its nearest pixel."""
+    known: Mask
+    usable: Mask
+    """The known pixels and the narrow gaps between them, as under a scale bar."""
+    unit: float
+    """What a height of 1 is in the image's units."""
+    scale: Scale
+
+    @classmethod
+    def of(cls, image: Reals, scale: Scale) -> Self:
+        """`image` is NaN where it is unknown."""
+        usable = known = ~np.isnan(image)
+        if not known.any():
+            return cls(np.zeros(image.shape, np.float32), known, usable, 1.0, scale)
+        is_roomy = min(np.multiply(image.shape, scale.steps)[1:]) > ROOMY
+        image = evened(image, 0.5 if is_roomy else SURELY_LIGHT)
+        if not known.all():
+            nearest = ndimage.distance_transform_edt(
+                ~known, return_distances=False, return_indices=True
+            )
+            image, gap = image[tuple(nearest)], scale.pixels(_NARROW_GAP)
+            usable = erode(dilate(known.astype(np.float32), gap), gap) > 0
+        low = image.min()
+        unit = float(image.max() - low) or 1.0
+        return cls(((image - low) / unit).astype(np.float32, order="C"), known, usable, unit, scale)
+
+    def height_of(self, contrast: float) -> float:
+        """A contrast in the image's units, as a height."""
+        return float(np.clip(contrast / self.unit, ROUNDING, 1e6))
