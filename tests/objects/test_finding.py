@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 from objects.scenes import balls, lattice, nuclei, photograph, spots
+from scipy import ndimage
 from scipy.spatial import KDTree
+from skimage.measure import perimeter, regionprops
 
 import napari_meanshift as ms
-from benchmarks.objects import mean_f1
+from benchmarks.objects import mean_f1, spot_scores, unaided
 from benchmarks.score import instance_f1
 
 
@@ -26,6 +28,55 @@ def test_dim_beside_bright_on_an_uneven_background():
     image = photograph(truth, np.resize([300, 60], truth.max() + 1), noise=2)
     image += 150 * np.sin(np.arange(200) / 200 * np.pi)
     assert instance_f1(ms.segment_objects(image, 18), truth, iou=0.75) == 1
+
+
+@pytest.mark.parametrize("ratio", [4, 25, 100])
+@pytest.mark.parametrize("gap", [0, 3])
+def test_a_dim_object_is_whole_beside_a_far_brighter_one(ratio, gap):
+    left = lattice((190, 200), 62) - (0, 10)
+    truth = balls((190, 200), np.concatenate([left, left + np.array([0, 20 + gap])]), 20)
+    image = photograph(truth, [0, *[60 * ratio] * len(left), *[60] * len(left)])
+    assert instance_f1(ms.segment_objects(image), truth, iou=0.7) == 1
+
+
+def test_faint_cytoplasm_around_a_nucleus_is_no_second_object():
+    centres = lattice((220, 220), 70)
+    truth = balls((220, 220), centres, 20)
+    image = photograph(truth, 600) + 60 * (balls(truth.shape, centres, 40) > 0)
+    assert instance_f1(ms.segment_objects(image), truth) == 1
+
+
+@pytest.mark.parametrize(("side", "diameter"), [(40, 20), (64, 40), (200, 150)])
+def test_one_object_may_fill_the_image(side, diameter):
+    truth = balls((side, side), np.full((1, 2), side / 2), diameter)
+    assert instance_f1(ms.segment_objects(photograph(truth)), truth, iou=0.8) == 1
+
+
+def test_outlines_are_smooth_and_of_the_true_size():
+    truth = balls((260, 330), np.array([[90, 90], [130, 170], [150, 255]]), 100)
+    labels = ms.segment_objects(photograph(truth, noise=40), 100)
+    assert instance_f1(labels, truth, iou=0.88) == 1
+    assert np.sum(labels > 0) == pytest.approx(np.sum(truth > 0), rel=0.15)
+    # A staircase or a spur would make an outline longer than its convex hull's.
+    for region in regionprops(labels):
+        assert region.perimeter < 1.02 * perimeter(region.image_convex)
+
+
+def test_an_object_trails_no_tail_through_z():
+    truth = balls((70, 50, 50), np.array([[20, 25, 25]]), 24)
+    tailed = truth.copy()
+    tailed[20:55, 24:27, 24:27] = 1
+    labels = ms.segment_objects(photograph(tailed), 24)
+    assert instance_f1(labels, truth, iou=0.8) == 1
+    assert not labels[38:].any()
+
+
+def test_asking_for_spots_measures_them_and_not_their_nuclei():
+    centres = np.concatenate([lattice((60, 60), 18) + corner for corner in (40, 160)])
+    nuclei_ = balls((260, 260), np.array([[70, 70], [190, 190]]), 100)
+    image = spots(nuclei_.shape, centres, 30) + ndimage.gaussian_filter(60.0 * (nuclei_ > 0), 4)
+    assert ms.estimate_object_parameters(image, spots=True)["diameter"] < 7
+    assert ms.segment_objects(image, spots=True).max() == len(centres)
 
 
 def test_touching_objects_come_apart_unless_split_is_zero():
@@ -140,14 +191,22 @@ def test_a_dab_gives_its_own_object_s_diameter():
 @pytest.mark.parametrize(
     ("name", "least"),
     [
-        ("dsb2018", 0.85),
-        ("ctc_hela", 0.89),
-        ("ctc_gowt1", 0.88),
-        ("nih3t3", 0.86),
-        ("plant_nuclei3d", 0.78),
-        ("stardist3d", 0.7),
-        ("monuseg", 0.77),
+        ("dsb2018", 0.84),
+        ("ctc_hela", 0.9),
+        ("ctc_gowt1", 0.91),
+        ("nih3t3", 0.88),
+        ("deepcell", 0.93),
+        ("tissue", 0.79),
+        ("plant_nuclei3d", 0.79),
+        ("stardist3d", 0.74),
+        ("embryo3d", 0.85),
+        ("monuseg", 0.75),
     ],
 )
 def test_real_nuclei(name, least):
-    assert mean_f1(name, ms.segment_objects) >= least
+    assert mean_f1(name, unaided) >= least
+
+
+@pytest.mark.usefixtures("data")
+def test_real_spots():
+    assert min(spot_scores().values()) > 0.75

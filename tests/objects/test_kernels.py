@@ -82,7 +82,7 @@ def naive_outlines(labels, scale):
         mask = 1.0 * (labels == number)
         mask = ndimage.gaussian_filter(mask, scale.pixels(0.1) * width, mode="nearest", truncate=3)
         masks.append(ndimage.zoom(mask, scale.factors, order=1, mode="nearest", grid_mode=True))
-    return numbers[np.argmax(masks, axis=0)] * (np.max(masks, axis=0) > 0.4)
+    return numbers[np.argmax(masks, axis=0)] * (np.max(masks, axis=0) > 0.38)
 
 
 @pytest.mark.parametrize(

@@ -115,13 +115,13 @@ def find_paint(parts: Iterable[Census]) -> Paint:
         seen = _Evidence(*sums[i].tolist())
         edges = seen.level_edges + seen.upright_edges + seen.steps
         high = seen.steps * is_apart[i]
-        if seen.cliffs + high < edges / 2 or seen.noisy + high < edges / 4:
+        if seen.cliffs + high < edges / 2 or seen.noisy + high < edges / 8:
             continue
         if _is_chance(seen, edges):
             continue
         if _is_fill(seen, edges, pixels - seen.area, border):
             fill.append(float(distinct[i]))
-        elif _is_mark(seen, edges) and seen.area < pixels / 10:
+        elif _is_mark(seen, edges - seen.steps, seen.area / pixels):
             marks.append(float(distinct[i]))
         else:
             continue
@@ -149,10 +149,11 @@ def _is_fill(seen: _Evidence, edges: int, imaged: int, border: int) -> bool:
     return surrounds_a_field and is_no_object and seen.area >= 64
 
 
-def _is_mark(seen: _Evidence, edges: int) -> bool:
-    edges -= seen.steps
+def _is_mark(seen: _Evidence, edges: int, share: float) -> bool:
     is_bar = max(seen.level_edges, seen.upright_edges) > 0.78 * edges
-    return edges >= 4 * _RUN and (is_bar or seen.solid < 0.35 * seen.area)
+    is_text = seen.solid < 0.35 * seen.area
+    is_hole = seen.upward > 0.9 * edges and share < 0.02
+    return edges >= 4 * _RUN and share < 0.1 and (is_bar or is_text or is_hole)
 
 
 @kernel
@@ -215,10 +216,12 @@ def _count(
                     beside = _at(plane, y + dy, x + dx)
                     if beside == value or np.isnan(beside):
                         continue
-                    if _at(plane, y + (_RAMP + 1) * dy, x + (_RAMP + 1) * dx) == value:
-                        counts[row, 3 if dy else 4] += 1  # No cliff, as is usual in clipped noise.
-                    else:
+                    if _at(plane, y + (_RAMP + 1) * dy, x + (_RAMP + 1) * dx) != value:
                         _count_edge(plane, y, x, dy, dx, counts[row])
+                    elif abs(beside - value) < 20 * abs(
+                        _at(plane, y + 2 * dy, x + 2 * dx) - beside
+                    ):
+                        counts[row, 3 if dy else 4] += 1  # No cliff, as is usual in clipped noise.
 
 
 @kernel(inline="always")
@@ -232,6 +235,7 @@ def _count_edge(plane: Reals, y: int, x: int, dy: int, dx: int, counts: Indices)
         rises, falls = rises or other > last, falls or other < last
         finest = finest if other == last else min(finest, abs(other - last))
         least, most, last = min(least, other), max(most, other), other
+    beside, second = plane[y + dy, x + dx], _at(plane, y + 2 * dy, x + 2 * dx)
     if np.isnan(first + last):
         counts[11] += 1
         return
@@ -242,11 +246,13 @@ def _count_edge(plane: Reals, y: int, x: int, dy: int, dx: int, counts: Indices)
     for along in (-_RUN, _RUN):
         v, u = y + along * dx, x + along * dy
         is_straight &= _at(plane, v, u) == value and _at(plane, v + dy, u + dx) != value
-    height, beside = abs(first - value), plane[y + dy, x + dx]
+    height = abs(first - value)
     # Where rounding has hidden the noise, a step or two is no cliff.
     is_cliff = (
         height > max(1.3 * (most - least), 3.5 * finest) and abs(beside - value) > 1.5 * finest
     )
+    # In text, the next stroke is too near for that test.
+    is_cliff |= 0 < 30 * abs(second - first) < height
     counts[3 if dy else 4] += 1
     counts[5] += is_straight
     counts[6] += is_cliff

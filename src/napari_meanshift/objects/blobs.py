@@ -27,11 +27,13 @@ class BlobRules:
     """The share of the local peak at which an object ends."""
     sharpen: float = 0.8
     """How much of an unsharp mask deepens the valleys between objects."""
+    crease: float = 1.5
+    """The same for the density, in which a faint dark line then parts two objects."""
     hole: float = 0.3
     """Smaller holes, such as nucleoli, are filled."""
     crowd: float = 0.75
     """Holes at least this far inside the foreground stay open."""
-    in_hole: float = 0.65
+    in_hole: float = 0.8
     """The relative brightness that a filled hole counts for, so that it parts no nucleus."""
     bandwidth: float = 0.11
     """The σ of the mean shift's kernel."""
@@ -68,6 +70,8 @@ def find_blobs(terrain: Terrain, level: float, split: float) -> Blobs:
     # Objects that the border cuts would otherwise run together along it.
     weights = np.minimum(deep, _to_border(terrain) + 0.15)
     relative = ((contrast + level) / (peak + level)).clip(0.1, 1)
+    relative += RULES.crease * (relative - smooth(relative, near / 2))
+    relative = relative.clip(0.1, 1)
     weights *= np.maximum(relative, RULES.in_hole * (share <= RULES.outline), dtype=np.float32)
     labels = basins(smooth(weights, scale.pixels(RULES.bandwidth)) * inside, scale, split)
     slopes = slopes_of(contrast, scale)

@@ -6,7 +6,7 @@ import numpy as np
 
 from napari_meanshift.core.arrays import Ids, Mask
 from napari_meanshift.objects.blobs import find_blobs
-from napari_meanshift.objects.candidates import Candidates
+from napari_meanshift.objects.candidates import Candidates, label_means
 from napari_meanshift.objects.filters import dilate, smooth
 from napari_meanshift.objects.merits import judged
 from napari_meanshift.objects.scale import Scale
@@ -18,6 +18,8 @@ _DAZZLING = 10
 """A rejected blob of this many thresholds, such as a speck, still outshines its neighbours."""
 _OUTSHONE, _NEARBY = 5, 0.7
 """A blob with one this many times as bright within so many diameters waits for the second look."""
+_WRAPPED = 0.5
+"""Neighbours that are dim objects cover less than this share of an outline."""
 
 
 def find_candidates(terrain: Terrain, spots: bool, level: float, split: float) -> Candidates:
@@ -52,6 +54,7 @@ def choose_objects(
     del blobs, found, terrain
     dim = judged(find_blobs(rest, level, split), rest, hidden)
     added = _only(dim, dim.passing(floor, threshold))
+    added = _without_wrappers(added, kept, hidden & ~taken, rest.scale)
     return np.where((kept == 0) & (added > 0), added + len(is_kept), kept)
 
 
@@ -61,6 +64,14 @@ def _brightest(found: Candidates, among: Mask, scale: Scale) -> Mask:
     nearby, inside = np.zeros(len(among), np.float32), found.labels > 0
     np.maximum.at(nearby, found.labels[inside], dilate(contrasts, scale.pixels(_NEARBY))[inside])
     return among & (_OUTSHONE * found.contrasts > nearby)
+
+
+def _without_wrappers(added: Ids, kept: Ids, around: Mask, scale: Scale) -> Ids:
+    """What wraps a kept object is its cytoplasm. `around` is a band around those objects."""
+    owners = dilate(kept.astype(np.float32), scale.pixels(0.35))[around].astype(np.int32)
+    is_wrapped = label_means(owners, added[around] > 0, kept.max() + 1) > _WRAPPED
+    is_wrapped[0] = False
+    return added * ~np.isin(added, added[around][is_wrapped[owners]])
 
 
 def _only(found: Candidates, is_kept: Mask) -> Ids:

@@ -84,10 +84,11 @@ def best_diameter(parts: Sequence[Sequence[DiameterTrial]]) -> float | None:
     scores = np.array([_scores(part, rungs) for part in parts])
     # However bright or busy, one odd part counts for no more than a usual one.
     totals = scores.sum(axis=1, keepdims=True)
-    scores = (scores * (np.quantile(totals, 0.75, method="lower") / totals).clip(max=1)).sum(axis=0)
-    sizes = np.log2([_usual_diameter([t for p in parts for t in p if t.rung == r]) for r in rungs])
+    scores *= (np.quantile(totals, 0.75, method="lower") / totals).clip(max=1)
+    usual = np.array([[_usual_diameter(part, rung) for rung in rungs] for part in parts])
+    sizes = np.log2(list(map(_known_median, usual.T, scores.T)))
     growth = np.diff(sizes, append=np.nan)
-    best = np.argmax(scores * np.exp(-3 * np.fmin(np.abs(growth), 1)))
+    best = np.argmax(scores.sum(axis=0) * np.exp(-3 * np.fmin(np.abs(growth), 1)))
     # Objects come out a little like the rung. Find the diameter at which the two would agree.
     assumed = np.log2(rungs[best])
     # Less so upwards, where growth may also be the merging of neighbours.
@@ -96,16 +97,20 @@ def best_diameter(parts: Sequence[Sequence[DiameterTrial]]) -> float | None:
     return max(round(float(2 ** (assumed + (sizes[best] - assumed) / (1 - pull))), 1), 1.0)
 
 
-def _usual_diameter(tried: Sequence[DiameterTrial]) -> float:
+def _usual_diameter(part: Sequence[DiameterTrial], rung: float) -> float:
     """The median, in which faint objects count for little; NaN if there are none."""
-    diameters, merits, clarities = (
-        np.concatenate([[], *(getattr(trial, name) for trial in tried)])
-        for name in ("diameters", "merits", "clarities")
-    )
-    if not len(diameters):
+    for trial in part:
+        if trial.rung == rung and len(trial.merits):
+            typical = weighted_median(trial.merits, trial.diameters**2 * (trial.clarities + 1e-6))
+            return weighted_median(trial.diameters, (trial.merits / typical).clip(max=1) ** 2)
+    return np.nan
+
+
+def _known_median(diameters: Doubles, scores: Doubles) -> float:
+    is_known = ~np.isnan(diameters)
+    if not is_known.any():
         return np.nan
-    typical = weighted_median(merits, diameters**2 * (clarities + 1e-6))
-    return weighted_median(diameters, (merits / typical).clip(max=1) ** 2)
+    return weighted_median(diameters[is_known], scores[is_known] + 1e-9)
 
 
 def diameter_around(

@@ -13,7 +13,7 @@ from napari_meanshift.objects.blobs import Blobs, slopes_of, steepness_of
 from napari_meanshift.objects.candidates import Candidates, label_means
 from napari_meanshift.objects.terrain import Terrain
 
-_THICK, _ROUND, _FLAT = 0.6, 0.87, 0.5
+_THICK, _ROUND, _FLAT = 0.6, 0.87, 0.65
 """What most real nuclei reach. Up to there, a shape costs nothing."""
 _THINNEST = 0.23
 """In diameters. Nothing thinner is an object, however bright."""
@@ -21,9 +21,8 @@ _LEAST_FORM = 0.25
 """The share of its contrast that a thick object keeps in any form, as a mitosis must."""
 _SEAM = 2.0
 """Along a step in the background lies a band, with an edge under this many times the step's."""
-_GLOW, _WRAPPED = 0.75, 0.55
-"""Around a bright object, glow is steeper inside than the first, and cytoplasm is thinner for its
-size than the second."""
+_GLOW = 0.85
+"""Inside the glow around a bright object, the slope is at least this share of that at its edge."""
 
 
 class _Shapes(NamedTuple):
@@ -47,7 +46,6 @@ def judged(blobs: Blobs, terrain: Terrain, hidden: Mask | None = None) -> Candid
     labels, whole_rim = blobs.labels, _rim(blobs.labels > 0, terrain)
     rim = whole_rim if hidden is None else whole_rim & ~hidden
     shape = _measure(blobs, terrain, np.nonzero(rim))
-    widths = shape.sizes ** (1 / terrain.scale.dimensions)
 
     form = (shape.roundness / _ROUND).clip(0, 1) ** 4 * _FLAT / shape.inner.clip(_FLAT)
     if hidden is None:
@@ -55,11 +53,11 @@ def judged(blobs: Blobs, terrain: Terrain, hidden: Mask | None = None) -> Candid
     else:
         seen, whole = (np.bincount(labels[part], None, len(form)) for part in (rim, whole_rim))
         form *= (2 * _ratio(seen, whole)).clip(0, 1)
-        form *= (shape.inner < _GLOW) & (shape.thickness > _WRAPPED * widths)
+        form *= shape.inner < _GLOW
     form *= (shape.thickness > _THINNEST) * (shape.thickness / _THICK).clip(0, 1) ** 4
     form *= (_ratio(1 / _SEAM, shape.tilt) - 1).clip(0, 1)
     # Noise makes small blobs, so those need more contrast to pass the floor.
-    contrasts = shape.edges * widths.clip(max=1)
+    contrasts = shape.edges * shape.sizes.clip(max=1) ** (1 / terrain.scale.dimensions)
     return Candidates(labels, shape.sizes, contrasts, shape.edges * form, blobs.steepness)
 
 

@@ -14,7 +14,7 @@ from napari_meanshift.objects.scale import Scale
 
 _BLOB_ROUNDING, _SPOT_ROUNDING = 0.1, 0.2
 """The blur's σ, in widths of the object, or of a typical one if that is less."""
-_CUT = 0.4
+_CUT = 0.38
 """Under a half, as blurring shrinks a round mask, and nuclei fade towards their true edge."""
 
 
