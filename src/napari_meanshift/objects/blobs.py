@@ -27,13 +27,13 @@ class BlobRules:
     """The share of the local peak at which an object ends."""
     sharpen: float = 0.8
     """How much of an unsharp mask deepens the valleys between objects."""
-    crease: float = 1.5
+    crease: float = 0.75
     """The same for the density, in which a faint dark line then parts two objects."""
     hole: float = 0.3
     """Smaller holes, such as nucleoli, are filled."""
     crowd: float = 0.75
     """Holes at least this far inside the foreground stay open."""
-    in_hole: float = 0.8
+    in_hole: float = 0.7
     """The relative brightness that a filled hole counts for, so that it parts no nucleus."""
     bandwidth: float = 0.11
     """The σ of the mean shift's kernel."""

@@ -47,29 +47,51 @@ def trials(
     spots: bool,
 ) -> list[DiameterTrial]:
     """Try each rung on up to `pixels` reduced pixels of a part of an image of `shape`."""
-    results, given, image = [], image, evened(image, SURELY_LIGHT)
-    width = np.multiply(image.shape, spacing)[1:].min()
+    given, image = image, evened(image, SURELY_LIGHT)
     # What is left of uneven light would pass for a few wide objects.
-    widest = _LAST_FOR_SPOTS if spots else np.inf if image is given else width / ROOMY
+    widest = np.inf if image is given else _width(image, spacing) / ROOMY
+    widest = _LAST_FOR_SPOTS if spots else widest
+    results = []
     for scale in _ladder(image.shape, shape, spacing):
         if scale.diameter > 2 * widest:
             break
-        reduced = reduce(image, scale.factors)
-        floor = noise_floor([noise_cells(reduced, scale, False)])
-        parts, share = busy_windows(reduced, pixels)
-        found = ContrastSample.pooled(examine(part, scale, False, floor, split) for part in parts)
-        # Noise has no vote, but its size still shows whether the rung below found real objects.
-        kept = found.merits > (threshold([found]) if found.weight else 0)
-        votes, diameters = _votes(found.sizes[kept], scale)
-        votes *= (found.clarities[kept] > 0) * (scale.diameter <= widest) / share
-        # Uneven light makes one huge object, with a soft edge.
-        votes[(diameters > max(width / 3, 100)) & (found.shapes[kept] < 0.7)] = 0
-        votes[diameters > max(width / 2, 128)] /= 100
-        if spots:  # They are many and small, and the cells that hold them are not.
-            votes /= diameters**scale.dimensions
-        trial = scale.diameter, diameters, votes, found.merits[kept], found.clarities[kept]
-        results.append(DiameterTrial(*trial))
+        found = one_trial(image, scale, spacing, split, pixels)
+        # Spots are many and small, and the cells that hold them are not.
+        votes = found.votes / (found.diameters**scale.dimensions if spots else 1)
+        results.append(found._replace(votes=votes * (scale.diameter <= widest)))
     return results
+
+
+def one_trial(
+    image: Reals, scale: Scale, spacing: Sequence[float], split: float, pixels: int
+) -> DiameterTrial:
+    reduced, width = reduce(image, scale.factors), _width(image, spacing)
+    floor = noise_floor([noise_cells(reduced, scale, False)])
+    parts, share = busy_windows(reduced, pixels)
+    found = ContrastSample.pooled(examine(part, scale, False, floor, split) for part in parts)
+    # Noise has no vote, but its size still shows whether the rung below found real objects.
+    kept = found.merits > (threshold([found]) if found.weight else 0)
+    votes, diameters = _votes(found.sizes[kept], scale)
+    votes *= (found.clarities[kept] > 0) / share
+    # Uneven light makes one huge object, with a soft edge.
+    votes[(diameters > max(width / 3, 100)) & (found.shapes[kept] < 0.85)] = 0
+    votes[diameters > max(width / 2, 128)] /= 100
+    return DiameterTrial(
+        scale.diameter, diameters, votes, found.merits[kept], found.clarities[kept]
+    )
+
+
+def checked_diameter(parts: Sequence[DiameterTrial]) -> float:
+    """From a last one in each part, at the diameter that the ladder gave."""
+    assumed = parts[0].rung
+    sizes = np.array([_usual_diameter([part], assumed) for part in parts])
+    votes = np.array([part.votes.sum() for part in parts])
+    if not votes.any():
+        return assumed
+    found = _known_median(
+        sizes, votes.clip(max=np.quantile(votes[votes > 0], 0.75, method="lower"))
+    )
+    return round(float(np.clip(found, assumed / 1.3, assumed * 1.3)), 1)
 
 
 def best_diameter(parts: Sequence[Sequence[DiameterTrial]]) -> float | None:
@@ -77,8 +99,8 @@ def best_diameter(parts: Sequence[Sequence[DiameterTrial]]) -> float | None:
 
     Real objects keep their size on the next rung up, while texture and clumps grow with it.
     """
-    rungs = sorted({trial.rung for part in parts for trial in part})
-    parts = [part for part in parts if any(trial.votes.any() for trial in part)]
+    rungs = sorted({one.rung for part in parts for one in part})
+    parts = [part for part in parts if any(one.votes.any() for one in part)]
     if not parts:
         return None
     scores = np.array([_scores(part, rungs) for part in parts])
@@ -99,10 +121,10 @@ def best_diameter(parts: Sequence[Sequence[DiameterTrial]]) -> float | None:
 
 def _usual_diameter(part: Sequence[DiameterTrial], rung: float) -> float:
     """The median, in which faint objects count for little; NaN if there are none."""
-    for trial in part:
-        if trial.rung == rung and len(trial.merits):
-            typical = weighted_median(trial.merits, trial.diameters**2 * (trial.clarities + 1e-6))
-            return weighted_median(trial.diameters, (trial.merits / typical).clip(max=1) ** 2)
+    for one in part:
+        if one.rung == rung and len(one.merits):
+            typical = weighted_median(one.merits, one.diameters**2 * (one.clarities + 1e-6))
+            return weighted_median(one.diameters, (one.merits / typical).clip(max=1) ** 1.5)
     return np.nan
 
 
@@ -160,6 +182,11 @@ def busy_windows(image: Reals, pixels: int) -> tuple[list[Reals], float]:
     return [windows[i] for i in drawn], float(weights[drawn].sum() / weights.sum())
 
 
+def _width(image: Reals, spacing: Sequence[float]) -> float:
+    """The shorter side of a plane."""
+    return float(np.multiply(image.shape, spacing)[1:].min())
+
+
 def _ladder(part: Sequence[int], shape: Sequence[int], spacing: Sequence[float]) -> Iterator[Scale]:
     rung = _FIRST_RUNG
     while rung == _FIRST_RUNG or rung <= np.multiply(part, spacing).max():
@@ -181,9 +208,9 @@ def _votes(sizes: Sizes, scale: Scale) -> tuple[Sizes, Sizes]:
 
 def _scores(part: Sequence[DiameterTrial], rungs: list[float]) -> Doubles:
     """For each rung, the votes times the merits, as shares of the part's typical merit."""
-    merits = np.concatenate([trial.merits for trial in part])
+    merits = np.concatenate([one.merits for one in part])
     typical = weighted_median(merits, np.concatenate([t.votes * t.clarities for t in part]))
     scores = np.zeros(len(rungs))
-    for trial in part:
-        scores[rungs.index(trial.rung)] = trial.votes @ (trial.merits / typical).clip(0, _BRIGHTEST)
+    for one in part:
+        scores[rungs.index(one.rung)] = one.votes @ (one.merits / typical).clip(0, _BRIGHTEST)
     return scores

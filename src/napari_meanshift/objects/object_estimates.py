@@ -14,7 +14,13 @@ from napari_meanshift.core.image import Image
 from napari_meanshift.core.progress import Progress
 from napari_meanshift.objects import noise, thresholds
 from napari_meanshift.objects.candidates import SMALLEST_SIZE
-from napari_meanshift.objects.diameters import best_diameter, busy_windows, trials
+from napari_meanshift.objects.diameters import (
+    best_diameter,
+    busy_windows,
+    checked_diameter,
+    one_trial,
+    trials,
+)
 from napari_meanshift.objects.object_parameters import ObjectParameters
 from napari_meanshift.objects.object_passes import scale_of, widened
 from napari_meanshift.objects.reading import Brightness
@@ -98,16 +104,27 @@ class _FieldSample:
 
 
 def _diameter(sample: _FieldSample, given: ObjectParameters) -> float:
-    how = given.split, _TRIAL_PIXELS // len(sample.fields), bool(given.spots)
-    diameter = best_diameter(
+    how, spots = (given.split, _TRIAL_PIXELS // len(sample.fields)), bool(given.spots)
+    tried = sample.map(
+        "estimating the diameter",
+        lambda image, field: Call(trials, field, image.grid_shape[1:], image.steps, *how, spots),
+    )
+    diameter = best_diameter(tried)
+    if diameter is None:
+        if sample.look_further():
+            return _diameter(sample, given)
+        return _USUAL_SPOT if spots else _USUAL_BLOB
+    if diameter <= _WIDEST_SPOT or spots:
+        return diameter
+    # A rung can be 40% off, which is enough to split some objects or to join them.
+    return checked_diameter(
         sample.map(
-            "estimating the diameter",
-            lambda image, field: Call(trials, field, image.grid_shape[1:], image.steps, *how),
+            "checking the diameter",
+            lambda image, field: Call(
+                one_trial, field, scale_of(image, diameter), image.steps, *how
+            ),
         )
     )
-    if diameter is None and sample.look_further():
-        return _diameter(sample, given)
-    return diameter or (_USUAL_SPOT if given.spots else _USUAL_BLOB)
 
 
 def _contrasts(
