@@ -33,7 +33,7 @@ class BlobRules:
     """Smaller holes, such as nucleoli, are filled."""
     crowd: float = 0.75
     """Holes at least this far inside the foreground stay open."""
-    in_hole: float = 0.7
+    in_hole: float = 0.65
     """The relative brightness that a filled hole counts for, so that it parts no nucleus."""
     bandwidth: float = 0.11
     """The σ of the mean shift's kernel."""

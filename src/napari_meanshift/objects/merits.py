@@ -19,7 +19,7 @@ _THINNEST = 0.23
 """In diameters. Nothing thinner is an object, however bright."""
 _LEAST_FORM = 0.25
 """The share of its contrast that a thick object keeps in any form, as a mitosis must."""
-_SEAM = 2.0
+_SEAM = 2.5
 """Along a step in the background lies a band, with an edge under this many times the step's."""
 _GLOW = 0.85
 """Inside the glow around a bright object, the slope is at least this share of that at its edge."""
@@ -56,6 +56,9 @@ def judged(blobs: Blobs, terrain: Terrain, hidden: Mask | None = None) -> Candid
         form *= shape.inner < _GLOW
     form *= (shape.thickness > _THINNEST) * (shape.thickness / _THICK).clip(0, 1) ** 4
     form *= (_ratio(1 / _SEAM, shape.tilt) - 1).clip(0, 1)
+    if terrain.on_sheets is not None:  # Its faint flanks are left.
+        on_sheets = label_means(labels.ravel(), terrain.on_sheets.ravel(), len(form))
+        form *= (on_sheets < 0.6) | (shape.thickness > _THICK)
     # Noise makes small blobs, so those need more contrast to pass the floor.
     contrasts = shape.edges * shape.sizes.clip(max=1) ** (1 / terrain.scale.dimensions)
     return Candidates(labels, shape.sizes, contrasts, shape.edges * form, blobs.steepness)

@@ -26,6 +26,7 @@ def without_sheets(terrain: Terrain, level: float) -> Terrain:
     scale = terrain.scale
     if len(scale.axes) < 2:
         return terrain
+    terrain = _without_strokes(terrain, level)
     fine = smooth(terrain.heights, scale.pixels(max(0.05, 0.6 / scale.diameter)))
     thick = opened(fine, scale.pixels(_THIN))
     thin, contrast = fine - thick, fine - opened(thick, scale.pixels(0.9))
@@ -35,7 +36,17 @@ def without_sheets(terrain: Terrain, level: float) -> Terrain:
         return terrain
     near = dilate(on_sheet.astype(np.float32), scale.pixels(_THIN)) > 0
     heights = np.where(near, np.minimum(terrain.heights, thick), terrain.heights)
-    return replace(terrain, heights=heights)
+    around = dilate(near.astype(np.float32), scale.pixels(_THIN)) > 0
+    return replace(terrain, heights=heights, on_sheets=around)
+
+
+def _without_strokes(terrain: Terrain, level: float) -> Terrain:
+    """Less what is very bright and only a pixel or two wide in its plane, as text is."""
+    radii = np.array([0, 1, 1]) * (terrain.scale.pixels(_THIN) >= 1.5)
+    thick = opened(terrain.heights, radii)
+    return replace(
+        terrain, heights=np.where(terrain.heights - thick > 5 * level, thick, terrain.heights)
+    )
 
 
 @lru_cache(maxsize=8)

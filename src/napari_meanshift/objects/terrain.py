@@ -31,6 +31,8 @@ class Terrain:
     unit: float
     """What a height of 1 is in the image's units."""
     scale: Scale
+    on_sheets: Mask | None = None
+    """Where fibres or sheets were taken off, if anywhere."""
 
     @classmethod
     def of(cls, image: Reals, scale: Scale) -> Self:
@@ -41,10 +43,7 @@ class Terrain:
         is_roomy = min(np.multiply(image.shape, scale.steps)[1:]) > ROOMY
         image = evened(image, 0.5 if is_roomy else SURELY_LIGHT)
         if not known.all():
-            nearest = ndimage.distance_transform_edt(
-                ~known, return_distances=False, return_indices=True
-            )
-            image, gap = image[tuple(nearest)], scale.pixels(_NARROW_GAP)
+            image, gap = _with_gaps_filled(image, known), scale.pixels(_NARROW_GAP)
             usable = erode(dilate(known.astype(np.float32), gap), gap) > 0
         low = image.min()
         unit = float(image.max() - low) or 1.0
@@ -53,3 +52,12 @@ class Terrain:
     def height_of(self, contrast: float) -> float:
         """A contrast in the image's units, as a height."""
         return float(np.clip(contrast / self.unit, ROUNDING, 1e6))
+
+
+def _with_gaps_filled(image: Reals, known: Mask) -> Reals:
+    """A gap's own rim may be the fringe of burnt-in text, so the pixels behind it are used."""
+    inner = erode(known.astype(np.float32), (0, 1, 1)) > 0
+    nearest = ndimage.distance_transform_edt(
+        ~(inner if inner.any() else known), return_distances=False, return_indices=True
+    )
+    return np.where(known, image, image[tuple(nearest)])

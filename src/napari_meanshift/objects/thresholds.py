@@ -44,7 +44,7 @@ class ContrastSample(NamedTuple):
     @property
     def typical(self) -> float:
         """A typical object's merit. There must be some weight."""
-        return weighted_median(self.merits, self.sizes * self.clarities)
+        return weighted_median(self.merits, self.sizes * self.clarities * self.shapes)
 
 
 def examine(image: Reals, scale: Scale, spots: bool, floor: float, split: float) -> ContrastSample:
@@ -55,16 +55,16 @@ def examine(image: Reals, scale: Scale, spots: bool, floor: float, split: float)
     if not real.any():
         return ContrastSample.pooled([])
     ceiling = noise_ceiling(found, real, terrain, spots, floor, split)
-    sizes, merits = found.sizes[real], found.merits[real]
+    sizes, merits, shapes = found.sizes[real], found.merits[real], found.shapes[real]
     clarities = np.log1p(merits / roughness(found, terrain)) * (merits > ceiling)
     clutter = np.empty(0)
     if clarities.any():
-        least = max(0.3 * weighted_median(merits, sizes * clarities), ceiling)
+        least = max(0.3 * weighted_median(merits, sizes * clarities * shapes), ceiling)
         clear = (real & (found.merits > least))[found.labels]
         # Only the background near objects counts: empty glass says nothing of tissue.
         near = dilate(clear.astype(np.float32), scale.pixels(1)) > 0
         clutter = found.response[near & ~clear & terrain.known][::_CLUTTER_STRIDE].astype(float)
-    shapes, ceilings = found.shapes[real], np.array([ceiling] if ceiling else [])
+    ceilings = np.array([ceiling] if ceiling else [])
     return ContrastSample(sizes, merits * unit, shapes, clarities, clutter * unit, ceilings * unit)
 
 
