@@ -15,7 +15,7 @@ from napari_meanshift.objects.candidates import REACH
 from napari_meanshift.objects.choosing import choose_objects
 from napari_meanshift.objects.object_parameters import ObjectParameters
 from napari_meanshift.objects.outlines import outlined
-from napari_meanshift.objects.reading import Brightness
+from napari_meanshift.objects.reading import HALO, Brightness
 from napari_meanshift.objects.scale import Scale
 from napari_meanshift.objects.terrain import Terrain
 from napari_meanshift.tiling.chunks import tile_grid
@@ -36,7 +36,7 @@ def widened(block: Sequence[int], image: Image) -> tuple[int, ...]:
 
 def label_objects(image: Image, parameters: ObjectParameters, context: Context) -> Tiles:
     """Nothing may be unset."""
-    grid, workspace = tile_grid(image, context), Workspace.choose(image, context)
+    grid, workspace = tile_grid(image, context, HALO), Workspace.choose(image, context)
     progress = context.progress
     assert parameters.diameter is not None
     scale = scale_of(image, parameters.diameter)

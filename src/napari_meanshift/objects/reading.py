@@ -19,7 +19,8 @@ from napari_meanshift.objects.scale import Scale
 from napari_meanshift.tiling.halos import read_with_halo
 from napari_meanshift.tiling.workspace import Note, TileStore, Workspace
 
-_HALO = (0, PAINT_REACH + DEFECT_REACH, PAINT_REACH + DEFECT_REACH)
+HALO = (0, PAINT_REACH + DEFECT_REACH, PAINT_REACH + DEFECT_REACH)
+"""What the reading of a tile needs around it, along Z, Y and X."""
 _POINT = 2.0
 """Objects of no larger a diameter look like hot pixels, which must then be left in."""
 
@@ -45,7 +46,7 @@ class Brightness:
     def usable(self, image: Image, box: Box) -> Call | bool:
         """A call that gives the pixels of `box` that may be labelled, or True for all."""
         if self.paint.fill:
-            return Call(self._unfilled, read_with_halo(image, box, _HALO), box)
+            return Call(self._unfilled, read_with_halo(image, box, HALO), box)
         if "mask" in image.beside or image.dtype.kind == "f":
             return Call(Patch.usable, image.read(box))
         return True
@@ -61,7 +62,7 @@ class Brightness:
         tiles = workspace.tiles("reduced", bins, np.result_type(image.dtype, np.float32))
 
         def call(how: Brightness, index: Index) -> Call:
-            patch = read_with_halo(image, grid.box(index), _HALO)
+            patch = read_with_halo(image, grid.box(index), HALO)
             return Call(
                 Brightness._reduce, how, patch, grid.box(index), scale.factors, tiles, index
             )
