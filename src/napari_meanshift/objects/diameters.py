@@ -14,7 +14,7 @@ from napari_meanshift.core.arrays import Doubles, Indices, Reals
 from napari_meanshift.core.balls import Sizes
 from napari_meanshift.objects.candidates import REACH, weighted_median
 from napari_meanshift.objects.choosing import find_candidates
-from napari_meanshift.objects.noise import noise_cells, noise_floor
+from napari_meanshift.objects.noise_levels import noise_cells, noise_floor
 from napari_meanshift.objects.resampling import reduce
 from napari_meanshift.objects.scale import Scale
 from napari_meanshift.objects.terrain import ROOMY, SURELY_LIGHT, Terrain

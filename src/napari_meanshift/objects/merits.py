@@ -58,7 +58,7 @@ def judged(blobs: Blobs, terrain: Terrain, hidden: Mask | None = None) -> Candid
     form *= (_ratio(1 / _SEAM, shape.tilt) - 1).clip(0, 1)
     if terrain.on_sheets is not None:  # Its faint flanks are left.
         on_sheets = label_means(labels.ravel(), terrain.on_sheets.ravel(), len(form))
-        form *= (on_sheets < 0.6) | (shape.thickness > _THICK)
+        form *= (on_sheets < 0.6) | (shape.thickness > _THICK) | (shape.roundness > _ROUND)
     # Noise makes small blobs, so those need more contrast to pass the floor.
     contrasts = shape.edges * shape.sizes.clip(max=1) ** (1 / terrain.scale.dimensions)
     return Candidates(labels, shape.sizes, contrasts, shape.edges * form, blobs.steepness)

@@ -12,7 +12,7 @@ from napari_meanshift.core.boxes import Box, Grid
 from napari_meanshift.core.calls import Call
 from napari_meanshift.core.image import Image
 from napari_meanshift.core.progress import Progress
-from napari_meanshift.objects import noise, thresholds
+from napari_meanshift.objects import noise_levels, thresholds
 from napari_meanshift.objects.candidates import SMALLEST_SIZE
 from napari_meanshift.objects.diameters import (
     best_diameter,
@@ -143,11 +143,11 @@ def _contrasts(
     for (image, box), (_, found, room) in zip(sample.fields, fields, strict=True):
         by_frame[image, box[0].start].append((found, room))
     frames = [ContrastSample.pooled(found for found, _ in parts) for parts in by_frame.values()]
-    floor = noise.noise_floor([cells for cells, _, _ in fields])
+    floor = noise_levels.noise_floor([cells for cells, _, _ in fields])
     if parameters.spots:  # By the emptiest frame, so that an empty one stays empty.
         rooms = (max(sum(room for _, room in parts), 1) for parts in by_frame.values())
         counts = (np.sum((frame.merits > floor) & (frame.clarities > 0)) for frame in frames)
-        floor = noise.floor_among_spots(floor, min(map(truediv, counts, rooms)))
+        floor = noise_levels.floor_among_spots(floor, min(map(truediv, counts, rooms)))
     return frames, floor
 
 
@@ -157,9 +157,9 @@ def _examine(
     """The noise's cells, the candidates, and how many typical objects would fill what was seen."""
     spots, split = bool(parameters.spots), parameters.split
     reduced = reduce(field, scale.factors)
-    cells = noise.noise_cells(reduced, scale, spots)
-    floor = noise.noise_floor([cells])
-    floor = noise.floor_among_spots(floor, 1) if spots else floor
+    cells = noise_levels.noise_cells(reduced, scale, spots)
+    floor = noise_levels.noise_floor([cells])
+    floor = noise_levels.floor_among_spots(floor, 1) if spots else floor
     parts = busy_windows(reduced, pixels)[0]
     found = ContrastSample.pooled(thresholds.examine(p, scale, spots, floor, split) for p in parts)
     return cells, found, sum(part.size for part in parts) * scale.pixel_share

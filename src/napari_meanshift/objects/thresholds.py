@@ -10,7 +10,7 @@ from napari_meanshift.core.arrays import Doubles, Reals
 from napari_meanshift.objects.candidates import SMALLEST_SIZE, weighted_median
 from napari_meanshift.objects.choosing import find_candidates
 from napari_meanshift.objects.filters import dilate
-from napari_meanshift.objects.noise import noise_ceiling, roughness
+from napari_meanshift.objects.noise_levels import noise_ceiling, roughness
 from napari_meanshift.objects.scale import Scale
 from napari_meanshift.objects.terrain import ROUNDING, Terrain
 
