@@ -104,6 +104,16 @@ def test_hot_pixels_are_no_spots():
     assert ms.segment_objects(image).max() == len(centres)
 
 
+@pytest.mark.parametrize(("dust", "width"), [(2000, 15), (65535, 15), (65535, 30)])
+def test_dust_hides_no_spots(dust, width):
+    centres, rng = lattice((200, 300), 14), np.random.default_rng(0)
+    image = spots((240, 300), [], 0)
+    for share in np.array_split(rng.permutation(centres), 8):
+        image += spots(image.shape, share, rng.uniform(4, 9) ** 1.5) - spots(image.shape, [], 0)
+    image[-width - 2 : -2, 100 : 100 + width] = dust
+    assert len(np.unique(ms.segment_objects(image)[:201])) - 1 >= 0.98 * len(centres)
+
+
 Y, X = np.ogrid[-1:1:240j, -1:1:240j]
 EMPTY = {
     "smoothed": lambda noise: ndimage.gaussian_filter(noise, 2),

@@ -25,6 +25,8 @@ _TRIAL_WIDTH = 10
 """Reduced pixels across an object: coarse outlines are enough to tell sizes."""
 _BRIGHTEST = 5
 """No object votes with more than this many times the typical merit."""
+_MANY, _CLEAR, _DUST = 25, 2.0, 15
+"""Beside so many objects of that clarity, what is so many times as bright is dust."""
 
 
 class DiameterTrial(NamedTuple):
@@ -58,7 +60,9 @@ def trials(
         found = one_trial(image, scale, spacing, split, pixels)
         # Spots are many and small, and the cells that hold them are not.
         votes = found.votes / (found.diameters**scale.dimensions if spots else 1)
-        results.append(found._replace(votes=votes * (scale.diameter <= widest)))
+        results.append(
+            found._replace(votes=votes * (scale.diameter <= widest) * (found.diameters <= widest))
+        )
     return results
 
 
@@ -100,7 +104,7 @@ def best_diameter(parts: Sequence[Sequence[DiameterTrial]]) -> float | None:
     Real objects keep their size on the next rung up, while texture and clumps grow with it.
     """
     rungs = sorted({one.rung for part in parts for one in part})
-    parts = [part for part in parts if any(one.votes.any() for one in part)]
+    parts = [_without_dust(part) for part in parts if any(one.votes.any() for one in part)]
     if not parts:
         return None
     scores = np.array([_scores(part, rungs) for part in parts])
@@ -206,11 +210,27 @@ def _votes(sizes: Sizes, scale: Scale) -> tuple[Sizes, Sizes]:
     return suits * sizes * scale.typical_pixels / diameters**0.85, diameters
 
 
+def _typical(part: Sequence[DiameterTrial]) -> float:
+    """A typical merit, over all the rungs."""
+    merits = np.concatenate([one.merits for one in part])
+    return weighted_median(merits, np.concatenate([one.votes * one.clarities for one in part]))
+
+
+def _without_dust(part: Sequence[DiameterTrial]) -> Sequence[DiameterTrial]:
+    """Beside many clear objects, a few that are far brighter say nothing about their size."""
+    clear = max((one.merits[one.clarities > _CLEAR] for one in part), key=len)
+    if len(clear) < _MANY:
+        return part
+    limit = _DUST * np.quantile(clear, 0.75)
+    kept = [DiameterTrial(one.rung, *(x[one.merits < limit] for x in one[1:])) for one in part]
+    # Fine rungs cut one grain into many pieces.
+    is_rare = all(np.sum(one.merits >= limit) <= 3 for one in part[2:])
+    return kept if is_rare and any(one.votes.any() for one in kept) else part
+
+
 def _scores(part: Sequence[DiameterTrial], rungs: list[float]) -> Doubles:
     """For each rung, the votes times the merits, as shares of the part's typical merit."""
-    merits = np.concatenate([one.merits for one in part])
-    typical = weighted_median(merits, np.concatenate([t.votes * t.clarities for t in part]))
-    scores = np.zeros(len(rungs))
+    scores, typical = np.zeros(len(rungs)), _typical(part)
     for one in part:
         scores[rungs.index(one.rung)] = one.votes @ (one.merits / typical).clip(0, _BRIGHTEST)
     return scores

@@ -1,17 +1,21 @@
 """*Spots*: objects so small that the lens alone shapes them."""
 
 import numpy as np
+from scipy import ndimage
 
-from napari_meanshift.core.arrays import Singles
+from napari_meanshift.core.arrays import Indices, Singles
 from napari_meanshift.objects.basins import basins
 from napari_meanshift.objects.candidates import Candidates
 from napari_meanshift.objects.filters import dilate, smooth
+from napari_meanshift.objects.scale import Scale
 from napari_meanshift.objects.terrain import Terrain
 
 _SPOT, _INNER, _OUTER = 0.33, 0.22, 0.3
 """The σ of a spot and of the two blurs, in diameters. Narrow blurs part close spots."""
 _OUTLINE = 0.2
 """The share of the local peak at which a spot ends."""
+_POINTED = 1.35
+"""A peak counts for at most this many times its least fall. The edge of a cell has none."""
 
 
 def find_spots(terrain: Terrain, level: float, split: float) -> Candidates:
@@ -22,6 +26,8 @@ def find_spots(terrain: Terrain, level: float, split: float) -> Candidates:
     labels = basins(response * inside, scale, split)
     peaks = np.zeros(labels.max() + 1)
     np.maximum.at(peaks, labels[inside], response[inside])
+    tops = np.nonzero(inside & (response == peaks[labels]))
+    peaks[labels[tops]] = np.minimum(response[tops], _POINTED * _least_fall(response, tops, scale))
     sizes = np.bincount(labels[inside], None, len(peaks)).astype(float) * scale.pixel_share
     return Candidates(labels, sizes, peaks, peaks, np.abs(response))
 
@@ -34,3 +40,12 @@ def spot_response(terrain: Terrain) -> Singles:
     left = (_SPOT**2 / variances) ** (scale.dimensions / 2)
     # Mirrored noise would add up at the image's edges, and pass for spots.
     return smooth(detail, scale.pixels(_INNER), edge="constant") / float(left[0] - left[1])
+
+
+def _least_fall(response: Singles, tops: tuple[Indices, ...], scale: Scale) -> Singles:
+    """How far each top lies above the two points 0.75 diameters to either side, at least."""
+    angles = np.linspace(0, 2 * np.pi, 24, endpoint=False)
+    ring = np.stack([0 * angles, np.sin(angles), np.cos(angles)]) * scale.pixels(0.75)[:, None]
+    points = np.array(tops)[:, None] + ring[..., None]
+    around = ndimage.map_coordinates(response, points, order=1, mode="constant")
+    return (response[tops] - ((around[:12] + around[12:]) / 2).max(axis=0)).clip(0)

@@ -15,8 +15,8 @@ ROUNDING = 1e-5
 """Of the range of values: contrast below this is an artefact of float32."""
 ROOMY = 4
 """In a field of this many diameters, a smooth surface cannot pass for an object."""
-SURELY_LIGHT = 0.2
-"""In any other, it must fit this well; a blurred disc leaves twice as much."""
+SURELY_LIGHT = 0.3
+"""In any other, it must fit this well; a blurred disc leaves more."""
 _NARROW_GAP = 0.25
 """In diameters: the radius of the widest gap through which an object goes on."""
 

@@ -100,11 +100,15 @@ def _valley(found: ContrastSample) -> float:
     It is 0 if the merits show no such valley, as then the faint peaks may be spots as well.
     """
     octaves = np.log2(found.merits[found.clarities > 0])
+    octaves = octaves[octaves < octaves.min() + 7]
     edges = np.arange(octaves.min(), octaves.max() + 0.2, 0.1)
     density = ndimage.gaussian_filter1d(np.histogram(octaves, edges)[0].astype(float), 3)
     # A floor under the density keeps the gaps between a few bright spots from counting.
     depths = np.maximum.accumulate(density[::-1])[::-1] / (density + 0.3)
     depths *= density[0] > 2 * (density + 0.3)
+    # The background's peaks end within a few octaves. Above a later gap lies only dust.
+    above = len(octaves) - np.searchsorted(np.sort(octaves), edges[:-1])
+    depths *= (edges[:-1] < octaves.min() + 3) & (above >= 20)
     return float(2 ** edges[depths.argmax()]) if depths.max() > 2.5 else 0.0
 
 
