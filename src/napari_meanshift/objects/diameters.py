@@ -25,6 +25,8 @@ _TRIAL_WIDTH = 10
 """Reduced pixels across an object: coarse outlines are enough to tell sizes."""
 _BRIGHTEST = 5
 """No object votes with more than this many times the typical merit."""
+_RIPPLE = 0.03
+"""The share of uneven light that a fitted surface may miss."""
 _MANY, _CLEAR, _DUST = 25, 2.0, 15
 """Beside so many objects of that clarity, what is so many times as bright is dust."""
 
@@ -50,9 +52,9 @@ def trials(
 ) -> list[DiameterTrial]:
     """Try each rung on up to `pixels` reduced pixels of a part of an image of `shape`."""
     given, image = image, evened(image, SURELY_LIGHT)
-    # What is left of uneven light would pass for a few wide objects.
-    widest = np.inf if image is given else _width(image, spacing) / ROOMY
-    widest = _LAST_FOR_SPOTS if spots else widest
+    # What is left of uneven light would pass for a few wide objects, and for some faint ones.
+    width, light = _width(image, spacing), 0.0 if image is given else np.nanmax(abs(given - image))
+    widest = _LAST_FOR_SPOTS if spots else width / ROOMY if light else np.inf
     results = []
     for scale in _ladder(image.shape, shape, spacing):
         if scale.diameter > 2 * widest:
@@ -60,9 +62,9 @@ def trials(
         found = one_trial(image, scale, spacing, split, pixels)
         # Spots are many and small, and the cells that hold them are not.
         votes = found.votes / (found.diameters**scale.dimensions if spots else 1)
-        results.append(
-            found._replace(votes=votes * (scale.diameter <= widest) * (found.diameters <= widest))
-        )
+        is_ripple = (found.merits < _RIPPLE * light) & (found.diameters > width / 20)
+        is_possible = (found.diameters <= widest) & (scale.diameter <= widest) & ~is_ripple
+        results.append(found._replace(votes=votes * is_possible))
     return results
 
 
