@@ -25,8 +25,8 @@ _TRIAL_WIDTH = 10
 """Reduced pixels across an object: coarse outlines are enough to tell sizes."""
 _BRIGHTEST = 5
 """No object votes with more than this many times the typical merit."""
-_RIPPLE = 0.03
-"""The share of uneven light that a fitted surface may miss."""
+_RIPPLE = 0.06
+"""The share of the light's departure from its mean that a fitted surface may miss."""
 _MANY, _CLEAR, _DUST = 25, 2.0, 15
 """Beside so many objects of that clarity, what is so many times as bright is dust."""
 
