@@ -108,7 +108,7 @@ def find_paint(parts: Iterable[Census]) -> Paint:
     pixels, border = np.sum(totals, axis=0).tolist()
     fill, marks, is_smeared = [], [], False
     # A step to another flat area is a cliff only if it is high, and the image is no drawing.
-    gaps = np.diff(distinct, prepend=-np.inf, append=np.inf)
+    gaps = np.diff(distinct / 32, prepend=-np.inf, append=np.inf)  # So that none overflows.
     is_apart = np.minimum(gaps[1:], gaps[:-1]) > (8 * gaps.min() if len(distinct) > 2 else 0)
     is_apart &= _Evidence(*sums.sum(axis=0)).noisy > 100
     for i in np.flatnonzero(sums[:, 0] >= 4 * _RUN):

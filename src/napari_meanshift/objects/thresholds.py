@@ -18,6 +18,8 @@ _CLUTTER_STRIDE = 7
 _SHARES, _SHARES_IN_STAIN = (0.005, 0.2), (0.2, 0.45)
 """The least and greatest threshold, as shares of a typical merit. A drawing has no clutter, and a
 crowd's is the edges of objects. All of a slide takes up some stain, and its nuclei are alike."""
+_NOISE_IN_STAIN = 0.03
+"""An optical density, 7% of the light, over the noise of glass. Tissue can look like noise."""
 
 
 class ContrastSample(NamedTuple):
@@ -77,8 +79,9 @@ def threshold(
     merit. The clutter weighs four times as much, so that dim objects are kept beside bright ones.
     """
     found = ContrastSample.pooled(frames)
+    most_noise = _NOISE_IN_STAIN if is_stain else np.inf
     if not found.weight:
-        return float(found.ceilings.max(initial=0))
+        return min(float(found.ceilings.max(initial=0)), most_noise)
     # One threshold must serve a bleached frame too, though not one that holds only debris.
     frames = [frame for frame in frames if frame.weight]
     usual = np.median([frame.weight for frame in frames])
@@ -87,7 +90,7 @@ def threshold(
     clutter = _median([_median(frame.clutter) for frame in frames if len(frame.clutter)])
     # The noise of an empty frame is to be kept out too, but never at the price of typical objects.
     own = ContrastSample.pooled(frames).ceilings
-    ceiling = _median(own) or min(_median(found.ceilings), typical / 2)
+    ceiling = min(_median(own) or min(_median(found.ceilings), typical / 2), most_noise)
     if spots:
         return max(float(np.clip(3 * clutter, typical / 200, typical / 2)), ceiling, _valley(found))
     share = np.clip(1.3 * (clutter / typical) ** 0.8, *(_SHARES_IN_STAIN if is_stain else _SHARES))
