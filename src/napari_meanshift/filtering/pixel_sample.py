@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_meanshift.blemishes.paint import PAINT_REACH, Census, Paint, find_paint, take_census
+from napari_meanshift.blemishes.paint import Census, Paint, find_paint
 from napari_meanshift.core.boxes import Box, within
 from napari_meanshift.core.calls import Call
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.image import Image, Patch
 from napari_meanshift.core.progress import Progress
 from napari_meanshift.filtering.bandwidth import PixelStatistics
-from napari_meanshift.filtering.flaws import Flaws, float_planes
+from napari_meanshift.filtering.flaws import CENSUS_HALO, Flaws, channel_censuses
 from napari_meanshift.filtering.stencils import Stencils, draw_stencils
 from napari_meanshift.tiling.halos import read_with_halo
 from napari_meanshift.tiling.running import run
@@ -25,7 +25,6 @@ from napari_meanshift.tiling.white import white_of
 _STENCILS = 2**15
 _MOST_ROUNDS = 32
 """Boxes that are blank or masked out are replaced by others, up to this many times over."""
-_HALO = (0, PAINT_REACH, PAINT_REACH)
 
 
 class _Drawn(NamedTuple):
@@ -119,7 +118,9 @@ class PixelSample:
             boxes = list(islice(candidates, wanted))
             if not boxes:
                 break
-            calls = (Call(_draw, read_with_halo(image, b, _HALO), b, share, flaws) for b in boxes)
+            calls = (
+                Call(_draw, read_with_halo(image, b, CENSUS_HALO), b, share, flaws) for b in boxes
+            )
             for part in filter(None, run("sampling", calls, self.progress)):
                 (varied if part.stencils.varies else blank).append(part)
             if 2 * len(varied) >= wanted:
@@ -134,5 +135,4 @@ def _draw(patch: Patch, box: Box, share: float, flaws: Flaws) -> _Drawn | None:
     )
     if stencils is None:
         return None
-    channels = () if flaws.paints else float_planes(patch)
-    return _Drawn(box, stencils, [take_census(planes, own) for planes in channels])
+    return _Drawn(box, stencils, [] if flaws.paints else channel_censuses(patch, box))

@@ -7,13 +7,12 @@ from itertools import islice
 
 import numpy as np
 
-from napari_meanshift.blemishes.paint import PAINT_REACH, Census, Paint, find_paint, take_census
+from napari_meanshift.blemishes.paint import Paint, find_paint
 from napari_meanshift.core.arrays import Doubles, Indices, Mask, Pixels
-from napari_meanshift.core.boxes import Box, within
 from napari_meanshift.core.calls import Call
-from napari_meanshift.core.image import Image, Patch
+from napari_meanshift.core.image import Image
 from napari_meanshift.core.kernels import kernel
-from napari_meanshift.filtering.flaws import float_planes
+from napari_meanshift.filtering.flaws import CENSUS_HALO, channel_censuses
 from napari_meanshift.tiling.halos import read_with_halo
 from napari_meanshift.tiling.running import run
 from napari_meanshift.tiling.sampling import sample_size, spread_boxes
@@ -32,9 +31,12 @@ class PaintRemover:
 
     @cached_property
     def _paints(self) -> list[Paint]:
-        shape, halo = self.movie.grid_shape, (0, PAINT_REACH, PAINT_REACH)
+        shape = self.movie.grid_shape
         boxes = islice(spread_boxes(shape), sample_size(shape, _SAMPLE))
-        calls = (Call(_censuses, read_with_halo(self.movie, box, halo), box) for box in boxes)
+        calls = (
+            Call(channel_censuses, read_with_halo(self.movie, box, CENSUS_HALO), box)
+            for box in boxes
+        )
         paints = [*map(find_paint, zip(*run("sampling", calls), strict=True))]
         self._is_clean = set(paints) == {Paint()}
         return paints
@@ -53,10 +55,6 @@ class PaintRemover:
                 yield row, np.stack([*channels]), starts[row]
             elif self._is_clean:
                 return
-
-
-def _censuses(patch: Patch, box: Box) -> list[Census]:
-    return [take_census(planes, within(box, patch.box)[1:]) for planes in float_planes(patch)]
 
 
 @kernel

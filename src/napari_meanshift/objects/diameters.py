@@ -88,7 +88,7 @@ def one_trial(
 
 
 def checked_diameter(parts: Sequence[DiameterTrial]) -> float:
-    """From a last one in each part, at the diameter that the ladder gave."""
+    """From a last trial in each part, at the diameter that the ladder gave."""
     assumed = parts[0].rung
     sizes = np.array([_usual_diameter([part], assumed) for part in parts])
     votes = np.array([part.votes.sum() for part in parts])

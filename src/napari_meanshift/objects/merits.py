@@ -56,7 +56,7 @@ def judged(blobs: Blobs, terrain: Terrain, hidden: Mask | None = None) -> Candid
         form *= shape.inner < _GLOW
     form *= (shape.thickness > _THINNEST) * (shape.thickness / _THICK).clip(0, 1) ** 4
     form *= (_ratio(1 / _SEAM, shape.tilt) - 1).clip(0, 1)
-    if terrain.on_sheets is not None:  # Its faint flanks are left.
+    if terrain.on_sheets is not None:  # A sheet leaves its faint flanks behind.
         on_sheets = label_means(labels.ravel(), terrain.on_sheets.ravel(), len(form))
         form *= (on_sheets < 0.6) | (shape.thickness > _THICK) | (shape.roundness > _ROUND)
     # Noise makes small blobs, so those need more contrast to pass the floor.

@@ -83,7 +83,13 @@ def roughness(found: Candidates, terrain: Terrain) -> float:
 
 
 def noise_ceiling(
-    found: Candidates, real: Mask, terrain: Terrain, spots: bool, floor: float, split: float
+    found: Candidates,
+    real: Mask,
+    rough: float,
+    terrain: Terrain,
+    spots: bool,
+    floor: float,
+    split: float,
 ) -> float:
     """The merit that noise reaches, if most of the `real` candidates are noise; otherwise 0.
 
@@ -91,7 +97,6 @@ def noise_ceiling(
     candidate hardly stands out from the roughness. Nor does it in a crowd, but noise looks the
     same upside down, and a crowd does not.
     """
-    rough = roughness(found, terrain)
     merits = found.merits[real]
     typical = weighted_median(merits, found.sizes[real] * np.log1p(merits / rough))
     doubt = _doubt(found.sizes[real], terrain, spots)

@@ -90,4 +90,5 @@ class Brightness:
     ) -> Note:
         values, own = self._mended(patch), within(box, patch.box)[1:]
         tiles.put(index, reduce(self.paint.removed_from(values)[own], factors)[None])
-        return take_census(values, own)._asdict()
+        # A pass that removes paint follows the one that counted it.
+        return take_census(values, own)._asdict() if self.paint == Paint() else {}

@@ -56,9 +56,10 @@ def examine(image: Reals, scale: Scale, spots: bool, floor: float, split: float)
     real = found.passing(floor, ROUNDING) & (found.sizes > SMALLEST_SIZE)
     if not real.any():
         return ContrastSample.pooled([])
-    ceiling = noise_ceiling(found, real, terrain, spots, floor, split)
+    rough = roughness(found, terrain)
+    ceiling = noise_ceiling(found, real, rough, terrain, spots, floor, split)
     sizes, merits, shapes = found.sizes[real], found.merits[real], found.shapes[real]
-    clarities = np.log1p(merits / roughness(found, terrain)) * (merits > ceiling)
+    clarities = np.log1p(merits / rough) * (merits > ceiling)
     clutter = np.empty(0)
     if clarities.any():
         least = max(0.3 * weighted_median(merits, sizes * clarities * shapes), ceiling)
