@@ -11,11 +11,11 @@ from napari_meanshift.batch.settings import Settings
 from napari_meanshift.core.arrays import Doubles
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.image import Image
+from napari_meanshift.core.movies import checked_movie
 from napari_meanshift.core.parameters import Values
 from napari_meanshift.core.progress import Progress
 from napari_meanshift.core.record import RECORD_KEY, with_source
 from napari_meanshift.follow.follow_api import (
-    checked_movie,
     follow_points,
     point_columns,
     summary_of,

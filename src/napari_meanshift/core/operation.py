@@ -57,6 +57,8 @@ class Operation(Generic[P]):
     """Whether a pixel depends only on those within `margin`, so that any box can be a tile."""
     joins_channels: ClassVar[bool] = True
     """Whether several channels are worked on together, rather than one being picked."""
+    gives_tracks: ClassVar[bool] = False
+    """Whether it needs a movie, and its results have `tracks`."""
     stage: ClassVar[str] = "labelling"
     """What progress calls the computing of its tiles."""
     further_inputs: ClassVar[Mapping[str, str]] = {}

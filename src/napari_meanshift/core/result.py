@@ -5,7 +5,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from napari_meanshift.core.arrays import DType, arrange
 from napari_meanshift.core.axes import GRID_AXES
@@ -15,6 +15,9 @@ from napari_meanshift.core.geometry import Geometry
 from napari_meanshift.core.image import Image
 from napari_meanshift.core.parameters import Parameters
 from napari_meanshift.core.record import Record, make_record
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class Tiles(NamedTuple):
@@ -35,6 +38,8 @@ class Result:
     tiles: Tiles
     geometry: Geometry
     record: Record
+    tracks: "pd.DataFrame | None" = None
+    """The track table, if the labels are track ids."""
 
     @classmethod
     def on(cls, image: Image, operation: str, parameters: Parameters, tiles: Tiles) -> Self:

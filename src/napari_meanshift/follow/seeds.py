@@ -10,9 +10,9 @@ from napari_meanshift.core.arrays import Doubles
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.geometry import Spacing
 from napari_meanshift.core.image import Image, ImageLike
+from napari_meanshift.core.movies import checked_movie
 from napari_meanshift.core.operation import Context
 from napari_meanshift.core.progress import Progress, silent
-from napari_meanshift.follow.follow_api import checked_movie
 from napari_meanshift.measure.labelled import Labelled
 
 _DEEPEST_OVERLAP = 8

@@ -3,13 +3,40 @@
 `links` has two rows: the positions in a table at which each link starts and ends.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from napari_meanshift.core.arrays import Ids, Indices
+from napari_meanshift.core.arrays import Array, Ids, Indices
 from napari_meanshift.core.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Lineages:
+    """Tracked objects, as `track_objects` returns them.
+
+    Attributes
+    ----------
+    labels : NumPy or dask array of uint32
+        Of the movie's shape without channels. Each object carries its `track_id`.
+    tracks : pandas.DataFrame
+        A row for each object in each frame, as `track_objects` describes it.
+
+    Examples
+    --------
+    >>> import numpy as np, napari_meanshift as ms
+    >>> labels = np.zeros((2, 30, 30), int)
+    >>> labels[0, 5:15, 5:15], labels[1, 6:16, 7:17] = 8, 3
+    >>> lineages = ms.track_objects(None, labels=labels)
+    >>> print(np.unique(lineages.labels), len(lineages.tracks))
+    [0 1] 2
+    """
+
+    labels: Array
+    tracks: pd.DataFrame
 
 
 def links_between(spots: pd.Series, sources: pd.Series, targets: pd.Series) -> Indices:

@@ -16,10 +16,10 @@ from napari_meanshift.core.axes import SPACE
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.geometry import Geometry
 from napari_meanshift.core.image import Image
+from napari_meanshift.core.movies import checked_movie
 from napari_meanshift.core.progress import Progress
 from napari_meanshift.core.record import RECORD_KEY
 from napari_meanshift.follow.follow_api import (
-    checked_movie,
     follow_points,
     point_columns,
     summary_of,

@@ -1,0 +1,1 @@
+"""Tracking every object of a movie, with its divisions."""
