@@ -3,6 +3,7 @@ import pytest
 
 from napari_meanshift import InputError, read_tracks
 from napari_meanshift.io.tables import read_table, record_path, write_table
+from napari_meanshift.io.tracks_table import scale_of_tracks
 
 CLEAN = "track_id,t,y,x\n1,0,1.5,2.25\n1,1,2.5,3.25\n2,0,7.5,8.75\n"
 ROWS = [[1, 0, 1.5, 2.25], [1, 1, 2.5, 3.25], [2, 0, 7.5, 8.75]]
@@ -164,3 +165,23 @@ def test_written_text_stays_text_and_reads_back(tmp_path):
     assert '"format": 1' in record_path(path).read_text()
     with pytest.raises(InputError, match="already exists"):
         write_table(table, path)
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("track_id,t (min),y (um),x (um)\n1,0,1,1\n1,2.5,1,1\n", "a.csv"),
+        (
+            "TRACK_ID,FRAME,POSITION_T,POSITION_Y,POSITION_X\n,,(min),(µm),(µm)\n"
+            "1,1,2.5,1,1\n1,3,7.5,1,1\n",
+            "a.csv",
+        ),
+        (
+            '<Tracks spaceUnits="micron" frameInterval="2.5" timeUnits="min"><particle>'
+            '<detection t="0" x="1" y="1" z="0"/></particle></Tracks>',
+            "a.xml",
+        ),
+    ],
+)
+def test_the_time_scale_is_kept(saved, text, name):
+    assert scale_of_tracks(read_tracks(saved(text, name))) == ((1, 1), "micrometer", 2.5, "minute")

@@ -68,6 +68,7 @@ _SECONDS = {
     **dict.fromkeys(("d", "day"), 86_400.0),
     "week": 604_800.0,
 }
+_TIME_UNITS = ("nanosecond", "microsecond", "millisecond", "second", "minute", "hour", "day")
 _LENGTH = re.compile(r"\s*([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)\s*(\D*?)\s*")
 
 _Meaning = TypeVar("_Meaning")
@@ -81,6 +82,11 @@ def unit_name(spelling: object) -> str | None:
 def seconds_in(spelling: object) -> float | None:
     """The length of a unit of time; None for frames and for all else."""
     return _looked_up(spelling, _SECONDS)
+
+
+def time_unit_name(spelling: object) -> str | None:
+    """As OME-Zarr names it, as in "minute"; None for frames and for all else."""
+    return next((name for name in _TIME_UNITS if _SECONDS[name] == seconds_in(spelling)), None)
 
 
 def _looked_up(spelling: object, meanings: Mapping[str, _Meaning]) -> _Meaning | None:

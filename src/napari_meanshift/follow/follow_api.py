@@ -151,7 +151,9 @@ def follow_points(
     report("following", len(times), len(times))
     tracks = table.finish()
     used = parameters.replace(white=white).model_dump(mode="json", exclude_none=True)
-    tracks.attrs[RECORD_KEY] = make_record("follow_points", used, **source_of(image))
+    tracks.attrs[RECORD_KEY] = make_record(
+        "follow_points", used, **source_of(image), time_step=image.time_step
+    )
     return tracks
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from napari_meanshift.core.arrays import Doubles, Indices
 from napari_meanshift.core.errors import InputError
-from napari_meanshift.core.units import unit_name
+from napari_meanshift.core.units import time_unit_name, unit_name
 from napari_meanshift.io.outputs import StrPath
 from napari_meanshift.io.tables import numeric_column, read_table
 from napari_meanshift.io.tracks_columns import (
@@ -59,8 +59,8 @@ def read_tracks(
         `track_id`, `t` (frames from 0), (`z`), `y`, `x`, `lineage_id`, `parent_track_id` and the
         file's other columns, sorted by track and frame. Each branch of a lineage is a track.
         Positions keep the file's units. `attrs` holds `units` (None if the file does not say),
-        `pixel_size` in those units and `time_step` (each None if unknown), and `skipped_rows`,
-        the number of rows that had no track id or no position, or were a summary such as Mean.
+        `pixel_size` in those units, `time_step` and its `time_units` (each None if unknown), and
+        `skipped_rows`, the number of rows that had no track id or no position, or were a summary.
 
     Raises
     ------
@@ -106,6 +106,9 @@ def read_tracks(
     if table.empty:
         raise InputError(f"No row of {path.name} has a track id: link the detections first.")
     table["t"], time_step = _frames(source.loc[table.index], found["t"])
+    time_unit = unit_of(source, found["t"])
+    if time_step is None:
+        time_step, time_unit = _interval_beside(source.loc[table.index], table["t"], found["t"])
 
     is_trackmate = column(source, "positionx") and column(source, "frame") and column(table, "id")
     if edge_table is None and is_trackmate and _divides(table):
@@ -122,6 +125,7 @@ def read_tracks(
         "units": _length_unit(source, found["x"]),
         "pixel_size": pixel_size and pixel_size[-len(positions) :],
         "time_step": time_step,
+        "time_units": time_unit_name(time_unit) if time_step else None,
         "skipped_rows": len(source) - len(table) + source.attrs.get("summary_rows", 0),
     }
     return table
@@ -158,6 +162,23 @@ def _frames(source: pd.DataFrame, name: str) -> tuple[Doubles | Indices, float |
     is_imaris = column(source, "positionx") and name == column(source[[name]], "time", "timeindex")
     counts_from_one = is_imaris or column(source[[name]], "slicen")
     return (times - 1 if counts_from_one and times.min() >= 1 else times), None
+
+
+def _interval_beside(
+    source: pd.DataFrame, frames: pd.Series, taken: str
+) -> tuple[float | None, str | None]:
+    """The frames' interval and its unit, as the file states it or a column of times implies it."""
+    if stated := source.attrs.get("interval"):
+        return stated
+    for name in source.columns.drop(taken):
+        unit = unit_of(source, name)
+        if column(source[[name]], "positiont", "time", "t") and time_unit_name(unit):
+            times = pd.to_numeric(source[name], errors="coerce")
+            if times.notna().all() and np.ptp(frames) > 0:
+                step = np.ptp(times) / np.ptp(frames)
+                if np.ptp(times - step * frames) < step / 2:
+                    return float(f"{step:.12g}"), unit
+    return None, None
 
 
 def _length_unit(source: pd.DataFrame, name: str) -> str | None:

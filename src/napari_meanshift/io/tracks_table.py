@@ -1,16 +1,47 @@
 """What makes a track table, checked in one place for files, layers and scripts."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from napari_meanshift.core.arrays import Doubles, Indices
 from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.record import RECORD_KEY
+from napari_meanshift.core.units import unit_name
 from napari_meanshift.io.tables import numeric_column
+
+
+class TrackScale(NamedTuple):
+    """How a table's positions and frames become lengths and times."""
+
+    spacing: tuple[float, ...]
+    """What to multiply each of `position_columns` by."""
+    units: str | None
+    """Of those products, as in "micrometer". None for pixels, and where it is not known."""
+    time_step: float | None
+    """From one frame to the next, if it is known."""
+    time_units: str | None
+    """Of `time_step`, as in "second". A file may give times and no unit."""
 
 
 def position_columns(table: pd.DataFrame) -> list[str]:
     return ["z", "y", "x"] if "z" in table else ["y", "x"]
+
+
+def scale_of_tracks(table: pd.DataFrame) -> TrackScale:
+    """From the record where positions are a movie's indices, or else as `read_tracks` found it."""
+    names, attrs = position_columns(table), table.attrs
+    source = attrs.get(RECORD_KEY, {}).get("source", {})
+    if not (source.get("spacing") and source.get("axes")):
+        step = attrs.get("time_step")
+        time_units = attrs.get("time_units") if step else None
+        return TrackScale((1.0,) * len(names), unit_name(attrs.get("units")), step, time_units)
+    letters = [letter for letter in source["axes"].lower() if letter in "zyx"]
+    sizes, step = dict(zip(letters, source["spacing"], strict=True)), source.get("time_step")
+    spacing = tuple(float(sizes.get(name, min(sizes.values()))) for name in names)
+    return TrackScale(spacing, source.get("units"), step, "second" if step else None)
 
 
 def checked_tracks(tracks: pd.DataFrame | ArrayLike) -> pd.DataFrame:

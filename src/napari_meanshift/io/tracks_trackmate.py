@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import pandas as pd
 
 from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.units import time_unit_name
 from napari_meanshift.io.tables import read_table, read_text
 from napari_meanshift.io.tracks_columns import column, parse_ids
 
@@ -25,7 +26,9 @@ def read_xml(path: Path) -> tuple[pd.DataFrame, pd.DataFrame | None]:
             for number, particle in enumerate(root.iter("particle"))
             for detection in particle
         ]
-        return _spot_table(path, rows, root.get("spaceUnits")), None
+        spots = _spot_table(path, rows, root.get("spaceUnits"))
+        _note_interval(spots, root.get("frameInterval"), root.get("timeUnits"))
+        return spots, None
     model = root.find("Model")
     if root.tag != "TrackMate" or model is None:
         raise InputError(f"{path.name} is not a TrackMate file with tracks in it.")
@@ -45,7 +48,9 @@ def read_xml(path: Path) -> tuple[pd.DataFrame, pd.DataFrame | None]:
         if spot.get("ID") in track_of
     ]
     spots = _spot_table(path, rows, model.get("spatialunits"))
+    spots.attrs["units"]["POSITION_T"] = model.get("timeunits")
     if (image := root.find("Settings/ImageData")) is not None:
+        _note_interval(spots, image.get("timeinterval"), model.get("timeunits"))
         sizes = pd.Series([image.get(name) for name in ("voxeldepth", "pixelheight", "pixelwidth")])
         sizes = pd.to_numeric(sizes, errors="coerce")
         if (sizes > 0).all():
@@ -65,6 +70,13 @@ def edges_beside(spots: Path) -> Path:
     """Where TrackMate saves the edges that belong to a spots CSV."""
     stem, found = re.subn("spots(?!.*spots)", "edges", spots.stem, flags=re.IGNORECASE)
     return spots.with_stem(stem if found else f"{stem}_edges")
+
+
+def _note_interval(spots: pd.DataFrame, interval: str | None, unit: str | None) -> None:
+    """Of a movie with no time scale, TrackMate says that a frame lasts 1 frame."""
+    step = pd.to_numeric(interval or "", errors="coerce")
+    if time_unit_name(unit) and step > 0:
+        spots.attrs["interval"] = float(step), unit
 
 
 def _spot_table(path: Path, rows: list[dict[str, str]], unit: str | None) -> pd.DataFrame:
