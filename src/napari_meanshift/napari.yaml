@@ -33,6 +33,9 @@ contributions:
     - id: napari-meanshift.sample_circling_nuclei
       title: Circling nuclei (movie)
       python_name: napari_meanshift.widgets.sample_layers:circling_nuclei
+    - id: napari-meanshift.sample_dividing_cells
+      title: Dividing cells (movie)
+      python_name: napari_meanshift.widgets.sample_layers:dividing_cells
     - id: napari-meanshift.cluster_tracks
       title: Cluster tracks by motion
       python_name: napari_meanshift.widgets.tracks.cluster_panel:ClusterTracksWidget
@@ -80,6 +83,9 @@ contributions:
     - key: circling_nuclei
       display_name: Circling nuclei (movie)
       command: napari-meanshift.sample_circling_nuclei
+    - key: dividing_cells
+      display_name: Dividing cells (movie)
+      command: napari-meanshift.sample_dividing_cells
     - key: moving_groups
       display_name: Tracks of three moving groups
       command: napari-meanshift.sample_moving_groups

@@ -99,6 +99,8 @@ class Colony:
     flow: Callable[[Cell], Doubles]
     """A cell's directed step."""
     random: np.random.Generator
+    clearance: float = 0.0
+    """How far apart their cytoplasm keeps two nuclei."""
 
     def grow(self, centres: Doubles, n_frames: int) -> Iterator[list[Cell]]:
         """The cells of each frame, from founders at `centres`, which are numbered from 1."""
@@ -179,7 +181,7 @@ class Colony:
                 np.linalg.norm(directions[:, None] @ forms[side], axis=2)
                 for side in (first, second)
             )
-            pushes = 0.4 * np.maximum(contact - distances, 0) * directions
+            pushes = 0.4 * np.maximum(contact + self.clearance - distances, 0) * directions
             np.add.at(centres, first, pushes)
             np.add.at(centres, second, -pushes)
             centres = centres.clip(*self.room)

@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from napari_meanshift.core.arrays import Doubles, Pixels
+from napari_meanshift.core.geometry import Geometry
+from napari_meanshift.core.image import Image
 
 
 class Sample(NamedTuple):
@@ -17,6 +19,20 @@ class Sample(NamedTuple):
     """In µm."""
     truth: NDArray[np.uint16] | None = None
     """The labels from which a generated image was drawn."""
+    time_step: float | None = None
+    """In seconds."""
+    channel_names: tuple[str, ...] | None = None
+
+    def calibrated(self) -> Image:
+        """With its axes, pixel size, time step and channel names, as `open_image` gives a file."""
+        geometry = Geometry(
+            self.axes,
+            self.spacing,
+            "micrometer" if self.spacing else None,
+            time_step=self.time_step,
+            channel_names=self.channel_names,
+        )
+        return Image.whole(self.image, geometry)
 
 
 def tissue() -> Sample:

@@ -1,7 +1,8 @@
 """The entries of File ▸ Open Sample."""
 
-from napari_meanshift.core.geometry import Geometry
-from napari_meanshift.samples import images, movie, tracks
+from dataclasses import replace
+
+from napari_meanshift.samples import dividing, images, movie, tracks
 from napari_meanshift.widgets.parts.layer_geometry import layer_keywords
 from napari_meanshift.widgets.parts.placing import Keywords
 
@@ -24,6 +25,21 @@ def circling_nuclei() -> LayerData:
     return _as_layer(movie.circling_nuclei())
 
 
+def dividing_cells() -> LayerData:
+    """A layer for each channel, as a file would open."""
+    sample, layers = dividing.dividing_cells(), LayerData()
+    geometry = sample.calibrated().geometry.with_axes("TYX")
+    for channel, name in enumerate(sample.channel_names or ()):
+        frames = sample.image[:, channel]
+        keywords = layer_keywords(replace(geometry, channel_names=(name,)), frames.shape) | {
+            "name": name,
+            "colormap": "green" if channel else "magenta",
+            "blending": "additive" if channel else "translucent_no_depth",
+        }
+        layers.append((frames, keywords, "image"))
+    return layers
+
+
 def moving_groups() -> LayerData:
     table = tracks.moving_groups()
     keywords = {
@@ -35,6 +51,5 @@ def moving_groups() -> LayerData:
 
 
 def _as_layer(sample: images.Sample) -> LayerData:
-    geometry = Geometry(sample.axes, sample.spacing, "micrometer" if sample.spacing else None)
-    keywords = layer_keywords(geometry, sample.image.shape)
+    keywords = layer_keywords(sample.calibrated().geometry, sample.image.shape)
     return [(sample.image, keywords | {"name": sample.name, "rgb": "S" in sample.axes}, "image")]
