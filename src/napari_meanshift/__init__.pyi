@@ -10,6 +10,7 @@ from .io.track_files import read_tracks as read_tracks
 from .io.tracks_lineage import Lineages as Lineages
 from .io.writing import write_image as write_image
 from .lineages.track_api import track_objects as track_objects
+from .lineages.track_measures import measure_tracks as measure_tracks
 from .measure.class_api import classify_regions as classify_regions
 from .measure.class_api import fit_classes as fit_classes
 from .measure.class_api import paint_classes as paint_classes

@@ -44,7 +44,7 @@ def scale_of_tracks(table: pd.DataFrame) -> TrackScale:
     return TrackScale(spacing, source.get("units"), step, "second" if step else None)
 
 
-def checked_tracks(tracks: pd.DataFrame | ArrayLike) -> pd.DataFrame:
+def checked_tracks(tracks: pd.DataFrame | ArrayLike, may_be_empty: bool = False) -> pd.DataFrame:
     """A copy with whole frames and float positions, sorted by track and frame. NaN marks a gap."""
     table = tracks.copy(deep=False) if isinstance(tracks, pd.DataFrame) else _from_array(tracks)
     if "track_id" not in table and "track_id" in table.index.names:
@@ -55,7 +55,7 @@ def checked_tracks(tracks: pd.DataFrame | ArrayLike) -> pd.DataFrame:
     for name in ["track_id", "t", *positions]:
         if list(table.columns).count(name) != 1:
             raise InputError(f"A track table needs exactly one column named {name!r}.")
-    if table.empty:
+    if table.empty and not may_be_empty:
         raise InputError("There are no tracks: the table has no rows.")
     if unlinked := table["track_id"].isna().sum():
         raise InputError(f"{unlinked:,} rows have no track id: link or remove those detections.")
@@ -63,7 +63,7 @@ def checked_tracks(tracks: pd.DataFrame | ArrayLike) -> pd.DataFrame:
         table["track_id"] = table["track_id"].to_numpy()
     for name in positions:
         table[name] = numeric_column(table, name)
-        if table[name].isna().all():
+        if len(table) and table[name].isna().all():
             if name != "z":
                 raise InputError(f"Column {name!r} is empty: the tracks have no positions.")
             del table[name]  # Some trackers leave it empty for a flat movie.
