@@ -11,7 +11,7 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-EXTRAS = ("benchmarks", "bioio", "distributed", "test")
+EXTRAS = ("benchmarks", "bioio", "distributed", "geff", "test")
 
 
 def main():

@@ -7,6 +7,7 @@ from .follow.follow_api import follow_points as follow_points
 from .follow.seeds import label_centres as label_centres
 from .io.opening import open_image as open_image
 from .io.track_files import read_tracks as read_tracks
+from .io.track_writing import write_tracks as write_tracks
 from .io.tracks_lineage import Lineages as Lineages
 from .io.writing import write_image as write_image
 from .lineages.track_api import track_objects as track_objects

@@ -8,7 +8,7 @@ from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.image import Image
 from napari_meanshift.core.progress import Progress
 from napari_meanshift.io import ome_zarr, ome_zarr_writer, pictures, tiff, tiff_writer, vendors
-from napari_meanshift.io.outputs import is_zarr
+from napari_meanshift.io.outputs import is_geff, is_zarr
 from napari_meanshift.tiling.workspace import Workspace
 
 Writer = Callable[[Path, Image, Workspace, str, Progress], None]
@@ -51,7 +51,7 @@ _READ = {suffix: name for name, kind in FORMATS.items() for suffix in kind.suffi
 def format_of(path: Path) -> str | None:
     """The name of the format that `path` is read as. A store may have any name."""
     if path.is_dir():
-        return "zarr" if is_zarr(path) else None
+        return "zarr" if is_zarr(path) and not is_geff(path) else None
     return None if path.suffix.lower() == ".zarr" else _READ.get(path.suffix.lower())
 
 
@@ -65,6 +65,8 @@ def input_format(path: Path) -> Format:
     if not path.exists():
         raise InputError(f"{path} does not exist.")
     if (name := format_of(path)) is None:
+        if is_geff(path):
+            raise InputError(f"{path} holds tracks, not an image: open it with Load Tracks.")
         if path.is_dir():
             raise InputError(f"{path} is a folder, not an image: open a file or an array in it.")
         raise InputError(

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -11,6 +12,9 @@ from pathlib import Path
 from napari_meanshift.core.errors import InputError
 
 StrPath = str | os.PathLike[str]
+
+CTC_NOTES = "napari-meanshift.json"
+"""Marks a Cell Tracking Challenge folder as one that we wrote."""
 
 
 def is_zarr(path: Path) -> bool:
@@ -31,6 +35,21 @@ def is_zarr(path: Path) -> bool:
         return path.suffix.lower() == ".zarr"  # A damaged store, which its reader reports.
 
 
+def is_geff(path: Path) -> bool:
+    """Whether a folder is a graph of tracks, which is a zarr store but no image."""
+    for name in (".zattrs", "zarr.json"):
+        with suppress(OSError, ValueError, AttributeError, TypeError):
+            node = json.loads((path / name).read_bytes())
+            return "geff" in node.get("attributes", node)
+    return path.is_dir() and path.suffix.lower() == ".geff"
+
+
+def _is_own_ctc(path: Path) -> bool:
+    """Whether a folder holds the masks that `write_tracks` wrote, and nothing else of value."""
+    own = re.compile(rf"mask\d+\.tif|res_track\.txt|{CTC_NOTES}|\.DS_Store|Thumbs\.db")
+    return (path / CTC_NOTES).is_file() and all(own.fullmatch(p.name) for p in path.iterdir())
+
+
 def real_path(path: StrPath) -> Path:
     """Without links. Before Python 3.13, `Path.resolve` raises RuntimeError on a loop of them."""
     return Path(os.path.realpath(path))
@@ -47,7 +66,7 @@ def check_output(path: StrPath, overwrite: bool = False, inputs: Iterable[StrPat
     """Refuse an output that would harm a file, or cannot be written. Nothing is created."""
     path = Path(path)
     check_place(path, inputs)
-    if path.is_dir() and not is_zarr(path) and any(path.iterdir()):
+    if path.is_dir() and not (is_zarr(path) or _is_own_ctc(path)) and any(path.iterdir()):
         raise InputError(f"{path} is a folder of other files, and is never replaced.")
     if path.exists() and not (path.is_file() or path.is_dir()):
         raise InputError(f"{path} is not an ordinary file, and is never replaced.")

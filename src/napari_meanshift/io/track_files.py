@@ -1,5 +1,6 @@
 """Trackers' exports as track tables."""
 
+import json
 import re
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,9 +10,11 @@ import pandas as pd
 
 from napari_meanshift.core.arrays import Doubles, Indices
 from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.record import Record
 from napari_meanshift.core.units import time_unit_name, unit_name
+from napari_meanshift.io.file_array import reading
 from napari_meanshift.io.outputs import StrPath
-from napari_meanshift.io.tables import numeric_column, read_table
+from napari_meanshift.io.tables import column_key, numeric_column, read_table, record_path
 from napari_meanshift.io.tracks_columns import (
     ID_KEYS,
     KNOWN_KEYS,
@@ -21,14 +24,28 @@ from napari_meanshift.io.tracks_columns import (
     parse_ids,
     unit_of,
 )
-from napari_meanshift.io.tracks_lineage import links_between, split_lineages, with_parents
+from napari_meanshift.io.tracks_ctc import ctc_list_in, read_ctc
+from napari_meanshift.io.tracks_geff import geff_in, read_geff
+from napari_meanshift.io.tracks_lineage import (
+    links_between,
+    split_lineages,
+    with_lineage_kept,
+    with_parents,
+)
+from napari_meanshift.io.tracks_record import checked_record, restore_record
 from napari_meanshift.io.tracks_table import (
     checked_tracks,
     frames_of,
     known_times,
     position_columns,
 )
-from napari_meanshift.io.tracks_trackmate import edges_beside, read_edges, read_xml
+from napari_meanshift.io.tracks_trackmate import (
+    edges_beside,
+    parse_xml,
+    read_edges,
+    read_own_session,
+    read_xml,
+)
 
 _TIME_UNIT = re.compile(r"(?i)(m|milli)?s(ec(ond)?s?)?|min(ute)?s?|h|h(ou)?rs?|d|days?")
 _LINEAGE = ["lineage_id", "parent_track_id"]
@@ -39,13 +56,15 @@ def read_tracks(
 ) -> pd.DataFrame:
     r"""Read the tracks that a tracker exported.
 
-    TrackMate (XML or spots CSV), Imaris, trackpy, motile, btrack and napari Points tables are
-    recognised, and so is any table with columns like track_id, t, (z), y and x.
+    TrackMate (XML or spots CSV), GEFF, the Cell Tracking Challenge's layout, and Imaris, trackpy,
+    motile, btrack and napari Points tables are recognised, and so is any table with columns like
+    track_id, t, (z), y and x.
 
     Parameters
     ----------
     path : str or os.PathLike
-        A TrackMate `.xml`, or a table with any separator, in UTF-8, UTF-16 or Windows-1252.
+        A TrackMate `.xml`, a `.geff` store, a challenge's folder or its `man_track.txt` or
+        `res_track.txt`, or a table with any separator, in UTF-8, UTF-16 or Windows-1252.
     columns : mapping of str to str, optional
         The file's names for any of `track_id`, `t`, `z`, `y` and `x`, where they are unusual or
         ambiguous: ``{"track_id": "cell"}``.
@@ -61,6 +80,8 @@ def read_tracks(
         Positions keep the file's units. `attrs` holds `units` (None if the file does not say),
         `pixel_size` in those units, `time_step` and its `time_units` (each None if unknown), and
         `skipped_rows`, the number of rows that had no track id or no position, or were a summary.
+        If the file says how large a pixel is, and its positions are pixels, `attrs` also holds
+        that calibration in a record, as a table from `track_objects` does.
 
     Raises
     ------
@@ -71,12 +92,14 @@ def read_tracks(
     See Also
     --------
     cluster_tracks : Groups the tracks by their motion.
+    write_tracks : Writes them in any of four formats.
 
     Notes
     -----
     Evenly spaced times, such as seconds, become frame numbers, and their interval `time_step`.
     Frames that Imaris and ImageJ's Manual Tracking count from 1 are counted from 0. A z column
-    that is all 0 is dropped, as many trackers write one for a flat movie.
+    that is all 0 is dropped, as many trackers write one for a flat movie. In a challenge's folder,
+    positions are the masks' centroids, and a parent with one child is one track with a gap.
 
     Examples
     --------
@@ -94,15 +117,54 @@ def read_tracks(
     'micrometer'
     """
     path, named = Path(path), dict(columns or {})
+    if path.is_dir() and (graph := geff_in(path)):
+        return _finished(read_geff(graph))
+    if listing := ctc_list_in(path):
+        return _finished(read_ctc(listing))
+    if path.is_dir():
+        raise InputError(
+            f"{path} is a folder, but neither a GEFF store nor one with the Cell Tracking "
+            "Challenge's res_track.txt or man_track.txt."
+        )
     if path.suffix.lower() == ".xml":
-        source, edge_table = read_xml(path)
+        root = parse_xml(path)
+        own = read_own_session(path, root)
+        return _from_export(path, *read_xml(path, root), named) if own is None else _finished(own)
+
+    record = _record_beside(path)
+    text = [*ID_KEYS, named.get("track_id", "id")]
+    expected = [*KNOWN_KEYS, *named.values()]
+    source = read_table(path, expected=expected, text=text, allow_empty=record is not None)
+    if record is None or named or not {"track_id", "t", "y", "x"} <= set(source):
+        return _from_export(path, source, None if edges is None else read_edges(Path(edges)), named)
+    if source.empty:
+        table = source.reindex(columns=source.columns.union(_LINEAGE, sort=False))
+        table = _finished(table.astype(dict.fromkeys(["track_id", *_LINEAGE], "Int64")), {})
     else:
-        text = [*ID_KEYS, named.get("track_id", "id")]
-        source = read_table(path, expected=[*KNOWN_KEYS, *named.values()], text=text)
-        edge_table = None if edges is None else read_edges(Path(edges))
-    found = find_columns(source, named)
+        table = _from_export(path, source, None, {n: n for n in NAMES if n in source}, is_own=True)
+    restore_record(table, record)
+    return table
+
+
+def _record_beside(path: Path) -> Record | None:
+    """That of a table which we wrote. Another program's JSON of the same name is none."""
+    if not record_path(path).is_file():
+        return None
+    with reading(record_path(path), "is not valid JSON"):
+        return checked_record(json.loads(record_path(path).read_bytes()), path.name)
+
+
+def _from_export(
+    path: Path,
+    source: pd.DataFrame,
+    edges: pd.DataFrame | None,
+    named: Mapping[str, str],
+    is_own: bool = False,
+) -> pd.DataFrame:
+    """In a table that `is_own`, no further column is taken for a hint."""
+    found = dict(named) if is_own else find_columns(source, named)
     rows = _without_foot(source, found["track_id"])
-    table = _standard_columns(rows, found).dropna(subset="track_id")
+    table = _standard_columns(rows, found, is_own).dropna(subset="track_id")
     if table.empty:
         raise InputError(f"No row of {path.name} has a track id: link the detections first.")
     table["t"], time_step = _frames(source.loc[table.index], found["t"])
@@ -110,24 +172,43 @@ def read_tracks(
     if time_step is None:
         time_step, time_unit = _interval_beside(source.loc[table.index], table["t"], found["t"])
 
-    is_trackmate = column(source, "positionx") and column(source, "frame") and column(table, "id")
-    if edge_table is None and is_trackmate and _divides(table):
-        edge_table = _find_edges(path)
-    table = _with_lineage(table, edge_table)
-    positions = position_columns(table)
+    if is_own:
+        table = _with_parent_tracks(
+            table, "parent_track_id" if "parent_track_id" in table else None
+        )
+    else:
+        is_trackmate = (
+            column(source, "positionx") and column(source, "frame") and column(table, "id")
+        )
+        if edges is None and is_trackmate and _divides(table):
+            edges = _find_edges(path)
+        table = _with_lineage(table, edges)
+    attrs = {
+        "units": _length_unit(source, found["x"]),
+        "pixel_size": source.attrs.get("pixel_size"),
+        "time_step": time_step,
+        "time_units": time_unit_name(time_unit) if time_step else None,
+    }
+    return _finished(table, attrs, len(source) + source.attrs.get("summary_rows", 0))
+
+
+def _finished(
+    table: pd.DataFrame, attrs: Mapping[str, object] | None = None, n_rows: int | None = None
+) -> pd.DataFrame:
+    """Checked and in order, with all of its attrs. `n_rows` is the file's, if it had others."""
+    known = dict.fromkeys(["units", "pixel_size", "time_step", "time_units"])
+    known |= table.attrs if attrs is None else attrs
+    n_rows, positions = n_rows or len(table), position_columns(table)
     leading = ["track_id", "t", *positions, *_LINEAGE]
     table = table[[*leading, *table.columns.drop(leading)]].dropna(subset=positions)
     for name in ("track_id", "lineage_id"):
-        table[name] = table[name].astype(np.int64 if table[name].dtype == "Int64" else str)
-    table = checked_tracks(table)
-    pixel_size = source.attrs.get("pixel_size")
-    table.attrs = {
-        "units": _length_unit(source, found["x"]),
-        "pixel_size": pixel_size and pixel_size[-len(positions) :],
-        "time_step": time_step,
-        "time_units": time_unit_name(time_unit) if time_step else None,
-        "skipped_rows": len(source) - len(table) + source.attrs.get("summary_rows", 0),
-    }
+        table[name] = table[name].astype(np.int64 if table[name].dtype.kind in "iu" else str)
+    if n_rows:
+        table = checked_tracks(table)
+    else:
+        table = table.astype({"t": np.int64} | dict.fromkeys(positions, float))
+    sizes = known["pixel_size"] and known["pixel_size"][-len(positions) :]
+    table.attrs = known | {"pixel_size": sizes, "skipped_rows": n_rows - len(table)}
     return table
 
 
@@ -140,16 +221,16 @@ def _without_foot(source: pd.DataFrame, ids: str) -> pd.DataFrame:
     return source.drop(words.index) if is_foot and cells[~is_word].str.isdecimal().all() else source
 
 
-def _standard_columns(source: pd.DataFrame, found: dict[str, str]) -> pd.DataFrame:
+def _standard_columns(source: pd.DataFrame, found: dict[str, str], is_own: bool) -> pd.DataFrame:
     table = source.drop(columns=list(found.values()))
     table = table.rename(columns={name: f"{name}_in_file" for name in NAMES})
     table["track_id"] = parse_ids(source[found["track_id"]])
     for axis in found.keys() & set("zyx"):
         values = numeric_column(source, found[axis])
-        if axis != "z" or values.fillna(0).any():  # 2D exports often carry a z of 0
+        if axis != "z" or is_own or values.fillna(0).any():  # 2D exports often carry a z of 0
             table[axis] = values
-    for key in ID_KEYS:
-        if (name := column(table, key)) and name != "track_id":
+    for name in table.columns.drop("track_id"):
+        if column_key(name) in ID_KEYS:
             table[name] = parse_ids(table[name])
     return table
 
@@ -212,12 +293,13 @@ def _with_lineage(table: pd.DataFrame, edges: pd.DataFrame | None) -> pd.DataFra
     if spot and parent_spot and table[spot].is_unique:
         links = links_between(table[spot], table[parent_spot], table[spot])
         return (split_lineages if _divides(table) else with_parents)(table, links)
+    return _with_parent_tracks(table, column(table, "parenttrackid") or column(table, "parent"))
 
+
+def _with_parent_tracks(table: pd.DataFrame, parent: str | None) -> pd.DataFrame:
     links = np.zeros((2, 0), np.intp)
-    if parent := column(table, "parenttrackid") or column(table, "parent"):
+    if parent:
         rows = np.flatnonzero(~table["track_id"].duplicated())
         ids = table["track_id"].iloc[rows]
         links = rows[links_between(ids, table[parent].iloc[rows], ids)]
-    given = table.get("lineage_id")
-    table = with_parents(table, links)
-    return table if given is None or given.isna().any() else table.assign(lineage_id=given)
+    return with_lineage_kept(table, links)

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from napari_meanshift.core.arrays import Array, Ids, Indices
+from napari_meanshift.core.arrays import Array, Ids, Indices, Mask
 from napari_meanshift.core.errors import InputError
 
 
@@ -50,25 +50,70 @@ def links_between(spots: pd.Series, sources: pd.Series, targets: pd.Series) -> I
 
 def split_lineages(table: pd.DataFrame, links: Indices) -> pd.DataFrame:
     """Give each branch an id of its own. A lineage's first branch keeps the lineage's id."""
-    lineage, frame = table["track_id"], table["t"].to_numpy()
+    lineage = table["track_id"]
     numbers = pd.factorize(lineage)[0]
-    pieces = len(np.unique(_components(len(table), links)))
+    pieces = len(np.unique(components(len(table), links)))
     if (numbers[links[0]] != numbers[links[1]]).any() or pieces != numbers.max() + 1:
         raise InputError("The edges do not join the spots into their tracks: export both together.")
-    links = np.where(frame[links[0]] > frame[links[1]], links[::-1], links)
-    leaving, arriving = (np.bincount(ends)[ends] for ends in links)
-    continues = (leaving == 1) & (arriving == 1)
-    branch = _components(len(table), links[:, continues])
+    return split_branches(table.assign(lineage_id=lineage), links)
 
-    firsts = table.assign(branch=branch).sort_values(["track_id", "t", "y", "x"])
-    ids = firsts.drop_duplicates("branch").set_index("branch")["track_id"]
-    later = ids.duplicated()
+
+def split_branches(
+    table: pd.DataFrame, links: Indices, is_daughter: pd.Series | None = None
+) -> pd.DataFrame:
+    """Tracks as the links say. A branch keeps the `track_id` that it starts with, if that is free.
+
+    The first row of a track that `is_daughter` starts a branch, even if she has no sister.
+    """
+    frame, track = table["t"].to_numpy(), pd.factorize(table["track_id"])[0]
+    links = np.where(frame[links[0]] > frame[links[1]], links[::-1], links)
+    continues = np.ones(links.shape[1], bool)
+    if is_daughter is not None:
+        continues = ~is_daughter.to_numpy(bool)[links[1]] | (track[links[0]] == track[links[1]])
+    continues[continues] = unbranched(links[:, continues])
+    branch = components(len(table), links[:, continues])
+
+    firsts = table.assign(branch=branch).sort_values(["t", "y", "x"])
+    ids = firsts.groupby("branch", sort=False)["track_id"].first().sort_values(kind="stable")
     if pd.api.types.is_integer_dtype(ids):
-        ids = ids.mask(later, ids.max() + later.cumsum())
+        later = ids.duplicated() | ids.isna()
+        ids = ids.mask(later, ids.fillna(0).max() + later.cumsum()) if later.any() else ids
     else:
-        ids = ids.mask(later, ids + "/" + ids.groupby(ids).cumcount().astype(str))
+        ids = ids.fillna("new")
+        ids = ids.mask(ids.duplicated(), ids + "/" + ids.groupby(ids).cumcount().astype(str))
     table = table.assign(track_id=ids.loc[branch].array)
-    return with_parents(table, links[:, ~continues]).assign(lineage_id=lineage)
+    return with_lineage_kept(table, links[:, ~continues])
+
+
+def links_of(table: pd.DataFrame) -> Indices:
+    """The links of a table that is sorted by track and frame: along tracks, and between them."""
+    track, ids = pd.factorize(table["track_id"])
+    frame = table["t"].to_numpy()
+    steps = np.flatnonzero(track[1:] == track[:-1])
+    firsts = np.flatnonzero(np.diff(track, prepend=-1))
+    lasts = np.flatnonzero(np.diff(track, append=-1))
+    span = frame.max(initial=0) + 2
+    order, links = track * span + frame, [np.array([steps, steps + 1])]
+    for name, ends, is_back in [("parent_track_id", firsts, True), ("merged_into", lasts, False)]:
+        if name in table:
+            others = pd.Index(ids.astype(object)).get_indexer(table[name].iloc[ends].astype(object))
+            # The other track's nearest row in time, since a mother may live on beside her bud.
+            rows = np.searchsorted(order, others * span + frame[ends] + (not is_back)) - is_back
+            is_found = (others >= 0) & (np.append(track, -1)[rows] == others)
+            links.append(np.array([rows, ends] if is_back else [ends, rows])[:, is_found])
+    return np.concatenate(links, axis=1)
+
+
+def unbranched(links: Indices) -> Mask:
+    """Which links are the only one to leave their start, and the only one to reach their end."""
+    leaving, arriving = (np.bincount(ends)[ends] for ends in links)
+    return (leaving == 1) & (arriving == 1)
+
+
+def with_lineage_kept(table: pd.DataFrame, links: Indices) -> pd.DataFrame:
+    """`with_parents`, but with the table's own `lineage_id` if every row has one."""
+    given, table = table.get("lineage_id"), with_parents(table, links)
+    return table if given is None or given.isna().any() else table.assign(lineage_id=given)
 
 
 def with_parents(table: pd.DataFrame, links: Indices) -> pd.DataFrame:
@@ -83,9 +128,9 @@ def with_parents(table: pd.DataFrame, links: Indices) -> pd.DataFrame:
     parent, merged = np.full((2, len(ids)), -1)
     parent[pairs[1, is_first]] = pairs[0, is_first]
     merged[pairs[0, ~is_first]] = pairs[1, ~is_first]
-    family = _components(len(ids), pairs)
+    family = components(len(ids), pairs)
     born = table["t"].groupby(track).min()
-    founder = born.groupby(family).idxmin().to_numpy()[family]
+    founder = born.groupby(family).idxmin().to_numpy(int)[family]
 
     def named(numbers: Indices) -> pd.api.extensions.ExtensionArray:
         return pd.array(ids).take(numbers[track], allow_fill=True)
@@ -94,6 +139,7 @@ def with_parents(table: pd.DataFrame, links: Indices) -> pd.DataFrame:
     return table if is_first.all() else table.assign(merged_into=named(merged))
 
 
-def _components(n: int, links: Indices) -> Ids:
+def components(n: int, links: Indices) -> Ids:
+    """For each of `n` rows, the number of the group that links join it to."""
     graph = coo_array((np.ones(links.shape[1]), tuple(links)), shape=(n, n))
     return connected_components(graph, directed=False)[1]

@@ -41,7 +41,8 @@ def scale_of_tracks(table: pd.DataFrame) -> TrackScale:
     letters = [letter for letter in source["axes"].lower() if letter in "zyx"]
     sizes, step = dict(zip(letters, source["spacing"], strict=True)), source.get("time_step")
     spacing = tuple(float(sizes.get(name, min(sizes.values()))) for name in names)
-    return TrackScale(spacing, source.get("units"), step, "second" if step else None)
+    time_units = source.get("time_units", "second") if step else None
+    return TrackScale(spacing, source.get("units"), step, time_units)
 
 
 def checked_tracks(tracks: pd.DataFrame | ArrayLike, may_be_empty: bool = False) -> pd.DataFrame:
