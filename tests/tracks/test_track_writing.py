@@ -49,6 +49,8 @@ def again(path, tracks):
 def assert_same_tracks(read, table):
     ids = [each[COLUMNS].astype("string").fillna("").to_numpy().tolist() for each in (read, table)]
     assert ids[0] == ids[1]
+    measured = [ms.measure_tracks(each)[["mean_speed", "speed_unit"]] for each in (read, table)]
+    pd.testing.assert_frame_equal(*(each.reset_index(drop=True) for each in measured))
     scales = scale_of_tracks(read), scale_of_tracks(table)
     assert scales[0][1:] == scales[1][1:]
     np.testing.assert_allclose(
@@ -71,6 +73,18 @@ def test_tracks_parents_and_calibration_come_back(tmp_path, name, is_volume):
     assert (read["track_id"].dtype, read["parent_track_id"].dtype) == ("int64", "Int64")
     assert read["num_pixels"].tolist() == [2] * len(read)
     assert_same_tracks(again(tmp_path / "then.csv", read), tracked.tracks)
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_an_uncalibrated_movie_stays_in_pixels(tmp_path, name):
+    tracked = lineages()
+    tracked.tracks.attrs[RECORD_KEY]["source"] |= {
+        "spacing": [1, 1],
+        "units": None,
+        "time_step": None,
+    }
+    read = again(tmp_path / "then.geff", again(tmp_path / name, tracked))
+    assert set(ms.measure_tracks(read)["speed_unit"]) == {"pixel/frame"}
 
 
 @pytest.mark.parametrize("name", FORMATS)

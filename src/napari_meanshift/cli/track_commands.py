@@ -43,7 +43,8 @@ def follow_command(
 @with_options(Replacing, ClusterParameters)
 def cluster_tracks_command(
     tracks: Annotated[
-        Path, typer.Argument(help="A TrackMate XML file, or any tracker's table of positions.")
+        Path,
+        typer.Argument(help="TrackMate XML, GEFF, a challenge's folder, or any tracker's table."),
     ],
     output: Output,
     picture: Annotated[
@@ -68,6 +69,7 @@ def cluster_tracks_command(
     from napari_meanshift.io.tables import write_table
     from napari_meanshift.io.track_files import read_tracks
     from napari_meanshift.io.tracks_columns import parse_columns
+    from napari_meanshift.io.tracks_table import scale_of_tracks
     from napari_meanshift.motion.cluster_api import cluster_table, cluster_tracks
 
     settings = Settings.take(ClusterParameters, options)
@@ -90,7 +92,8 @@ def cluster_tracks_command(
         say(f"{unassigned:,} tracks are too short to judge, and have cluster -1.")
 
     record = clusters.attrs[RECORD_KEY]
-    record["source"] |= {"file": tracks.name, "units": table.attrs["units"]}
+    units = (spacing is None and scale_of_tracks(table).units) or table.attrs["units"]
+    record["source"] |= {"file": tracks.name, "units": units}
     write_table(cluster_table(table, clusters), output, record=record, overwrite=overwrite)
     if summary is not None:
         write_table(evidence.summary.reset_index(), summary, record=record, overwrite=overwrite)

@@ -203,10 +203,7 @@ def _finished(
     table = table[[*leading, *table.columns.drop(leading)]].dropna(subset=positions)
     for name in ("track_id", "lineage_id"):
         table[name] = table[name].astype(np.int64 if table[name].dtype.kind in "iu" else str)
-    if n_rows:
-        table = checked_tracks(table)
-    else:
-        table = table.astype({"t": np.int64} | dict.fromkeys(positions, float))
+    table = checked_tracks(table, may_be_empty=not n_rows)
     sizes = known["pixel_size"] and known["pixel_size"][-len(positions) :]
     table.attrs = known | {"pixel_size": sizes, "skipped_rows": n_rows - len(table)}
     return table

@@ -116,14 +116,8 @@ def check_tracks_output(path: Path, overwrite: bool) -> str:
 
 
 def _checked(tracks: pd.DataFrame) -> pd.DataFrame:
-    """With ids of one type in all the columns that hold them. A movie may have had no objects."""
-    is_empty = isinstance(tracks, pd.DataFrame) and tracks.empty
-    if is_empty and {"track_id", "t", "y", "x"} <= set(tracks):
-        kinds = {"track_id": "int64", "t": "int64"} | dict.fromkeys(position_columns(tracks), float)
-        table = tracks.astype(kinds)
-    else:
-        table = checked_tracks(tracks)
-    table = table.rename(columns=str)
+    """With ids of one type in all the columns that hold them."""
+    table = checked_tracks(tracks, may_be_empty=True).rename(columns=str)
     if table.columns.has_duplicates:
         name = table.columns[table.columns.duplicated()][0]
         raise InputError(f"The table has two columns named {name!r}: rename one.")

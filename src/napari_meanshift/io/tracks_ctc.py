@@ -100,6 +100,7 @@ def read_ctc(listing: Path) -> pd.DataFrame:
     table["track_id"] = pd.array(ids[piece], "Int64")
     row_of_piece = np.unique(piece, return_index=True)[1]
     table = with_parents(table.drop(columns="label"), row_of_piece[pairs])
+    table.attrs["units"] = "pixel"
     if record := checked_record(notes.get("record"), listing.parent.name):
         restore_record(table, record)
     return table
@@ -121,13 +122,14 @@ def _checked_labels(labels: ImageLike, table: pd.DataFrame, record: Record) -> I
         )
     image = Image.unchecked(labels, "labels")
     axes = re.sub("[CS]", "", record["source"]["axes"])
+    if isinstance(labels, Image) and "T" in image.axes:
+        axes = image.axes
     if len(image.shape) != len(axes) or image.dtype.kind not in "iu":
         raise InputError(
             f"The labels are {image.dtype} of the shape {image.shape}, and these tracks need "
             f"whole numbers with the axes {axes}."
         )
-    is_named = isinstance(labels, Image) and "T" in image.axes
-    image = Image.of(image, image.axes if is_named else axes)
+    image = Image.of(image, axes)
     if len(table) and table["t"].max() >= image.length("T"):
         raise InputError(
             f"The tracks reach frame {table['t'].max()}, and the labels end at frame "

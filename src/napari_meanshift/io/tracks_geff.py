@@ -16,7 +16,12 @@ from napari_meanshift.io.file_array import reading
 from napari_meanshift.io.outputs import is_geff
 from napari_meanshift.io.tracks_columns import parse_ids
 from napari_meanshift.io.tracks_lineage import components, links_of, split_branches, unbranched
-from napari_meanshift.io.tracks_record import checked_record, record_of_scale, restore_record
+from napari_meanshift.io.tracks_record import (
+    checked_record,
+    record_of_scale,
+    restore_record,
+    scaled_unit,
+)
 from napari_meanshift.io.tracks_table import (
     TrackScale,
     frames_of,
@@ -57,7 +62,7 @@ def write_geff(path: Path, table: pd.DataFrame, record: Record) -> None:
         properties.setdefault(roles[role], _property(pd.Series(groups + 1)))
     metadata = GeffMetadata(
         directed=True,
-        axes=_axes(table),
+        axes=_axes(table, record),
         node_props_metadata={},
         edge_props_metadata={},
         track_node_props=roles,
@@ -144,7 +149,7 @@ def _as_ids(cells: pd.Series) -> pd.Series:
     return cells.astype("Int64") if cells.dtype.kind == "i" else parse_ids(cells)
 
 
-def _axes(table: pd.DataFrame) -> "list[Axis]":
+def _axes(table: pd.DataFrame, record: Record) -> "list[Axis]":
     from geff_spec import Axis
 
     scale = scale_of_tracks(table)
@@ -155,7 +160,7 @@ def _axes(table: pd.DataFrame) -> "list[Axis]":
     ]
     for name, size in zip(position_columns(table), scale.spacing, strict=True):
         if set(scale.spacing) == {1}:
-            axes.append(Axis(name=name, type="space", unit=scale.units or "pixel"))
+            axes.append(Axis(name=name, type="space", unit=scaled_unit(record, scale)))
         else:
             scaling: Any = {"scale": size, "scaled_unit": scale.units}
             axes.append(Axis(name=name, type="space", unit="pixel", **scaling))
@@ -190,10 +195,8 @@ def _foreign_tracks(
     time_step = step * (time.scale or 1) if time_units or step != 1 else None
     table = split_branches(table, links)
     spacing, units = _foreign_spacing(list(space.values()))
-    restore_record(
-        table,
-        record_of_scale(table, TrackScale(spacing, units, time_step, time_units), pixel_size=None),
-    )
+    scale, in_pixels = TrackScale(spacing, units, time_step, time_units), space["x"].unit == "pixel"
+    restore_record(table, record_of_scale(table, scale, pixel_size=None, in_pixels=in_pixels))
     return table
 
 

@@ -8,13 +8,13 @@ from xml.etree import ElementTree
 import pandas as pd
 
 from napari_meanshift.core.errors import InputError
-from napari_meanshift.core.record import RECORD_KEY, Record
+from napari_meanshift.core.record import RECORD_KEY
 from napari_meanshift.core.units import time_unit_name
 from napari_meanshift.io.file_array import reading
 from napari_meanshift.io.tables import read_table, read_text
 from napari_meanshift.io.tracks_columns import column, parse_ids
 from napari_meanshift.io.tracks_lineage import links_between, split_branches
-from napari_meanshift.io.tracks_record import checked_record, pixel_size_in
+from napari_meanshift.io.tracks_record import checked_record, scaled_attrs
 from napari_meanshift.io.tracks_table import scale_of_tracks
 
 EDGE_COLUMNS = ["SPOT_SOURCE_ID", "SPOT_TARGET_ID"]
@@ -97,7 +97,9 @@ def read_own_session(path: Path, root: ElementTree.Element) -> pd.DataFrame | No
     ids = parse_ids(spots["name"].where(spots[DAUGHTER].notna()))
     links = links_between(spots["ID"], *(edges[end] for end in EDGE_COLUMNS))
     table = split_branches(table.assign(track_id=ids), links, is_daughter)
-    table.attrs = _own_calibration(table, record)
+    if record:
+        table.attrs = {RECORD_KEY: record}
+        table.attrs = scaled_attrs(record, scale_of_tracks(table))
     return table
 
 
@@ -131,16 +133,6 @@ def _numbers(cells: pd.Series) -> pd.Series:
     """Integers if they are written as such. Python reads every digit, and `to_numeric` does not."""
     is_whole = cells.notna().all() and all(cell.lstrip("-").isdecimal() for cell in cells)
     return cells.astype(object).astype("int64" if is_whole else float)
-
-
-def _own_calibration(table: pd.DataFrame, record: Record | None) -> dict[str, object]:
-    """The attrs for positions that were multiplied by the record's spacing."""
-    if record is None:
-        return {}
-    table.attrs = {RECORD_KEY: record}
-    scale = scale_of_tracks(table)
-    known = {"units": scale.units, "pixel_size": pixel_size_in(record, scale)}
-    return known | {"time_step": scale.time_step, "time_units": scale.time_units}
 
 
 def _note_interval(spots: pd.DataFrame, interval: str | None, unit: str | None) -> None:

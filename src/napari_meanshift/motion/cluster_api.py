@@ -13,7 +13,7 @@ from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.geometry import Geometry
 from napari_meanshift.core.progress import Progress, silent
 from napari_meanshift.core.record import RECORD_KEY, make_record
-from napari_meanshift.io.tracks_table import checked_tracks, position_columns
+from napari_meanshift.io.tracks_table import checked_tracks, position_columns, scale_of_tracks
 from napari_meanshift.motion.cluster_parameters import ClusterParameters
 from napari_meanshift.motion.group_summary import summarize
 from napari_meanshift.motion.grouping import group_tracks
@@ -113,6 +113,7 @@ def cluster_tracks(  # type: ignore[misc]
         Tracks with fewer positions are left unassigned.
     spacing : sequence of float, optional
         The size of a unit along (z), y and x, for positions that are indices of uneven voxels.
+        By default, the pixel size of the movie that the table's record names.
     random_state : int, optional
         Seeds the search. The same tracks and seed give the same groups.
     return_evidence : bool, optional
@@ -175,6 +176,8 @@ def cluster_tracks(  # type: ignore[misc]
     )
     table = checked_tracks(tracks)
     axes = position_columns(table)
+    if spacing is None and set(own := scale_of_tracks(table).spacing) != {1}:
+        spacing = own
     space = Geometry("".join(axes).upper())
     positions = (
         table[axes].to_numpy() * (space if spacing is None else space.respaced(spacing)).sizes
