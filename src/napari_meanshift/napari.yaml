@@ -42,6 +42,9 @@ contributions:
     - id: napari-meanshift.load_tracks
       title: Load a tracker's export
       python_name: napari_meanshift.widgets.tracks.load_panel:LoadTracksWidget
+    - id: napari-meanshift.geff_reader
+      title: Read tracks from a GEFF store
+      python_name: napari_meanshift.widgets.tracks.load_panel:get_geff_reader
     - id: napari-meanshift.sample_moving_groups
       title: Tracks of three moving groups
       python_name: napari_meanshift.widgets.sample_layers:moving_groups
@@ -75,6 +78,9 @@ contributions:
       accepts_directories: true
       filename_patterns:
         ["*.ome.tif", "*.ome.tiff", "*.ome.btf", "*.svs", "*.ndpi", "*.qptiff", "*.zarr", "*.czi", "*.nd2", "*.lif"]
+    - command: napari-meanshift.geff_reader
+      accepts_directories: true
+      filename_patterns: ["*.geff"]
 
   sample_data:
     - {key: nuclei_2d, display_name: Nuclei (2D), command: napari-meanshift.sample_nuclei_2d}

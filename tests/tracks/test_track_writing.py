@@ -71,6 +71,7 @@ def test_tracks_parents_and_calibration_come_back(tmp_path, name, is_volume):
     read = again(tmp_path / name, tracked)
     assert_same_tracks(read, tracked.tracks)
     assert (read["track_id"].dtype, read["parent_track_id"].dtype) == ("int64", "Int64")
+    assert read.attrs["skipped_rows"] == 0
     assert read["num_pixels"].tolist() == [2] * len(read)
     assert_same_tracks(again(tmp_path / "then.csv", read), tracked.tracks)
 

@@ -94,6 +94,6 @@ def test_a_panel_asks_for_the_doubtful_axes_of_a_file(viewer, dock, tmp_path):
 
 
 def test_the_reader_leaves_plain_files_alone():
-    (reader,) = MANIFEST.contributions.readers
+    reader, _ = MANIFEST.contributions.readers
     assert "*.ome.tif" in reader.filename_patterns
     assert not {"*.tif", "*.tiff", "*.png", "*"} & set(reader.filename_patterns)

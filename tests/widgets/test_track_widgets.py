@@ -3,9 +3,10 @@ import pandas as pd
 import pytest
 from qtpy.QtCore import Qt
 
+import napari_meanshift as ms
 from napari_meanshift.core.record import RECORD_KEY
 from napari_meanshift.widgets.tracks.cluster_panel import ClusterTracksWidget
-from napari_meanshift.widgets.tracks.load_panel import LoadTracksWidget
+from napari_meanshift.widgets.tracks.load_panel import LoadTracksWidget, get_geff_reader
 
 IDS = 10**9 + np.arange(10)
 
@@ -103,6 +104,18 @@ def test_tracks_in_microns_lie_on_the_movie(viewer, loader, press, shape, calibr
     viewer.dims.set_current_step(range(len(shape) - 2), (4, 1)[: len(shape) - 2])
     assert layer.current_time == 4
     assert viewer.screenshot(flash=False)[..., :3].max() > 40
+
+
+def test_a_geff_store_opens_at_its_scale(viewer, loader, press, tmp_path):
+    labels = np.zeros((2, 20, 20), np.uint8)
+    labels[:, 4:9, 10:15] = 1
+    ms.write_tracks(tmp_path / "a.geff", ms.track_objects(None, labels=labels, spacing="2,0.5um"))
+    loader.file.value = tmp_path / "a.geff"
+    press(loader, loader.load_button)
+    ((data, keywords, kind),) = get_geff_reader(str(tmp_path / "a.geff"))(tmp_path / "a.geff")
+    getattr(viewer, f"add_{kind}")(data, **keywords)
+    places = [layer.data_to_world(layer.data[1, 1:]) for layer in viewer.layers]
+    np.testing.assert_allclose(places, [(1, 12, 6)] * 2)
 
 
 def test_the_sample_opens(viewer):

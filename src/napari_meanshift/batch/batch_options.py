@@ -109,3 +109,15 @@ class Painting(Options):
 class Measures(Painting):
     table: Path | None = parameter(None, label="CSV")
     """A row for each region, and beside it a count for each frame."""
+
+
+class TrackOptions(Options):
+    heading = "Tracks (always written as NAME_tracks.csv, beside the labels)"
+
+    tracks: Path | None = parameter(None, label="FILE")
+    """Also write them as .csv, .geff, .xml (TrackMate) or, with no suffix, a Cell Tracking
+    Challenge folder. For a batch, name the format: geff, xml or ctc."""
+    track_table: Path | None = parameter(None, label="CSV")
+    """A row for each track, with its speed, cell cycle and intensity."""
+    time_step: Text = parameter(None, label="TIME")
+    """From one frame to the next, if not the file's: 5min, or a number of seconds."""

@@ -2,7 +2,8 @@
 
 from napari_meanshift.core.operation import AnyOperation
 from napari_meanshift.filtering.filter_operation import FILTER
+from napari_meanshift.lineages.track_operation import TRACKING
 from napari_meanshift.objects.object_operation import OBJECTS
 from napari_meanshift.regions.segment_operation import SEGMENT
 
-OPERATIONS: list[AnyOperation] = [FILTER, SEGMENT, OBJECTS]
+OPERATIONS: list[AnyOperation] = [FILTER, SEGMENT, OBJECTS, TRACKING]

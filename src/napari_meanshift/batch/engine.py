@@ -14,6 +14,7 @@ from napari_meanshift.batch.digests import fingerprint
 from napari_meanshift.batch.forecast import Forecast
 from napari_meanshift.batch.image_files import OutputWriter, check_distinct
 from napari_meanshift.batch.jobs import Job, batch_jobs, find_inputs, is_batch
+from napari_meanshift.batch.movie_files import as_movie, track_paths, with_time_step
 from napari_meanshift.batch.receipts import Receipt
 from napari_meanshift.batch.recipes import InputState, Recipe
 from napari_meanshift.batch.request import Request
@@ -43,6 +44,7 @@ from napari_meanshift.tiling.chunks import check_chunks
 
 if TYPE_CHECKING:
     from napari_meanshift.batch.measurements import Measurements
+    from napari_meanshift.batch.track_results import TrackResults
 
 log = logging.getLogger(__name__)
 
@@ -88,6 +90,9 @@ def _lacks_further_outputs(request: Request) -> bool:
     """Whether the result is there, but not all that is made from it: as after too many classes."""
     measures = request.measures
     further = [measures.table, measures.save_classes, *request.further_images]
+    if request.operation.gives_tracks:
+        tracking = request.tracking
+        further += [*track_paths(request.output, tracking.tracks), tracking.track_table]
     is_lacking = any(path and not path.exists() for path in further)
     return is_lacking and request.output.exists() and not request.batching.overwrite
 
@@ -111,6 +116,11 @@ class _Run:
             self._measurements = measurements.Measurements(
                 request.measures, writer, self._place, self._isolated
             )
+        self._tracks: TrackResults | None = None
+        if request.operation.gives_tracks:
+            from napari_meanshift.batch import track_results
+
+            self._tracks = track_results.TrackResults(request, writer, self._isolated)
 
     def prepare(self) -> None:
         """Everything that can refuse a job, before any long work."""
@@ -120,6 +130,8 @@ class _Run:
                 self._open(job)
         if self._measurements:
             self._measurements.check_tables(self._command(), self._jobs)
+        if self._tracks:
+            self._tracks.check_pooled(self._command(), self._jobs)
         opened, forecast = self._sound(), Forecast(self._operation, self._writer.workers)
         estimates = SharedEstimates(self._request, opened, self._context)
         for job, image in opened:
@@ -143,11 +155,14 @@ class _Run:
             with marked(self._marker) if self._writer.overwrite else nullcontext() as number:
                 self._writer.run = number
                 self._process_all()
+                if self._tracks:
+                    self._tracks.pool(self._command(), [job for job, _ in self._sound()])
                 if self._measurements:
                     self._measurements.measure_results([job for job, _ in self._sound()])
         finally:
             for job in self._jobs:
-                further = (self._place(job, path) for path in self._request.further_images)
+                further = [self._place(job, path) for path in self._request.further_images]
+                further += self._tracks.paths(job) if self._tracks else []
                 moved = filter(None, map(self._writer.moved.get, (job.output, *further)))
                 job.note = " ".join(f"The earlier file was moved to {place}." for place in moved)
             if self._many:
@@ -185,6 +200,8 @@ class _Run:
         if request.execution.scratch:
             images.append(scratch_folder(first.output, request.execution.scratch))
             check_place(images[-1], inputs)
+        if self._tracks:
+            images += self._tracks.check(self._jobs, inputs, self._many)
         check_distinct(images + (self._measurements.check(inputs) if self._measurements else []))
 
     def _open(self, job: Job) -> None:
@@ -193,7 +210,9 @@ class _Run:
             scene=request.selection.scene or scene_spelling(job.scene)
         )
         beside = {name: job.own_file_in(path) for name, path in request.beside.items()}
-        image = job.image = open_selected(job.input, selection, **beside)
+        selection = as_movie(job.input, selection) if self._tracks else selection
+        image = open_selected(job.input, selection, **beside)
+        image = job.image = with_time_step(image, request.tracking.time_step)
         self._operation.check(image)
         for name, length in request.settings.on(image):  # Refuses a unit that it cannot use.
             if request.settings.model.settings()[name].quantity == "length" and (length or 1) < 1:
@@ -214,6 +233,8 @@ class _Run:
         )
         if receipt := self._writer.finished(job.output, job.recipe):
             self._take_finished(job, receipt)
+        if self._tracks:
+            self._tracks.check_job(job)
 
     def _take_finished(self, job: Job, receipt: Receipt) -> None:
         model = self._request.settings.model
@@ -237,9 +258,14 @@ class _Run:
             return replace(result, record=result.record | {"chosen": chosen})
 
         write, values = self._writer.write_image, planned.model_dump()
-        receipt, is_new = write(job.output, job.recipe, operation.stage, compute, values, wait)
+        first = partial(self._tracks.write_table, job) if self._tracks else None
+        receipt, is_new = write(
+            job.output, job.recipe, operation.stage, compute, values, wait, first
+        )
         self._take_finished(job, receipt)
         job.status, job.seconds = "done" if is_new else job.status, time.perf_counter() - start
+        if self._tracks:
+            self._tracks.complete(job)
         for name, path in self._request.further_outputs.items():
             further = operation.further_outputs[name]
             self._write_further(self._place(job, path), further, image, job.recipe, receipt)

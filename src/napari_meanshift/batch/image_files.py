@@ -83,10 +83,12 @@ class OutputWriter:
         compute: Callable[[Context], Result],
         parameters: object = None,
         wait: bool = True,
+        before_publishing: Callable[[Result, Receipt], None] | None = None,
     ) -> tuple[Receipt, bool]:
         """Write what `compute` gives, resuming if possible. Also says whether it had to.
 
         `parameters` are those that the `recipe` leaves open, such as a batch's estimates.
+        `before_publishing` writes whatever the image must never be seen without.
         """
         context, scratch = self.workers.context, self.workers.execution.scratch
         facts = recipe.input.stamp, recipe.options, recipe.basis, parameters
@@ -107,7 +109,10 @@ class OutputWriter:
             write(draft, to_image(result), workspace, stage, context.progress)
             written = open_image(draft)
             digest = pixel_digest(written, resuming, written.is_labels)
-            receipt = self._publish(draft, path, receipt_for(written, digest, recipe, context))
+            receipt = receipt_for(written, digest, recipe, context)
+            if before_publishing:
+                before_publishing(result, receipt)
+            receipt = self._publish(draft, path, receipt)
         log.info(f"Wrote {path}")
         return receipt, True
 

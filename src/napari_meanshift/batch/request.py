@@ -2,11 +2,19 @@
 
 from pathlib import Path
 
-from napari_meanshift.batch.batch_options import Batching, Execution, Measures, Selection
+from napari_meanshift.batch.batch_options import (
+    Batching,
+    Execution,
+    Measures,
+    Selection,
+    TrackOptions,
+)
+from napari_meanshift.batch.movie_files import check_is_for_labels
 from napari_meanshift.batch.settings import Settings, as_path, take_options
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.operation import AnyOperation
 from napari_meanshift.core.parameters import Values
+from napari_meanshift.core.units import split_duration
 
 
 class Request:
@@ -18,6 +26,11 @@ class Request:
         self.batching, self.selection = Batching.take(options), Selection.take(options)
         self.execution = Execution.take(options)
         self.measures = Measures.take(options if operation.gives_labels else {})
+        self.tracking = TrackOptions.take(options if operation.gives_tracks else {})
+        if operation.gives_tracks:
+            check_is_for_labels(output)
+        if self.tracking.time_step is not None:
+            split_duration(self.tracking.time_step)
         self.beside = _take_paths(options, "mask", *operation.further_inputs)
         self.further_outputs = _take_paths(options, *operation.further_outputs)
         self.further_images = [*self.further_outputs.values(), *self.measures.images]

@@ -12,6 +12,7 @@ from napari_meanshift.batch.batch_options import (
     Painting,
     Replacing,
     Selection,
+    TrackOptions,
 )
 from napari_meanshift.batch.request import Request
 from napari_meanshift.cli.console import progress_display
@@ -30,6 +31,7 @@ def command_for(operation: AnyOperation) -> Command:
         operation.parameters,
         Selection,
         Execution,
+        TrackOptions if operation.gives_tracks else [],
         Measures if operation.gives_labels else [],
         [
             path_option(name, "IMAGE", str(further.__doc__), Measures.heading)

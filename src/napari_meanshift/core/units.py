@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
+from math import inf
 from typing import NamedTuple, TypeVar
 
 from napari_meanshift.core.errors import InputError
@@ -119,6 +120,17 @@ def split_lengths(text: str, units: str | None) -> tuple[list[float], str | None
     units = None if text.strip().endswith("px") else units
     units = next((unit for _, unit in reversed(lengths) if unit), units)
     return [convert(n, unit, units) if unit and units else n for n, unit in lengths], units
+
+
+def split_duration(given: float | str) -> tuple[float, str]:
+    """The number and the unit of a time step such as `5min`. A bare number is in seconds."""
+    match = re.fullmatch(r"\s*(\d+\.?\d*(?:e[-+]?\d+)?|\.\d+)\s*(\D*?)\s*", str(given), re.I)
+    unit = match and time_unit_name(match[2] or "second")
+    if not match or not unit or not 0 < float(match[1]) < inf:
+        raise InputError(
+            f"time_step must be a positive number of seconds, or text such as 5min, not {given!r}."
+        )
+    return float(match[1]), unit
 
 
 def spacing_text(sizes: Iterable[float], units: str | None) -> str:

@@ -40,13 +40,13 @@ def checked_record(found: object, name: str) -> Record | None:
 
 def restore_record(table: pd.DataFrame, record: Record) -> None:
     """Set the attrs of a table whose positions are those that `record` describes."""
-    table.attrs = {RECORD_KEY: record}
+    table.attrs[RECORD_KEY] = record
     scale = scale_of_tracks(table)
     attrs = scaled_attrs(record, scale)
     if set(scale.spacing) != {1}:
         attrs |= {"units": "pixel", "pixel_size": None}
     elif record["operation"] == _FOREIGN:
-        table.attrs = {}  # A record would say that the positions are a movie's indices.
+        del table.attrs[RECORD_KEY]  # It would say that the positions are a movie's indices.
     table.attrs |= attrs
 
 

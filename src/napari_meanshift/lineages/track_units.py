@@ -1,7 +1,5 @@
 """The units in which tracks are measured: the table's own, unless the user gives others."""
 
-import re
-from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -10,7 +8,7 @@ import pandas as pd
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.geometry import Geometry, Spacing
 from napari_meanshift.core.record import RECORD_KEY
-from napari_meanshift.core.units import time_unit_name
+from napari_meanshift.core.units import split_duration
 from napari_meanshift.io.tracks_table import TrackScale, position_columns, scale_of_tracks
 
 _UNKNOWN = "unknown"
@@ -34,7 +32,7 @@ def track_units(
 ) -> TrackUnits:
     own = scale_of_tracks(table)
     if time_step is not None:
-        time = _given_time_step(time_step)
+        time = split_duration(time_step)
     else:
         time = (
             (float(own.time_step), own.time_units or _UNKNOWN) if own.time_step else (1.0, "frame")
@@ -63,13 +61,3 @@ def _lengths(
             "leave it out, or set tracks.attrs['units'] = 'pixel' if the file is wrong."
         )
     return tuple(np.divide(geometry.sizes, applied).tolist()), geometry.units or _UNKNOWN
-
-
-def _given_time_step(given: float | str) -> tuple[float, str]:
-    match = re.fullmatch(r"\s*(\d+\.?\d*(?:e[-+]?\d+)?|\.\d+)\s*(\D*?)\s*", str(given), re.I)
-    unit = match and time_unit_name(match[2] or "second")
-    if not match or not unit or not 0 < float(match[1]) < inf:
-        raise InputError(
-            f"time_step must be a positive number of seconds, or text such as 5min, not {given!r}."
-        )
-    return float(match[1]), unit

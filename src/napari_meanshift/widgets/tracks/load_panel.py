@@ -1,22 +1,41 @@
-"""The Load Tracks widget. A reader plugin would have to claim every .csv and .xml file."""
+"""The Load Tracks widget. Only GEFF has a reader too: one for .csv or .xml would claim them all."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
 from magicgui.widgets import ComboBox, FileEdit, LineEdit
-from napari.layers import Image, Labels, Layer
+from napari.layers import Image, Labels, Layer, Tracks
 from napari.viewer import Viewer
 
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.geometry import Geometry
 from napari_meanshift.core.units import UNITS, convert, unit_name
+from napari_meanshift.io.outputs import is_geff
 from napari_meanshift.io.track_files import read_tracks
 from napari_meanshift.io.tracks_columns import parse_columns
-from napari_meanshift.io.tracks_table import position_columns
+from napari_meanshift.io.tracks_table import position_columns, scale_of_tracks
 from napari_meanshift.widgets.parts.layer_geometry import geometry_of
-from napari_meanshift.widgets.parts.layout import Fold, labelled
+from napari_meanshift.widgets.parts.layout import Fold, labelled, row
 from napari_meanshift.widgets.parts.panel import Panel
+from napari_meanshift.widgets.sample_layers import LayerData
 from napari_meanshift.widgets.tracks.layers import tracks_layer
+
+
+def get_geff_reader(path: str | list[str]) -> Callable[[str], LayerData] | None:
+    return _read_layer if isinstance(path, str) and is_geff(Path(path)) else None
+
+
+def _read_layer(path: str) -> LayerData:
+    return [_unaligned_layer(read_tracks(path), Path(path).stem).as_layer_data_tuple()]
+
+
+def _unaligned_layer(table: pd.DataFrame, name: str, unit: str | None = None) -> Tracks:
+    """At the table's own scale, unless the user says which `unit` its positions have."""
+    names, scale = position_columns(table), scale_of_tracks(table)
+    spacing, unit = ([1] * len(names), unit_name(unit)) if unit else (scale.spacing, scale.units)
+    units = ["pixel"] + [unit or "pixel"] * len(names)
+    return tracks_layer(table, name, scale=[1, *spacing], units=units, axis_labels=["t", *names])
 
 
 class LoadTracksWidget(Panel):
@@ -47,9 +66,18 @@ class LoadTracksWidget(Panel):
             filter="*.csv", label="Edges", tooltip="TrackMate's edges CSV, for dividing tracks."
         )
         rarely = Fold("Advanced", map(labelled, (self.axes, self.columns, self.edges)))
+        self.folder_button = self.button(
+            "Pick folder…",
+            "GEFF and the Cell Tracking Challenge keep tracks in one.",
+            self._pick_folder,
+        )
         self.load_button = self.button("Load", "Add the tracks as a layer.", self.load)
         self.body.extend(list(map(labelled, (self.file, self.movie, self.unit, self.pixel_size))))
-        self.body.extend([rarely, self.load_button])
+        self.body.extend([rarely, row(self.folder_button, self.load_button)])
+
+    def _pick_folder(self) -> None:
+        if path := self.ask_path("d", "Choose a GEFF store or a Cell Tracking Challenge folder"):
+            self.file.value = path
 
     def load(self) -> None:
         path, edges, movie = _chosen(self.file), _chosen(self.edges), self.movie.value
@@ -65,9 +93,7 @@ class LoadTracksWidget(Panel):
     def _add(self, table: pd.DataFrame, path: Path, movie: Layer | None) -> None:
         unit = unit_name(self.unit.value or table.attrs["units"])
         if movie is None:
-            units = ["pixel"] + [unit or "pixel"] * len(position_columns(table))
-            labels = ["t", *position_columns(table)]
-            layer = tracks_layer(table, name=path.stem, units=units, axis_labels=labels)
+            layer = _unaligned_layer(table, path.stem, self.unit.value)
         else:
             geometry = geometry_of(movie, self.axes.value, is_movie=True)
             size = self._pixel_size(table, unit, movie, geometry)

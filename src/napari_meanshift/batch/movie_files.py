@@ -1,0 +1,57 @@
+"""The `track` command's movies, and the names of the files that hold their tracks."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from napari_meanshift.batch.batch_options import Selection
+from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.image import Image
+from napari_meanshift.core.movies import checked_movie
+from napari_meanshift.core.units import seconds_in, split_duration
+from napari_meanshift.io.opening import check_typed_scene, open_image
+
+_ENDINGS = {"csv": "_tracks.csv", "geff": "_tracks.geff", "xml": "_tracks.xml", "ctc": "_RES"}
+
+
+def as_movie(path: Path, selection: Selection) -> Selection:
+    """With the axes that the file has as a movie, where an unnamed one is time."""
+    check_typed_scene(path, selection.scene)
+    opened = open_image(path, scene=selection.scene, level=selection.level)
+    if selection.axes is None and "Q" in opened.axes:
+        return selection  # Opening it says what to type.
+    return selection.replace(axes=checked_movie(opened, selection.axes).axes)
+
+
+def with_time_step(movie: Image, text: str | None) -> Image:
+    if text is None:
+        return movie
+    number, unit = split_duration(text)
+    return replace(
+        movie, geometry=replace(movie.geometry, time_step=number * (seconds_in(unit) or 1))
+    )
+
+
+def tracks_beside(labels: Path, kind: str = "csv") -> Path:
+    return labels.with_name(re.sub(r"(?i)\.ome$", "", labels.stem) + _ENDINGS[kind])
+
+
+def format_named(option: Path | None) -> str | None:
+    """The format, if `--tracks` names one rather than a file."""
+    name = str(option).lower().removeprefix(".")
+    return name if name in _ENDINGS else None
+
+
+def track_paths(labels: Path, option: Path | None) -> list[Path]:
+    """The table beside the labels, and the file that `--tracks` asks for if that is another."""
+    table, kind = tracks_beside(labels), format_named(option)
+    other = tracks_beside(labels, kind) if kind else option
+    return [table] if other is None or other.absolute() == table.absolute() else [table, other]
+
+
+def check_is_for_labels(output: Path) -> None:
+    if output.suffix.lower() in (".csv", ".tsv", ".geff", ".xml"):
+        raise InputError(
+            f"--output names the labels, which are always written with the tracks: type "
+            f"-o {output.with_suffix('.tif')} --tracks {output}"
+        )
