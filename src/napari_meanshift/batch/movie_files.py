@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from napari_meanshift.batch.batch_options import Selection
-from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.image import Image
 from napari_meanshift.core.movies import checked_movie
 from napari_meanshift.core.units import seconds_in, split_duration
@@ -47,11 +46,3 @@ def track_paths(labels: Path, option: Path | None) -> list[Path]:
     table, kind = tracks_beside(labels), format_named(option)
     other = tracks_beside(labels, kind) if kind else option
     return [table] if other is None or other.absolute() == table.absolute() else [table, other]
-
-
-def check_is_for_labels(output: Path) -> None:
-    if output.suffix.lower() in (".csv", ".tsv", ".geff", ".xml"):
-        raise InputError(
-            f"--output names the labels, which are always written with the tracks: type "
-            f"-o {output.with_suffix('.tif')} --tracks {output}"
-        )

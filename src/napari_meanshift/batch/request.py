@@ -9,7 +9,6 @@ from napari_meanshift.batch.batch_options import (
     Selection,
     TrackOptions,
 )
-from napari_meanshift.batch.movie_files import check_is_for_labels
 from napari_meanshift.batch.settings import Settings, as_path, take_options
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.operation import AnyOperation
@@ -27,8 +26,11 @@ class Request:
         self.execution = Execution.take(options)
         self.measures = Measures.take(options if operation.gives_labels else {})
         self.tracking = TrackOptions.take(options if operation.gives_tracks else {})
-        if operation.gives_tracks:
-            check_is_for_labels(output)
+        if operation.gives_tracks and output.suffix.lower() in (".csv", ".tsv", ".geff", ".xml"):
+            raise InputError(
+                "--output names the labels, which are always written with the tracks: type "
+                f"-o {output.with_suffix('.tif')} --tracks {output}"
+            )
         if self.tracking.time_step is not None:
             split_duration(self.tracking.time_step)
         self.beside = _take_paths(options, "mask", *operation.further_inputs)
