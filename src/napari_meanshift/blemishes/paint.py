@@ -151,9 +151,12 @@ def _is_fill(seen: _Evidence, edges: int, imaged: int, border: int) -> bool:
 
 def _is_mark(seen: _Evidence, edges: int, share: float) -> bool:
     is_bar = max(seen.level_edges, seen.upright_edges) > 0.78 * edges
-    is_text = seen.solid < 0.35 * seen.area
+    # Small saturated cells are as thin as bold letters, but have no straight strokes.
+    is_text = seen.solid < (0.35 if seen.straight > 0.02 * edges else 0.1) * seen.area
     is_hole = seen.upward > 0.9 * edges and share < 0.02
-    return edges >= 4 * _RUN and share < 0.1 and (is_bar or is_text or is_hole)
+    # Among the many pixels of a movie, a few short runs of a rare value arise by chance.
+    is_evident = edges >= 4 * _RUN and (share > 1e-5 or seen.straight > 0)
+    return is_evident and share < 0.1 and (is_bar or is_text or is_hole)
 
 
 @kernel

@@ -13,19 +13,19 @@ from napari_meanshift.tiling.chunks import checked_grid
 from napari_meanshift.tiling.running import run
 
 
-def _lattice(image: Image) -> Grid:
+def summing_lattice(image: Image) -> Grid:
     """The blocks over which sums are taken, whatever the chunks, so that they round alike."""
     block = (1, 32, 256, 256) if image.is_volume else (1, 1024, 1024, 1024)
     return Grid.regular(image.grid_shape, block)
 
 
 def painting_grid(image: Image, context: Context) -> Grid:
-    return _lattice(image) if context.chunks is None else checked_grid(image, context.chunks)
+    return summing_lattice(image) if context.chunks is None else checked_grid(image, context.chunks)
 
 
 def sum_regions(labels: Image, image: Image | None, context: Context) -> RegionSums:
     """The sums of each frame's labels, over the picked channels of `image`."""
-    lattice = _lattice(labels)
+    lattice = summing_lattice(labels)
     grid = painting_grid(image or labels, context).snapped([cuts[1] for cuts in lattice.edges])
     calls = (
         Call(_sum_tile, labels.read(box), image and image.read(box), lattice)
@@ -52,7 +52,7 @@ class Palette:
 
 
 def _sum_tile(labels: Patch, image: Patch | None, lattice: Grid) -> dict[Index, RegionSums]:
-    numbers = _label_numbers(labels)
+    numbers = label_numbers(labels)
     values = labels.values[:0] if image is None else image.values
     blocks = {}
     for index in lattice.touching(labels.box):
@@ -64,13 +64,13 @@ def _sum_tile(labels: Patch, image: Patch | None, lattice: Grid) -> dict[Index, 
 
 
 def _paint_tile(labels: Patch, known: Indices, values: Pixels) -> Pixels:
-    numbers = _label_numbers(labels).astype(np.int64)
+    numbers = label_numbers(labels).astype(np.int64)
     rows = np.searchsorted(known, numbers)
     rows[np.append(known, 0)[rows] != numbers] = len(known)
     return np.pad(values, ((0, 1), (0, 0))).T[:, rows]
 
 
-def _label_numbers(labels: Patch) -> Pixels:
+def label_numbers(labels: Patch) -> Pixels:
     numbers = labels.values[0]
     if labels.mask is not None:
         numbers = np.where(labels.mask, numbers, 0)

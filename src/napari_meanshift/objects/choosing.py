@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_meanshift.core.arrays import Ids, Mask
+from napari_meanshift.core.arrays import Doubles, Ids, Mask
 from napari_meanshift.objects.blobs import find_blobs
 from napari_meanshift.objects.candidates import Candidates, label_means
 from napari_meanshift.objects.filters import dilate, smooth
@@ -31,20 +31,23 @@ def find_candidates(terrain: Terrain, spots: bool, level: float, split: float) -
 
 def choose_objects(
     terrain: Terrain, spots: bool, floor: float, threshold: float, split: float
-) -> Ids:
-    """The labels of the objects, with gaps in their numbers. The two limits are heights."""
+) -> tuple[Ids, Doubles]:
+    """The labels of the objects, with gaps in their numbers, and each number's merit.
+
+    The two limits and the merits are heights.
+    """
     level = max(floor, threshold)
     if spots:
         found = find_spots(terrain, level, split)
-        return _only(found, found.passing(floor, threshold))
+        return _only(found, found.passing(floor, threshold)), found.merits
     terrain = without_sheets(terrain, level)
     blobs = find_blobs(terrain, level, split)
     found = judged(blobs, terrain)
     is_kept = found.passing(floor, threshold)
     is_bright = _brightest(found, is_kept | (found.contrasts > _DAZZLING * level), terrain.scale)
-    kept = _only(found, is_kept & is_bright)
+    kept, merits = _only(found, is_kept & is_bright), found.merits
     if not is_bright.any():
-        return kept
+        return kept, merits
 
     # A bright object sets the outline's level around it. So look again with it taken out.
     rim = terrain.scale.pixels(0.1)
@@ -55,7 +58,8 @@ def choose_objects(
     dim = judged(find_blobs(rest, level, split), rest, hidden)
     added = _only(dim, dim.passing(floor, threshold))
     added = _without_wrappers(added, kept, hidden & ~taken, rest.scale)
-    return np.where((kept == 0) & (added > 0), added + len(is_kept), kept)
+    both = np.where((kept == 0) & (added > 0), added + len(merits), kept)
+    return both, np.concatenate([merits, dim.merits])
 
 
 def _brightest(found: Candidates, among: Mask, scale: Scale) -> Mask:

@@ -26,7 +26,7 @@ class Objects(Operation[ObjectParameters]):
     def tiles(self, image: Image, parameters: ObjectParameters, context: Context) -> Tiles:
         from napari_meanshift.objects.object_passes import label_objects
 
-        return label_objects(image, parameters, context)
+        return label_objects(image, parameters, context)[0]
 
     def margin(self, parameters: ObjectParameters) -> float:
         return 1.5 * (parameters.diameter or 0)

@@ -5,7 +5,7 @@ from math import prod
 
 import numpy as np
 
-from napari_meanshift.core.arrays import Ids, Indices, Mask, Reals
+from napari_meanshift.core.arrays import Doubles, Ids, Indices, Mask, Reals
 from napari_meanshift.core.boxes import Box, Grid, Index, grow, within
 from napari_meanshift.core.calls import Call, Read, evaluate
 from napari_meanshift.core.image import Image
@@ -34,8 +34,10 @@ def widened(block: Sequence[int], image: Image) -> tuple[int, ...]:
     return (block[0], *(round(side * gain) for side in block[1:]))
 
 
-def label_objects(image: Image, parameters: ObjectParameters, context: Context) -> Tiles:
-    """Nothing may be unset."""
+def label_objects(
+    image: Image, parameters: ObjectParameters, context: Context
+) -> tuple[Tiles, Doubles]:
+    """The labels, and the merit of each from 1 on. Nothing may be unset."""
     grid, workspace = tile_grid(image, context, HALO), Workspace.choose(image, context)
     progress = context.progress
     assert parameters.diameter is not None
@@ -56,16 +58,19 @@ def label_objects(image: Image, parameters: ObjectParameters, context: Context) 
         return Call(_keep_pieces, labels, within(box, rimmed)[1:], tiles, index, strides)
 
     notes = workspace.run("finding objects", map(block_call, lattice.indices()), progress)
-    blocks = list(notes.only("first", "sizes"))
+    names = "first", "sizes", "merits"
+    blocks = list(notes.only(*names))
     counts = [len(block["first"]) for block in blocks]
-    first, sizes = (np.concatenate([b[name] for b in blocks]) for name in ("first", "sizes"))
+    first, sizes, merits = (np.concatenate([b[name] for b in blocks]) for name in names)
     pairs = np.hstack([np.empty((2, 0), int), *_joins(notes, lattice, np.cumsum([0, *counts]))])
     objects, count = group_pairs(len(first), *pairs)
 
     is_kept = np.bincount(objects, sizes, count) >= (parameters.min_size or 0)
     # Dropped objects are ranked last, so that they leave no gaps.
     ranks = raster_ranks(np.where(is_kept[objects], first, image.n_pixels), objects, count)
-    return Pieces(tiles, counts).painted(((ranks + 1) * is_kept)[objects])
+    numbers = ((ranks + 1) * is_kept)[objects]
+    totals, areas = (np.bincount(numbers, values)[1:] for values in (merits * sizes, sizes))
+    return Pieces(tiles, counts).painted(numbers), totals / areas
 
 
 def _lattice(image: Image, scale: Scale) -> Grid:
@@ -87,22 +92,28 @@ def _in_pixels(bins: Box, scale: Scale) -> Box:
 
 def _block_labels(
     reduced: Reals, usable: Mask | bool, inner: Box, scale: Scale, parameters: ObjectParameters
-) -> Ids:
+) -> tuple[Ids, Doubles]:
     terrain, spots = Terrain.of(reduced[0], scale), bool(parameters.spots)
     floor, threshold = (
         terrain.height_of(limit or 0) for limit in (parameters.noise_floor, parameters.threshold)
     )
-    labels = choose_objects(terrain, spots, floor, threshold, parameters.split)
-    return outlined(labels, scale, inner, spots) * usable
+    labels, merits = choose_objects(terrain, spots, floor, threshold, parameters.split)
+    return outlined(labels, scale, inner, spots) * usable, merits * terrain.unit
 
 
-def _keep_pieces(labels: Ids, core: Box, tiles: TileStore, index: Index, strides: Indices) -> Note:
+def _keep_pieces(
+    found: tuple[Ids, Doubles], core: Box, tiles: TileStore, index: Index, strides: Indices
+) -> Note:
     """Keep the connected pieces in `core`. For each face that has a pixel beyond it, note where
     pieces touch it, which they are, and whether this block saw them go on."""
+    labels, merits = found
     pieces, count = connected_components(labels[core] - 1)
+    inside, of_pieces = pieces >= 0, np.zeros(count)
+    of_pieces[pieces[inside]] = merits[labels[core][inside]]
     note = {
         "first": put_pieces(tiles, index, pieces, count, strides),
-        "sizes": np.bincount(pieces[pieces >= 0], minlength=count),
+        "sizes": np.bincount(pieces[inside], minlength=count),
+        "merits": of_pieces,
     }
     for axis, side in enumerate(core):
         sheets = np.moveaxis(labels[(*core[:axis], slice(None), *core[axis + 1 :])], axis, 0)

@@ -81,7 +81,7 @@ def _probe(contrast: Singles, thin: Singles, seeds: Indices, probes: Ids) -> Mas
         half = thin[z0, y0, x0] / 2
         for turn in range(len(probes)):
             probe = probes[(last + turn) % len(probes)]
-            seen = dark = count = 0
+            seen = dark = count = slim = 0
             for point in range(len(probe)):
                 z, y, x = z0 + probe[point, 0], y0 + probe[point, 1], x0 + probe[point, 2]
                 if 0 <= z < depth and 0 <= y < height and 0 <= x < width:
@@ -91,7 +91,9 @@ def _probe(contrast: Singles, thin: Singles, seeds: Indices, probes: Ids) -> Mas
                         break
                     hits[count, 0], hits[count, 1], hits[count, 2] = z, y, x
                     count += thin[z, y, x] > half
-            if dark <= 1 and seen > _LEAST_INSIDE * len(probe) and count > _MOSTLY_THIN * seen:
+                    # Slender cells that lie end to end have a thin crest, but on a body.
+                    slim += thin[z, y, x] > max(half, contrast[z, y, x] / 2)
+            if dark <= 1 and seen > _LEAST_INSIDE * len(probe) and slim > _MOSTLY_THIN * seen:
                 for z, y, x in hits[:count]:
                     on_sheet[z, y, x] = True
                 last = (last + turn) % len(probes)  # The next seed is likely on the same sheet.
