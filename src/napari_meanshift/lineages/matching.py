@@ -13,7 +13,7 @@ from napari_meanshift.core.arrays import Doubles, Ids, Indices, Mask
 from napari_meanshift.core.kernels import kernel
 
 
-def best_matching(rows: Ids, columns: Ids, gains: Doubles) -> Mask:
+def best_matching(rows: Indices, columns: Indices, gains: Doubles) -> Mask:
     """The edges to choose, of which no two share a row or a column."""
     is_chosen = np.zeros(len(gains), bool)
     useful = np.flatnonzero(gains > 0)

@@ -1,6 +1,7 @@
 """Tracking, as an operation."""
 
 from collections.abc import Sequence
+from math import prod
 
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.image import Image
@@ -25,13 +26,12 @@ class Tracking(Operation[TrackParameters]):
 
     def check(self, image: Image) -> None:
         checked_movie(image, image.axes)
-        if (labels := image.beside.get("labels")) is None:
+        if (labels := image.beside.get("labels")) is not None:
+            check_fit(image, labels)
+        elif not image.is_labels:
             super().check(image)
-        elif labels.grid_shape != image.grid_shape:
-            raise InputError(
-                f"The labels' shape {labels.shape} does not fit the movie's {image.shape} with "
-                f"the axes {image.axes}: they must be the same but for the channels."
-            )
+        elif image.length("C") > 1:
+            raise InputError(f"Labels have one channel, and these have {image.length('C')}.")
 
     def estimate(
         self, images: Sequence[Image], given: TrackParameters, context: Context
@@ -53,3 +53,13 @@ class Tracking(Operation[TrackParameters]):
 
 
 TRACKING = Tracking()
+
+
+def check_fit(movie: Image, labels: Image) -> None:
+    """Unlike a mask, labels are not spread over frames or slices that they lack."""
+    wanted = tuple(map(movie.length, movie.label_axes))
+    if labels.shape != wanted[-len(labels.shape) :] or prod(labels.shape) != prod(wanted):
+        raise InputError(
+            f"The labels' shape {labels.shape} does not fit the movie's {movie.shape} with the "
+            f"axes {movie.axes}: they must be the same but for the channels."
+        )

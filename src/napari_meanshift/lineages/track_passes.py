@@ -1,55 +1,110 @@
-"""The passes of `track_objects`."""
+"""The passes of `track_objects`: find candidates, mend them by time, link them, and paint ids."""
 
 from dataclasses import replace
 from operator import getitem
 
 import numpy as np
-import pandas as pd
-from scipy.spatial import KDTree
 
+from napari_meanshift.core.arrays import Doubles, Mask
 from napari_meanshift.core.calls import Call
 from napari_meanshift.core.image import Image
 from napari_meanshift.core.operation import Context
 from napari_meanshift.core.record import RECORD_KEY, with_source
 from napari_meanshift.core.result import Result, Tiles
+from napari_meanshift.lineages.detections import Detections
+from napari_meanshift.lineages.lineage_table import lineage_table, track_ids
+from napari_meanshift.lineages.link_costs import LinkModel
+from napari_meanshift.lineages.linking import Descent, link_objects
+from napari_meanshift.lineages.repainting import repainted
+from napari_meanshift.lineages.repairs import plan_repairs
+from napari_meanshift.lineages.surveying import sum_objects
 from napari_meanshift.lineages.track_parameters import TrackParameters
+from napari_meanshift.measure.label_checks import check_not_a_mask, check_not_an_image
 from napari_meanshift.measure.labelled import Labelled
-from napari_meanshift.measure.measure_passes import Palette, painting_grid, sum_regions
+from napari_meanshift.measure.measure_passes import Palette, painting_grid
 from napari_meanshift.measure.region_table import channel_means
-from napari_meanshift.objects.object_operation import OBJECTS
+from napari_meanshift.objects.object_passes import label_objects
 from napari_meanshift.tiling.gathering import to_image
+from napari_meanshift.tiling.workspace import Workspace
+
+_FEWEST_TO_MEND = 5
+"""In a movie of fewer frames, what persists cannot be told from what flickers."""
+_CLEAR = 3.0
+"""An object of this many thresholds is surely one."""
 
 
 def track(image: Image, parameters: TrackParameters, context: Context) -> Result:
-    """Links each object to its mutual nearest neighbour in the frame before."""
-    labels = image if image.is_labels else image.beside.get("labels")
-    labels = labels or to_image(OBJECTS.apply(image, parameters, context))
-    raw = None if image.is_labels else replace(image, picked=None, beside={})
-    sums = sum_regions(labels, raw, context)
-    frames, places = sums["frame"], sums["position"] / sums["count"][:, None]
-    ids, scaled = np.arange(1, len(frames) + 1), places * image.steps
-    for t in range(1, image.length("T")):
-        old, new = np.flatnonzero(frames == t - 1), np.flatnonzero(frames == t)
-        if len(old) and len(new):
-            back, on = (KDTree(scaled[a]).query(scaled[b])[1] for a, b in [(old, new), (new, old)])
-            is_mutual = on[back] == np.arange(len(new))
-            ids[new[is_mutual]] = ids[old[back[is_mutual]]]
-    ids = np.unique(ids, return_inverse=True)[1] + 1
-    table = pd.DataFrame({"track_id": ids, "t": frames})
-    for axis in image.geometry.spatial_axes:
-        table[axis.lower()] = places[:, "ZYX".index(axis)]
-    table["lineage_id"], table["parent_track_id"] = ids, pd.array([None] * len(ids), "Int64")
-    table["confidence"], table["num_pixels"] = 1.0, sums["count"]
-    for suffix, means in zip(
-        Labelled(labels, raw, {}).suffixes(), channel_means(sums).T, strict=True
-    ):
-        table[f"intensity_mean{suffix}"] = means
-    table = table.sort_values(["track_id", "t"], ignore_index=True)
-    paint = Palette(frames, sums["label"], ids.astype(np.uint32)[:, None], labels).paint
-    tiles = Tiles(
-        painting_grid(labels, context), lambda box: Call(getitem, paint(box), 0), np.dtype("u4")
-    )
+    """Nothing that finding objects needs may be unset, unless labels are given."""
+    workspace, progress = Workspace.choose(image, context), context.progress
+    movie = None if image.is_labels else replace(image, picked=None, beside={})
+    given, min_frames = image if image.is_labels else image.beside.get("labels"), 1
+    if given is not None:
+        check_not_an_image(given)
+        labels = _lying_on(image, given)
+    elif image.length("T") < _FEWEST_TO_MEND:
+        labels = _as_image(image, label_objects(image, parameters, context)[0], parameters)
+    else:
+        labels, parameters = _mended(image, parameters, workspace, context)
+        min_frames = parameters.min_frames
+
+    sums = sum_objects(labels, movie, workspace, "measuring", progress)
+    if given is not None:
+        check_not_a_mask(labels, sums)
+    progress("linking", 0, 1)
+    descent = Descent(np.empty(0, np.int64), np.empty(0))
+    if len(sums["count"]):
+        model = LinkModel.learned(Detections.of(sums, image), parameters.max_step)
+        parameters = parameters.filled(max_step=model.max_step)
+        descent = link_objects(model, parameters.max_gap, parameters.divisions)
+    progress("linking", 1, 1)
+
+    ids, founders = track_ids(descent.earlier, sums["frame"], min(min_frames, image.length("T")))
+    paint = Palette(sums["frame"], sums["label"], ids.astype(np.uint32)[:, None], labels).paint
+    grid = painting_grid(image, context)
+    tiles = Tiles(grid, lambda box: Call(getitem, paint(box), 0), np.dtype(np.uint32))
     result = Result.on(image, "track_objects", parameters, tiles)
     record = with_source(result.record, shape=list(image.grid_shape), time_step=image.time_step)
-    table.attrs[RECORD_KEY] = record
-    return replace(result, record=record, tracks=table)
+    suffixes = Labelled(labels, movie, {}).suffixes()
+    tracks = lineage_table(sums, descent, ids, founders, image, suffixes)
+    tracks.attrs[RECORD_KEY] = record
+    return replace(result, record=record, tracks=tracks)
+
+
+def _mended(
+    image: Image, parameters: TrackParameters, workspace: Workspace, context: Context
+) -> tuple[Image, TrackParameters]:
+    """The objects that time bears out, each with a label of its own."""
+    threshold, progress = parameters.threshold or 0, context.progress
+    lowered = parameters.replace(threshold=threshold * parameters.faintest)
+    tiles, merits = label_objects(image, lowered, context)
+    candidates = _as_image(image, tiles, parameters)
+    if not len(merits):
+        return candidates, parameters
+    movie = replace(image, picked=None, beside={})
+    sums = sum_objects(candidates, movie, workspace, "measuring candidates", progress)
+    # Candidates are numbered as the labels' axes are ordered, in which time need not come first.
+    merits = merits[sums["label"] - 1] / max(threshold, merits.min())
+    progress("mending", 0, 1)
+    seen = Detections.of(sums, image, _is_clear(merits))
+    model = LinkModel.learned(seen, parameters.max_step)
+    repairs = plan_repairs(seen, model, merits, parameters.max_gap, parameters.min_frames)
+    contrasts = (channel_means(sums) - sums["background"])[:, list(image.channels)].mean(axis=1)
+    tiles = repainted(candidates, image, repairs, sums, contrasts, workspace, progress)
+    mended = _as_image(image, tiles, parameters)
+    return mended, parameters.filled(max_step=model.max_step)
+
+
+def _is_clear(merits: Doubles) -> Mask:
+    passing = merits[merits >= min(merits.max(), 1)]
+    return merits >= min(_CLEAR, np.median(passing))
+
+
+def _as_image(image: Image, tiles: Tiles, parameters: TrackParameters) -> Image:
+    return _lying_on(image, to_image(Result.on(image, "candidates", parameters, tiles)))
+
+
+def _lying_on(image: Image, labels: Image) -> Image:
+    """With the movie's geometry and mask."""
+    geometry = image.geometry.of_labels().with_axes(labels.axes)
+    mask = {name: other for name, other in image.beside.items() if name == "mask"}
+    return replace(labels, geometry=geometry, beside=mask)

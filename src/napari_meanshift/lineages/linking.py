@@ -1,0 +1,143 @@
+"""Linking objects into lineages: first into chains, which divisions then cut and join."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_meanshift.core.arrays import Doubles, Indices, Mask
+from napari_meanshift.lineages.chains import Chains
+from napari_meanshift.lineages.link_costs import (
+    AT_BORDER,
+    START,
+    Changes,
+    LinkModel,
+    Links,
+    step_costs,
+)
+from napari_meanshift.lineages.mitosis import (
+    Families,
+    division_costs,
+    likeness,
+    looks_of,
+    possible_families,
+)
+
+_DEAREST_DIVISION, _PLAIN_DIVISION = 8.0, 7.0
+"""No dearer division is accepted, and none that is dearer than the second is learned from."""
+_SHORTEST_CYCLE = 8
+"""In frames."""
+_LESSONS = 2
+_STEADY_MOTION = 0.7
+"""Momentum is used where it leaves less than this share of a usual step to be explained."""
+_SWERVING = 2.0
+"""The cost of a step that pays no heed to momentum, in a movie where others do."""
+_SURE = 4.0
+"""The margin, in cost, at which a confidence is 1 - 1/e."""
+
+
+class Descent(NamedTuple):
+    earlier: Indices
+    """For each object, the one that it was before, or its mother; -1 for none."""
+    confidence: Doubles
+
+
+def link_objects(model: LinkModel, max_gap: int, divisions: bool) -> Descent:
+    links = model.links(max_gap)
+    chains = _best_chains(model, links)
+    for _ in range(2):
+        if (costs := _with_momentum(model, links, chains)) is not None:
+            chains = _best_chains(model, links._replace(costs=costs))
+    families, margins = Families(*np.empty((3, 0), np.int64)), np.empty(0)
+    if divisions:
+        families, margins = _find_divisions(model, chains)
+        chains = _around(families, chains)
+
+    earlier, sureness = chains.earlier[:-1].copy(), chains.margins()
+    for daughters in families[1:]:
+        earlier[daughters], sureness[daughters] = families.mothers, margins
+    # A cell seldom comes from nowhere in the middle of the field.
+    as_new = np.interp(model.starts, (AT_BORDER, START), (1, 0.25))
+    return Descent(earlier, np.where(earlier >= 0, -np.expm1(-sureness / _SURE), as_new))
+
+
+def _best_chains(model: LinkModel, links: Links) -> Chains:
+    gains = model.ends[links.sources] + model.starts[links.targets] - links.costs
+    return Chains.best(links, gains, len(model.objects))
+
+
+def _with_momentum(model: LinkModel, links: Links, chains: Chains) -> Doubles | None:
+    """The links' costs if objects keep their course; None if in this movie they do not."""
+    places, frames = model.objects.places, model.objects.frames
+    rows = np.arange(len(frames))
+    before = chains.walked(rows, -2)
+    velocities = (places - places[before]) / (frames - frames[before]).clip(1)[:, None]
+
+    def misses(sources: Indices, targets: Indices) -> Doubles:
+        elapsed = frames[targets] - frames[sources]
+        expected = places[sources] + velocities[sources] * elapsed[:, None]
+        return np.linalg.norm(places[targets] - expected, axis=1) / np.sqrt(elapsed)
+
+    inner = rows[(chains.later[:-1] >= 0) & (before != rows)]
+    if not len(inner):
+        return None
+    usual = max(float(np.quantile(misses(inner, chains.later[inner]), 0.75)), Changes().step)
+    if usual > _STEADY_MOTION * model.usual.step:
+        return None
+    plain = step_costs(model.steps(*links[:2]), model.usual.step)
+    steady = step_costs(misses(*links[:2]), usual)
+    return links.costs - plain + np.minimum(steady, plain + _SWERVING)
+
+
+def _find_divisions(model: LinkModel, chains: Chains) -> tuple[Families, Doubles]:
+    """The divisions, and by how much each beats the alternatives."""
+    families = possible_families(model, chains.links)
+    mothers, first, second = families
+    saved = model.ends[mothers] + model.starts[first] + model.starts[second]
+    saved -= chains.loss_by_dividing(*families)
+    limits = saved.clip(max=_DEAREST_DIVISION)
+
+    def chosen(costs: Doubles) -> Mask:
+        return _compatible(families, np.where(costs < limits, saved - costs, 0), chains)
+
+    is_chosen = chosen(division_costs(model, chains, families))
+    # Chains are often wrong just after a division, until that is known.
+    known = _around(families.only(is_chosen), chains)
+    earlier, later = (
+        np.where(new >= 0, new, old)
+        for new, old in ((known.earlier, chains.earlier), (known.later, chains.later))
+    )
+    known = Chains(chains.links, chains.gains, earlier, later)
+    costs = by_rule = division_costs(model, known, families)
+    looks = looks_of(model, known, families)
+    for _ in range(_LESSONS):
+        costs = by_rule - likeness(looks, is_chosen & (costs < _PLAIN_DIVISION), ~is_chosen)
+        is_chosen = chosen(costs)
+    return families.only(is_chosen), (limits - costs)[is_chosen]
+
+
+def _compatible(families: Families, gains: Doubles, chains: Chains) -> Mask:
+    """The best first, such that none shares an object with another, or follows it too soon."""
+    is_chosen = np.zeros(len(gains), bool)
+    order = np.argsort(-gains, kind="stable")[: np.count_nonzero(gains > 0)]
+    no_mother, no_daughter = np.zeros((2, len(chains.earlier)), bool)
+    for row, mother, first, second in zip(order, *families.only(order), strict=True):
+        if no_mother[mother] or no_daughter[first] or no_daughter[second]:
+            continue
+        is_chosen[row] = no_mother[mother] = no_daughter[first] = no_daughter[second] = True
+        for _ in range(_SHORTEST_CYCLE):
+            no_daughter[mother] = no_mother[first] = no_mother[second] = True
+            mother, first, second = (
+                chains.earlier[mother],
+                chains.later[first],
+                chains.later[second],
+            )
+    return is_chosen
+
+
+def _around(families: Families, chains: Chains) -> Chains:
+    """The best chains that leave the families' links to them."""
+    if not len(families.mothers):
+        return chains
+    links = chains.links
+    is_taken = np.isin(links.sources, families.mothers) | np.isin(links.targets, families[1:])
+    return Chains.best(links, np.where(is_taken, 0, chains.gains), len(chains.earlier) - 1)
