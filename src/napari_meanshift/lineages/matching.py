@@ -9,7 +9,7 @@ from heapq import heappop, heappush
 
 import numpy as np
 
-from napari_meanshift.core.arrays import Doubles, Ids, Indices, Mask
+from napari_meanshift.core.arrays import Doubles, Indices, Mask
 from napari_meanshift.core.kernels import kernel
 
 
@@ -20,14 +20,14 @@ def best_matching(rows: Indices, columns: Indices, gains: Doubles) -> Mask:
     if len(useful):
         useful = useful[np.argsort(rows[useful], kind="stable")]
         firsts = np.append(0, np.cumsum(np.bincount(rows[useful])))
-        ends, worth = columns[useful].astype(np.int32), gains[useful].astype(float)
+        ends, worth = columns[useful].astype(np.int64), gains[useful].astype(float)
         edges = _augment(firsts, ends, worth, int(ends.max()) + 1)
         is_chosen[useful[edges[edges >= 0]]] = True
     return is_chosen
 
 
 @kernel
-def _augment(firsts: Indices, columns: Ids, gains: Doubles, n_columns: int) -> Indices:
+def _augment(firsts: Indices, columns: Indices, gains: Doubles, n_columns: int) -> Indices:
     """Each row's edge, or -1. The edges of a row run from its entry in `firsts` to the next."""
     edge_of = np.full(len(firsts) - 1, -1)
     owner, came_from = np.full(n_columns, -1), np.full(n_columns, -1)
@@ -43,7 +43,7 @@ def _augment(firsts: Indices, columns: Ids, gains: Doubles, n_columns: int) -> I
             if loss < least:
                 least, quitter = loss, row
             for edge in range(firsts[row], firsts[row + 1]):
-                column = np.int64(columns[edge])
+                column = columns[edge]
                 further = loss - gains[edge] + prices[column]
                 if further < min(losses[column], least) and not is_settled[column]:
                     if losses[column] == np.inf:

@@ -20,10 +20,9 @@ _LEAST_MARGIN = 6
 def sum_objects(
     labels: Image, movie: Image | None, workspace: Workspace, stage: str, progress: Progress
 ) -> RegionSums:
-    """The sums of each frame's labels over all channels, and the `background` around each."""
-    every = movie and range(3 if movie.is_colour else movie.length("C"))
+    """The sums of each frame's labels over the movie's channels, and the `background` around each."""
     calls = (
-        Call(_sum_block, labels.read(box), movie and movie.read(box, every), labels.steps)
+        Call(_sum_block, labels.read(box), movie and movie.read(box), labels.steps)
         for box in summing_lattice(labels).boxes()
     )
     blocks = [dict(note) for note in workspace.run(stage, calls, progress)]
@@ -43,7 +42,7 @@ def _sum_block(labels: Patch, movie: Patch | None, steps: tuple[float, ...]) -> 
     numbers, corner = label_numbers(labels), corner_of(labels.box)
     values = labels.values[:0] if movie is None else movie.values
     parts = block_parts(numbers, values, corner)
-    starts, stops = (parts[side] - corner[1:] for side in ("start", "stop"))
+    starts, stops = (np.subtract(parts[side], corner[1:]) for side in ("start", "stop"))
     background = _backgrounds(numbers, values, starts, stops, np.array(steps))
     return parts | {"label": parts["label"].astype(np.int64), "background": background}
 
@@ -61,7 +60,7 @@ def _backgrounds(
         flat = flat[:, :, None] * length + np.rint(along).astype(np.int64)[:, None]
         flat = flat.reshape(count, flat.shape[1] * flat.shape[2])
     at = np.unravel_index(flat, numbers.shape)
-    seen = values[:, *at].astype(float)
+    seen = values[:, at[0], at[1], at[2]].astype(float)
     seen[~np.isfinite(seen) | (numbers[at] != 0)] = np.nan
     middle = (np.count_nonzero(~np.isnan(seen), axis=2, keepdims=True) - 1).clip(0) // 2
     return np.take_along_axis(np.sort(seen), middle, axis=2)[..., 0].T

@@ -58,7 +58,8 @@ def track_objects(
         Of a typical object, in pixels of the finest axis, as in `segment_objects`.
     labels : array of int or Image, optional
         Objects that were found elsewhere, of the movie's shape without channels. Their numbers
-        need not agree between frames. All are kept, and no outline changes.
+        need not agree between frames. All are kept and no outline changes, so of the other
+        parameters of the method only `divisions`, `max_step` and `max_gap` count.
     divisions : bool, optional
         Look for divisions. Turn it off for spots, beads and cells that do not divide.
     max_step : float, optional
@@ -71,9 +72,21 @@ def track_objects(
         What is seen in fewer frames, with all its relatives, is dropped as debris.
     faintest : float, optional
         An object that persists is kept down to this share of `threshold`.
-    dark, threshold, noise_floor, split, min_size, spots, white : optional
-        As in `segment_objects`. Like `diameter`, `min_frames` and `faintest`, they do nothing if
-        `labels` are given.
+    dark : bool, optional
+        The objects are darker than their background.
+    threshold : float, optional
+        The least contrast of an object in one frame alone. This and the next five are as in
+        `segment_objects`.
+    noise_floor : float, optional
+        The contrast that noise alone reaches. Nothing fainter is kept, however long it persists.
+    split : float, optional
+        From 0, which never parts touching objects, to 1, which parts them at the slightest neck.
+    min_size : int, optional
+        Objects of fewer pixels are dropped.
+    spots : bool, optional
+        Find small spots. Unset, objects count as spots up to a diameter of 7.
+    white : float, optional
+        The value of full brightness in an RGB image.
     axes : str, optional
         A letter for each axis, with T among them. Unset, three axes are TYX, and four are TYXS if
         the last has length 3 or 4, else TZYX. A file has its own, and T for one without a name.
