@@ -20,7 +20,7 @@ _LEAST_MARGIN = 6
 def sum_objects(
     labels: Image, movie: Image | None, workspace: Workspace, stage: str, progress: Progress
 ) -> RegionSums:
-    """The sums of each frame's labels over the movie's channels, and the `background` around each."""
+    """The sums of each frame's labels, and the `background` around each in each channel."""
     calls = (
         Call(_sum_block, labels.read(box), movie and movie.read(box), labels.steps)
         for box in summing_lattice(labels).boxes()
