@@ -27,6 +27,9 @@ contributions:
     - id: napari-meanshift.sample_tissue
       title: Stained tissue (RGB)
       python_name: napari_meanshift.widgets.sample_layers:tissue
+    - id: napari-meanshift.track
+      title: Track every cell, with its divisions
+      python_name: napari_meanshift.widgets.tracking.track_panel:TrackWidget
     - id: napari-meanshift.follow
       title: Follow objects through a movie
       python_name: napari_meanshift.widgets.tracks.follow_panel:FollowWidget
@@ -54,6 +57,7 @@ contributions:
     - {command: napari-meanshift.segment, display_name: Segment}
     - {command: napari-meanshift.objects, display_name: Objects}
     - {command: napari-meanshift.open_image, display_name: Open Image}
+    - {command: napari-meanshift.track, display_name: Track}
     - {command: napari-meanshift.follow, display_name: Follow}
     - {command: napari-meanshift.load_tracks, display_name: Load Tracks}
     - {command: napari-meanshift.cluster_tracks, display_name: Cluster Tracks}
@@ -70,6 +74,7 @@ contributions:
       - command: napari-meanshift.segment
       - command: napari-meanshift.objects
     napari/layers/track:
+      - command: napari-meanshift.track
       - command: napari-meanshift.follow
 
   # Plain .tif, .png and .jpg files stay with napari's own reader; Open Image takes those too.

@@ -9,7 +9,7 @@ from napari_meanshift.core.arrays import Indices, Pixels, Singles
 
 _PALETTE_SIZE = 251
 _DARKEST = 0.55
-_MOST_COLOURS = 2**16 - 1
+MOST_COLOURS = 2**16 - 1
 """What napari's colormaps hold; further labels reuse the colours."""
 _SPARE_COLOURS = 32
 """For labels that the brush adds."""
@@ -24,7 +24,14 @@ def region_colours(lookup: Pixels, sizes: Indices) -> CyclicLabelColormap:
     by_size = np.argsort(sizes, kind="stable")
     leaders = np.arange(int(lookup.max()) + 1 + _SPARE_COLOURS)
     leaders[lookup[by_size]] = by_size
-    colours = _palette()[1 + leaders[:_MOST_COLOURS] % (len(_palette()) - 1)]
+    colours = _palette()[1 + leaders[:MOST_COLOURS] % (len(_palette()) - 1)]
+    colours[0] = 0
+    return CyclicLabelColormap(colors=colours)
+
+
+def lineage_colours(founders: Indices) -> CyclicLabelColormap:
+    """Each track in the colour that `label_colours` gives its founder, for `MOST_COLOURS` ids."""
+    colours = _palette()[1 + (founders[:MOST_COLOURS] - 1) % (len(_palette()) - 1)]
     colours[0] = 0
     return CyclicLabelColormap(colors=colours)
 

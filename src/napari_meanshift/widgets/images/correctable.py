@@ -30,16 +30,13 @@ class _LayerArray:
         return np.asarray(self[...], dtype)
 
 
-class Relabelled(_LayerArray):
-    """`lookup[pieces]`, worked out for what is read, so that a new cut costs nothing.
+class Paintable(_LayerArray):
+    """Keeps the strokes of the brush apart, and leaves the labels under them as they are."""
 
-    Strokes of the brush are kept apart, and leave the pieces as they are for other cuts.
-    """
-
-    def __init__(self, pieces: Sliceable, lookup: Pixels) -> None:
-        super().__init__(pieces.shape, lookup.dtype)
-        self.chunks = getattr(pieces, "chunks", None)
-        self._pieces, self._lookup = pieces, lookup
+    def __init__(self, labels: Sliceable) -> None:
+        super().__init__(labels.shape, labels.dtype)
+        self.chunks = getattr(labels, "chunks", None)
+        self._labels = labels
         self._edits: Writable | None = None
 
     @property
@@ -47,7 +44,7 @@ class Relabelled(_LayerArray):
         return self._edits is not None
 
     def __getitem__(self, key: Any) -> Pixels:
-        labels = self._lookup[self._pieces[key]]
+        labels = self._unpainted(key)
         if self._edits is None:
             return labels
         edits = self._edits[key]
@@ -60,6 +57,35 @@ class Relabelled(_LayerArray):
                 {}, shape=self.shape, chunks=chunks, dtype=np.int64, fill_value=_UNPAINTED
             )
         self._edits[key] = labels
+
+    def _unpainted(self, key: Any) -> Pixels:
+        return self._labels[key]
+
+
+class Relabelled(Paintable):
+    """`lookup[pieces]`, worked out for what is read, so that a new cut costs nothing."""
+
+    def __init__(self, pieces: Sliceable, lookup: Pixels) -> None:
+        super().__init__(pieces)
+        self.dtype, self._lookup = lookup.dtype, lookup
+
+    def _unpainted(self, key: Any) -> Pixels:
+        return self._lookup[self._labels[key]]
+
+
+class Locked(_LayerArray):
+    """Labels that take no paint. A duplicate of their layer does, and copies no pixel."""
+
+    def __init__(self, labels: Sliceable) -> None:
+        super().__init__(labels.shape, labels.dtype)
+        self.chunks = getattr(labels, "chunks", None)
+        self._labels = labels
+
+    def __getitem__(self, key: Any) -> Pixels:
+        return self._labels[key]
+
+    def __deepcopy__(self, memo: object) -> Paintable:
+        return Paintable(self._labels)
 
 
 class PyramidWindow(_LayerArray):

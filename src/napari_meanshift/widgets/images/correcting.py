@@ -6,7 +6,7 @@ from napari.utils.events import Event
 from napari_meanshift.core.boxes import corner_of, shape_of
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.record import RECORD_KEY
-from napari_meanshift.widgets.images.correctable import PyramidWindow
+from napari_meanshift.widgets.images.correctable import Locked, PyramidWindow
 from napari_meanshift.widgets.images.result_layers import mark_corrected, remove
 from napari_meanshift.widgets.parts.layer_geometry import file_of
 from napari_meanshift.widgets.parts.panel import HELPER_KEY, Panel
@@ -88,4 +88,5 @@ class Correcting:
         layer = self._viewer.layers.selection.active
         is_ours = isinstance(layer, Labels) and RECORD_KEY in layer.metadata and not file_of(layer)
         self.button.text = "Correct here" if self.window is None else "Done correcting"
-        self.button.native.setVisible(self.window is not None or (is_ours and layer.multiscale))
+        is_offered = is_ours and layer.multiscale and not isinstance(layer.data[0], Locked)
+        self.button.native.setVisible(self.window is not None or is_offered)

@@ -38,18 +38,22 @@ class ImagePanel(OperationPanel):
             "Auto", "Fill in values estimated from the image.", self.auto
         )
         self.run_button = self.button("Run", "Process everything into a new layer.", self.start)
-        self.exporting, self.correcting = Exporting(self), Correcting(self)
+        self.exporting = Exporting(self)
         buttons = row(self.preview.switch, self.auto_button, self.run_button)
-        self.body.extend([self.inputs.basic, self.form.basic, buttons, self.preview.note])
+        self.fill_body([self.inputs.basic, self.form.basic, buttons, self.preview.note])
+        self.inputs.changed.connect(self._inputs_changed)
+        self.form.changed.connect(self.control_changed)
+        self._inputs_changed()
+
+    def fill_body(self, main: list[Widget]) -> None:
+        self.correcting = Correcting(self)
+        self.body.extend(main)
         self.body.extend([self.correcting.button, self.inputs.more, self.form.advanced])
         self.body.extend(self.more_folds())
         if self.operation.gives_labels:
             self.measuring = Measuring(self)
             self.body.append(self.measuring.fold)
         self.body.append(self.exporting.fold)
-        self.inputs.changed.connect(self._inputs_changed)
-        self.form.changed.connect(self.control_changed)
-        self._inputs_changed()
 
     def more_folds(self) -> list[Widget]:
         return []
@@ -119,6 +123,7 @@ class ImagePanel(OperationPanel):
     def _inputs_changed(self) -> None:
         with suppress(InputError):  # Run and the preview say what is wrong.
             source = self.inputs.source()
-            low, high = source.layers[0].contrast_limits
-            self.form.fit(source.image, 100.0 if source.layers[0].rgb else float(high - low))
+            if not source.image.is_labels:
+                low, high = source.layers[0].contrast_limits
+                self.form.fit(source.image, 100.0 if source.layers[0].rgb else float(high - low))
         self.control_changed("")

@@ -39,7 +39,14 @@ class Inputs:
         self._panel, self._viewer, self._operation = panel, panel.viewer, operation
         self._watched: list[EventEmitter] = []
         self._latest: tuple[object, LayerImage] | None = None
-        self.image = panel.layer_chooser(Image, "Image", "The layer to work on.")
+        if operation.gives_tracks:
+            self.image = panel.layer_chooser(
+                (Image, Labels), "Movie", "An image with a time axis, or labels without an image."
+            )
+            if isinstance(self.image.value, Labels) and (images := panel.layers_of(Image)):
+                self.image.value = images[0]
+        else:
+            self.image = panel.layer_chooser(Image, "Image", "The layer to work on.")
         self.axes = LineEdit(
             label="Axes",
             tooltip="A letter for each axis: Z, Y, X space; T time; C channels; S colour.",
@@ -110,7 +117,7 @@ class Inputs:
         layer = self.image.value
         if layer is None:
             raise InputError("There is no image layer: open an image first.")
-        geometry = self.voxel_size.checked(geometry_of(layer, self.axes.value))
+        geometry = self.voxel_size.checked(self._geometry_of(layer))
         if geometry.doubt:
             raise InputError(f"{geometry.doubt} in Input ▸ Axes.")
         for other in others:
@@ -124,12 +131,12 @@ class Inputs:
         return LayerImage.of(layers, geometry)
 
     def used_layers(self) -> list[Layer]:
-        choosers = (self.image, self.region, *self.further.values())
-        return [*self.others.value, *(each.value for each in choosers if each.value is not None)]
+        picked = (self.image.value, self.region.value, *self._further_layers().values())
+        return [*self.others.value, *(layer for layer in picked if layer is not None)]
 
     def alike_layers(self, _: object = None) -> list[tuple[str, Image]]:
         """The other layers of the image's shape, by name."""
-        image = self.image.value
+        image = self.image.value if isinstance(self.image.value, Image) else None
         others = [layer for layer in self._panel.layers_of(Image) if image and layer is not image]
         shape = image and (full_data(image).shape, image.rgb)
         return [(x.name, x) for x in others if (full_data(x).shape, x.rgb) == shape]
@@ -138,6 +145,12 @@ class Inputs:
         corners = np.vstack([np.zeros(layer.ndim), np.eye(layer.ndim)])
         on_image = mapped(self._viewer, layer, self.image.value, corners)
         return np.allclose(on_image, corners, atol=1e-5)
+
+    def _further_layers(self) -> dict[str, Labels | None]:
+        """Labels that stand in for the image need no others."""
+        if isinstance(self.image.value, Labels):
+            return {}
+        return {name: chooser.value for name, chooser in self.further.items()}
 
     def _scope(self, whole: LayerImage) -> tuple[Sides, str]:
         """The box to work in, and the axis along which slices are to be kept apart."""
@@ -154,7 +167,7 @@ class Inputs:
 
     def _with_further(self, whole: LayerImage, wanted: Sides) -> LayerImage:
         """The part that is `wanted`, and that the region and each further input cover."""
-        layers = {"mask": self.region.value} | {k: each.value for k, each in self.further.items()}
+        layers = {"mask": self.region.value} | self._further_layers()
         covered = {name: pixels_on(self._viewer, whole, x) for name, x in layers.items() if x}
         shared = dict(wanted)
         for name, (sides, _) in covered.items():
@@ -175,10 +188,15 @@ class Inputs:
     def _geometry(self) -> Geometry | None:
         with suppress(InputError):
             if self.image.value is not None:
-                return geometry_of(self.image.value, self.axes.value)
+                return self._geometry_of(self.image.value)
         return None
 
+    def _geometry_of(self, layer: Layer) -> Geometry:
+        return geometry_of(layer, self.axes.value, is_movie=self._operation.gives_tracks)
+
     def _scope_choices(self, _: object) -> list[str]:
+        if self._operation.gives_tracks:
+            return [WHOLE]
         axes = set(geometry.axes) if (geometry := self._geometry()) else set()
         is_volume, is_movie = set(SPACE) <= axes, "T" in axes
         offered = [True, is_volume and is_movie, is_volume, is_volume or is_movie]
@@ -202,6 +220,7 @@ class Inputs:
             self.scope.label: len(self.scope.choices) > 1,
             self.others.label: self._operation.joins_channels and len(self.others.choices) > 0,
         }
+        needed |= {each.label: bool(self._further_layers()) for each in self.further.values()}
         for label, is_needed in needed.items():
             self._rows[label].native.setVisible(is_needed)
 

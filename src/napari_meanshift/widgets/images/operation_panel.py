@@ -11,6 +11,7 @@ from psygnal import Signal
 from napari_meanshift.core.arrays import Pixels, arrange
 from napari_meanshift.core.axes import GRID_AXES
 from napari_meanshift.core.boxes import Box, Grid, corner_of, moved, shape_of
+from napari_meanshift.core.image import Image
 from napari_meanshift.core.operation import AnyOperation, Context
 from napari_meanshift.core.parameters import Parameters, Values
 from napari_meanshift.core.progress import Progress
@@ -92,8 +93,12 @@ class OperationPanel(Panel):
             in_view = tiles._replace(grid=grid, call=lambda box: tiles.call(moved(box, corner)))
             return Picture(as_shown(view, replace(result, tiles=in_view), progress))
         around, inner = excerpt.around(view, margin)
-        result = operation.apply(around, parameters, Context(progress))
+        result = self.previewed(around, parameters, Context(progress))
         return Picture(as_shown(view, result, progress, inner))
+
+    def previewed(self, around: Image, parameters: Any, context: Context) -> Result:
+        """What a preview shows of the view and its margin."""
+        return self.operation.apply(around, parameters, context)
 
     def compute(self, run: Run, context: Context) -> tuple[Record, Any]:
         """The record of the result, and what `present` needs."""

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import Any, Generic, Literal, get_args, get_origin
 
-from magicgui.widgets import CheckBox, ComboBox
+from magicgui.widgets import CheckBox, ComboBox, Container
 from psygnal import Signal
 from pydantic.fields import FieldInfo
 
@@ -25,6 +25,7 @@ class Form(Generic[P]):
     def __init__(self, model: type[P], skip: Collection[str] = (), sliders: bool = True) -> None:
         self.model = model
         self.controls: dict[str, Any] = {}
+        self.rows: dict[str, Container] = {}
         self.basic = column()
         self.advanced = Fold("Advanced", [], "Settings that rarely need changing.")
         self._pixel: tuple[float, str | None] = (1.0, None)
@@ -83,8 +84,8 @@ class Form(Generic[P]):
         if name in self._lengths:
             control.changed.connect(self._show_lengths)
         control.changed.connect(lambda: self.changed.emit(name))
-        self.controls[name] = control
-        (self.advanced.content if setting.is_advanced else self.basic).append(labelled(control))
+        self.controls[name], self.rows[name] = control, labelled(control)
+        (self.advanced.content if setting.is_advanced else self.basic).append(self.rows[name])
 
     def _in_pixels(self, length: object) -> object:
         return in_pixels(length, *self._pixel) if isinstance(length, str) else length

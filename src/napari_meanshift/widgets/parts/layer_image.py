@@ -43,6 +43,7 @@ class LayerImage:
             geometry = replace(geometry, axes="C" + geometry.axes, channel_names=names)
         image, file = Image.of(Image.whole(pixels, geometry)), file_of(layers[0])
         image = replace(image, path=file.path, scene=file.scene) if file else image
+        image = replace(image, is_labels=isinstance(layers[0], Labels))
         return cls(tuple(layers), image, in_memory)
 
     @cached_property

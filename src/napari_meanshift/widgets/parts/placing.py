@@ -57,10 +57,15 @@ def index_at(viewer: Viewer, layer: Layer, position: ArrayLike) -> Doubles:
     return (world - matrix[:, -1]) @ np.linalg.inv(matrix[:, :-1]).T
 
 
+def position_of(viewer: Viewer, layer: Layer, indices: ArrayLike) -> Doubles:
+    """Where the layer's indices, or each row of them, lie along the viewer's last axes."""
+    matrix = _to_viewer(viewer, layer)
+    return np.asarray(indices, float) @ matrix[:, :-1].T + matrix[:, -1]
+
+
 def mapped(viewer: Viewer, source: Layer, target: Layer, points: ArrayLike) -> Doubles:
     """Rows of one layer's indices as another's. The sliders stand in for the axes it lacks."""
-    matrix = _to_viewer(viewer, source)
-    own = np.asarray(points, float) @ matrix[:, :-1].T + matrix[:, -1]
+    own = position_of(viewer, source, points)
     sliders = np.tile(viewer.dims.point[: -source.ndim], (len(own), 1))
     return index_at(viewer, target, np.hstack([sliders, own])).round(9)
 

@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 from napari.layers import Layer, Tracks
 
+from napari_meanshift.core.arrays import Doubles
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.geometry import Geometry
-from napari_meanshift.widgets.parts.layer_geometry import note_geometry
+from napari_meanshift.widgets.parts.layer_geometry import GEOMETRY_KEY, note_geometry
 from napari_meanshift.widgets.parts.placing import Keywords, placement_of
 
 ORIGINAL_ID = "original_track_id"
@@ -21,13 +22,15 @@ def tracks_layer(
     movie: Layer | None = None,
     geometry: Geometry | None = None,
     pixel_size: Sequence[float] | None = None,
+    keep_ids: bool = False,
     **style: object,
 ) -> Tracks:
     """A layer of `table`, whose further columns become features and whose lineage the graph.
 
     With `movie`, and its `geometry`, the tracks lie on that layer.
     Positions are its array indices, unless `pixel_size` gives a pixel's extent along (z),
-    y and x in the table's units. `style` goes to `Tracks`.
+    y and x in the table's units. `keep_ids` is for ids that count up from 0 or 1, which the layer
+    then shows as they are. `style` goes to `Tracks`.
     """
     if table.empty:
         raise InputError("There are no tracks to show.")
@@ -35,17 +38,33 @@ def tracks_layer(
     placement: Keywords = {}
     if movie is not None and geometry is not None:
         geometry, placement = _place_on(movie, geometry, own_axes, pixel_size)
-    layer_axes = geometry.axes if geometry else own_axes
-
-    numbers, ids = pd.factorize(table["track_id"], sort=True)
-    coordinates = [table.get(axis.lower(), np.zeros(len(table))) for axis in layer_axes]
-    features = table.drop(columns=["track_id", *own_axes.lower()]).reset_index(drop=True)
-    features[ORIGINAL_ID] = table["track_id"].to_numpy()
-    data, graph = np.column_stack([numbers, *coordinates]), _graph(table, ids)
+    data, features, graph = _contents(table, geometry.axes if geometry else own_axes, keep_ids)
     layer = Tracks(data, name=name, features=features, graph=graph, **{**placement, **style})
     if geometry:
         note_geometry(layer, geometry)
     return layer
+
+
+def refill(layer: Tracks, table: pd.DataFrame) -> None:
+    """Show another table in a layer that `tracks_layer` made on a movie, with `keep_ids`."""
+    data, features, graph = _contents(table, layer.metadata[GEOMETRY_KEY].geometry.axes, True)
+    color_by, layer.color_by = layer.color_by, "track_id"  # New data drops the other features.
+    layer.data = data
+    layer.features, layer.graph = features, graph
+    layer.color_by = color_by if color_by in layer.features else "track_id"
+
+
+def _contents(
+    table: pd.DataFrame, layer_axes: str, keep_ids: bool
+) -> tuple[Doubles, pd.DataFrame, dict[int, list[int]]]:
+    if keep_ids:
+        numbers, ids = table["track_id"], pd.RangeIndex(table["track_id"].max() + 1)
+    else:
+        numbers, ids = pd.factorize(table["track_id"], sort=True)
+    coordinates = [table.get(axis.lower(), np.zeros(len(table))) for axis in layer_axes]
+    features = table.drop(columns=["track_id", *"tzyx"], errors="ignore").reset_index(drop=True)
+    features[ORIGINAL_ID] = table["track_id"].to_numpy()
+    return np.column_stack([numbers, *coordinates]), features, _graph(table, ids)
 
 
 def _place_on(

@@ -1,0 +1,1 @@
+"""The Track panel: tracking a movie, and checking and correcting the result."""

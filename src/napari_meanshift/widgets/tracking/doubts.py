@@ -1,0 +1,99 @@
+"""The list of the most doubtful links, to step through."""
+
+from typing import Any, cast
+
+from magicgui.widgets import Container
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QListWidget
+
+from napari_meanshift.core.errors import InputError
+from napari_meanshift.lineages.pedigree import NO_CELL, Pedigree
+from napari_meanshift.widgets.parts.layout import row
+from napari_meanshift.widgets.parts.panel import Panel
+from napari_meanshift.widgets.tracking.focus import Focus
+
+_LISTED = 100
+_HEIGHT = 72
+
+
+class Doubts(Container):
+    """`cells` are those to which the listed links lead. As some drop out, others move up."""
+
+    def __init__(self, panel: Panel, focus: Focus) -> None:
+        self._panel, self._focus = panel, focus
+        self.cells: list[int] = []
+        self._place: int | None = None
+        """The row visited last, or the one that has taken its place."""
+        self._visited: int | None = None
+        self.previous_button = panel.button(
+            "Previous", "Go to the doubtful link before.", lambda: self.step(-1)
+        )
+        self.next_button = panel.button(
+            "Next", "Go to the next doubtful link.", lambda: self.step(1)
+        )
+        self.accept_button = panel.button(
+            "Accept", "The selected cell's link is right: take it off the list.", self.accept
+        )
+        buttons = row(self.previous_button, self.next_button, self.accept_button)
+        super().__init__(widgets=[buttons], labels=False)
+        self.margins = (0, 0, 0, 0)
+        self.view = cast(Any, QListWidget())
+        self.view.setToolTip("The links with the lowest confidence. Click one to go there.")
+        self.view.setFixedHeight(_HEIGHT)
+        self.view.setStyleSheet("QListWidget::item {padding: 0 2px}")
+        self.view.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.view.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # The arrow keys stay with the sliders.
+        self.view.clicked.connect(lambda index: panel.attempt(lambda: self.visit(index.row())))
+        self.native.layout().insertWidget(0, self.view)
+        self.native.layout().setSpacing(5)
+        focus.tracks_changed.connect(self._fill)
+        focus.changed.connect(self._highlight)
+
+    def step(self, direction: int) -> None:
+        if not self.cells:
+            raise InputError("No link is in doubt.")
+        if self._visited in self.cells:
+            place = self.cells.index(self._visited) + direction
+        else:
+            place = 0 if self._place is None else self._place + min(direction, 0)
+        self.visit(place % len(self.cells))
+
+    def visit(self, place: int) -> None:
+        self._place, self._visited = place, self.cells[place]
+        self._panel.status.say("")
+        self._focus.go_to(self.cells[place])
+
+    def accept(self) -> None:
+        """And go on, if the link was reached through the list."""
+        cell = self._focus.needed_cell()
+        self._focus.correct(lambda editor: editor.accept(cell))
+        if cell == self._visited and self.cells:
+            self.step(1)
+        self._panel.status.say("Accepted.")
+
+    def _fill(self) -> None:
+        movie = self._focus.movie
+        self.view.clear()
+        self.cells = [] if movie is None else movie.pedigree.most_doubtful(_LISTED).tolist()
+        if movie is None or not (movie.editor.can_undo or movie.editor.can_redo):
+            self._place = self._visited = None
+        for cell in self.cells if movie else ():
+            confidence, frame = movie.pedigree.confidence[cell], movie.frame_number(cell)
+            self.view.addItem(
+                f"{confidence:.2f}   frame {frame}: {link_text(movie.pedigree, cell)}"
+            )
+
+    def _highlight(self) -> None:
+        cell = self._focus.cell
+        self.view.setCurrentRow(self.cells.index(cell) if cell in self.cells else -1)
+
+
+def link_text(pedigree: Pedigree, cell: int) -> str:
+    """What the tracks claim about where a cell comes from."""
+    track, previous = pedigree.track[cell], pedigree.previous[cell]
+    if previous == NO_CELL:
+        return f"track {track} begins"
+    if pedigree.track[previous] != track:
+        return f"track {track} is born of {pedigree.track[previous]}"
+    is_gap = pedigree.frame[cell] - pedigree.frame[previous] > 1
+    return f"track {track} goes on" + " after a gap" * bool(is_gap)
