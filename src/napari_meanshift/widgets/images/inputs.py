@@ -3,7 +3,9 @@
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+import dask.array as da
 import numpy as np
 from magicgui.types import FileDialogMode
 from magicgui.widgets import ComboBox, FileEdit, LineEdit, Select
@@ -17,7 +19,7 @@ from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.geometry import Geometry
 from napari_meanshift.core.operation import AnyOperation
 from napari_meanshift.widgets.images.region import Sides, pixels_on
-from napari_meanshift.widgets.parts.layer_geometry import file_of, geometry_of
+from napari_meanshift.widgets.parts.layer_geometry import FILE_KEY, file_of, geometry_of
 from napari_meanshift.widgets.parts.layer_image import LayerImage
 from napari_meanshift.widgets.parts.layout import Fold, column, labelled
 from napari_meanshift.widgets.parts.panel import Panel
@@ -64,7 +66,9 @@ class Inputs:
         self.others = Select(
             choices=self.alike_layers,
             label="More channels",
-            tooltip="Layers of the same shape, searched jointly with the image.",
+            tooltip="Further layers of the same shape, in which to measure the tracked cells."
+            if operation.gives_tracks
+            else "Layers of the same shape, searched jointly with the image.",
         )
         self.others.max_height = 64
         self.further = {
@@ -105,9 +109,9 @@ class Inputs:
 
     def source(self) -> LayerImage:
         """What is picked now, as the same object until that changes; or an `InputError`."""
-        whole = self.whole(self.others.value)
+        whole = self.whole(self._more_channels(), in_file_order=self._operation.gives_tracks)
         wanted, sliced = self._scope(whole)
-        question = (wanted, sliced, whole.shown.geometry)
+        question = (wanted, sliced, whole.shown.geometry, whole.layers)
         if self._latest is None or self._latest[0] != question:
             self._latest = question, replace(self._with_further(whole, wanted), sliced=sliced)
         return self._latest[1]
@@ -132,7 +136,7 @@ class Inputs:
 
     def used_layers(self) -> list[Layer]:
         picked = (self.image.value, self.region.value, *self._further_layers().values())
-        return [*self.others.value, *(layer for layer in picked if layer is not None)]
+        return [*self._more_channels(), *(layer for layer in picked if layer is not None)]
 
     def alike_layers(self, _: object = None) -> list[tuple[str, Image]]:
         """The other layers of the image's shape, by name."""
@@ -141,12 +145,36 @@ class Inputs:
         shape = image and (full_data(image).shape, image.rgb)
         return [(x.name, x) for x in others if (full_data(x).shape, x.rgb) == shape]
 
+    def other_channels(self) -> list[Image]:
+        """The layers that were split from one file or array with the image, and those picked."""
+        siblings = [layer for _, layer in self.alike_layers() if self.is_sibling(layer)]
+        once = {x.metadata.get(FILE_KEY, x): x for x in [*siblings, *self.others.value]}
+        return list(once.values())
+
+    def is_sibling(self, layer: Image) -> bool:
+        """Whether it is another channel of the image. A like shape proves nothing."""
+        image = self.image.value
+        own, other = file_of(image), file_of(layer)
+        if own and other and own.channel is not None:
+            is_alike = own[:2] == other[:2] and own != other
+        else:  # napari splits a file or an array into channels that it blends by adding.
+            is_one = own == other if own else _cut_from(image) == _cut_from(layer)
+            is_alike = is_one and "additive" in (image.blending, layer.blending)
+        return is_alike and self.lies_on_image(layer)
+
     def lies_on_image(self, layer: Image) -> bool:
         corners = np.vstack([np.zeros(layer.ndim), np.eye(layer.ndim)])
         on_image = mapped(self._viewer, layer, self.image.value, corners)
         return np.allclose(on_image, corners, atol=1e-5)
 
-    def _further_layers(self) -> dict[str, Labels | None]:
+    def _more_channels(self) -> list[Image]:
+        """Tracks are measured in every channel, wherever the objects are found."""
+        if not self._operation.gives_tracks:
+            return list(self.others.value)
+        geometry = self._geometry()
+        return [] if geometry and set(geometry.axes) & set(CHANNEL_AXES) else self.other_channels()
+
+    def _further_layers(self) -> dict[str, Any]:
         """Labels that stand in for the image need no others."""
         if isinstance(self.image.value, Labels):
             return {}
@@ -183,6 +211,8 @@ class Inputs:
             inner = within(tuple(map(shared.__getitem__, sides)), tuple(sides.values()))
             beside[name] = image.part(dict(zip(sides, inner, strict=True)))
         picked = None if self.channel.value is None else (self.channel.value,)
+        if self._operation.gives_tracks and len(whole.layers) > 1:
+            picked = (whole.layers.index(self.image.value),)
         return replace(whole, shown=replace(whole.shown.part(shared), picked=picked, beside=beside))
 
     def _geometry(self) -> Geometry | None:
@@ -215,10 +245,11 @@ class Inputs:
         """Offer only the controls and choices that suit the picked layer."""
         for control in (self.channel, self.scope, self.others):
             control.reset_choices()
+        takes_more = self._operation.joins_channels or self._operation.gives_tracks
         needed = {
             self.channel.label: len(self.channel.choices) > 2,
             self.scope.label: len(self.scope.choices) > 1,
-            self.others.label: self._operation.joins_channels and len(self.others.choices) > 0,
+            self.others.label: takes_more and len(self.others.choices) > 0,
         }
         needed |= {each.label: bool(self._further_layers()) for each in self.further.values()}
         for label, is_needed in needed.items():
@@ -243,3 +274,10 @@ class Inputs:
         self._watched += [layer.events.paint for layer in layers if isinstance(layer, Labels)]
         for event in self._watched:
             event.connect(self._update)
+
+
+def _cut_from(layer: Image) -> object:
+    """Stands for the array of which the layer's is a part."""
+    if isinstance(data := layer.data, da.Array):
+        return data.dask.dependencies[data.name] or data.name
+    return id(data if getattr(data, "base", None) is None else data.base)

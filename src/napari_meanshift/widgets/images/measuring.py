@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-import dask.array as da
 import numpy as np
 import pandas as pd
 from magicgui.widgets import Select
@@ -28,7 +27,6 @@ from napari_meanshift.widgets.images.region import labels_on
 from napari_meanshift.widgets.images.result_layers import image_layers, labels_layer, recorded
 from napari_meanshift.widgets.images.store import keep
 from napari_meanshift.widgets.parts.form import Form
-from napari_meanshift.widgets.parts.layer_geometry import FILE_KEY, file_of
 from napari_meanshift.widgets.parts.layer_image import LayerImage
 from napari_meanshift.widgets.parts.layout import Fold, labelled, row
 from napari_meanshift.widgets.parts.runner import Made
@@ -143,29 +141,16 @@ class Measuring:
 
     def _subject(self) -> _LayerPair:
         inputs = self._inputs
-        siblings = [layer for _, layer in inputs.alike_layers() if self._is_sibling(layer)]
-        once = {x.metadata.get(FILE_KEY, x): x for x in [*siblings, *inputs.others.value]}
-        others = dict.fromkeys([*once.values(), *self.others.value])
+        others = dict.fromkeys([*inputs.other_channels(), *self.others.value])
         whole = inputs.whole(list(others), in_file_order=True)
         if self.labels.value is None:
             raise InputError("There is no Labels layer to measure: press Run first.")
         return _LayerPair(self._panel, whole, self.labels.value)
 
-    def _is_sibling(self, layer: ImageLayer) -> bool:
-        """Whether it is another channel of the image. A like shape proves nothing."""
-        image = self._inputs.image.value
-        own, other = file_of(image), file_of(layer)
-        if own and other and own.channel is not None:
-            is_alike = own[:2] == other[:2] and own != other
-        else:  # napari splits a file or an array into channels that it blends by adding.
-            is_one = own == other if own else _cut_from(image) == _cut_from(layer)
-            is_alike = is_one and "additive" in (image.blending, layer.blending)
-        return is_alike and self._inputs.lies_on_image(layer)
-
     def _other_choices(self, _: object) -> list[tuple[str, ImageLayer]]:
         alike = self._inputs.alike_layers()
         raw = [(name, layer) for name, layer in alike if RECORD_KEY not in layer.metadata]
-        return [(name, layer) for name, layer in raw if not self._is_sibling(layer)]
+        return [(name, layer) for name, layer in raw if not self._inputs.is_sibling(layer)]
 
     def _offer(self, _: object = None) -> None:
         self.others.reset_choices()
@@ -180,13 +165,6 @@ class Measuring:
     def _pick(self, layer: Layer) -> None:
         if isinstance(layer, Labels):
             self.labels.value = layer
-
-
-def _cut_from(layer: ImageLayer) -> object:
-    """Stands for the array of which the layer's is a part."""
-    if isinstance(data := layer.data, da.Array):
-        return data.dask.dependencies[data.name] or data.name
-    return id(data if getattr(data, "base", None) is None else data.base)
 
 
 class _LayerPair:

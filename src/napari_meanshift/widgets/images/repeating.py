@@ -105,7 +105,8 @@ class Repetition:
             file = open_image(files[0].path, scene=files[0].scene)
             picked = image.picked
             if None not in channels and "C" in file.axes:
-                at, picked = file.axes.index("C"), tuple(channel or 0 for channel in channels)
+                at = file.axes.index("C")
+                picked = tuple(channels[index] or 0 for index in picked or range(len(channels)))
                 axes = axes[:at] + "C" + axes[at:]
             sides = {letter: image.sides[letter] for letter in image.label_axes}
             part = replace(Image.of(file, axes).part(sides), picked=picked)

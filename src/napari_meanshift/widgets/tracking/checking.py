@@ -95,5 +95,4 @@ class Checking(Container):
         if cell is None:
             self.selected.say("Click a cell to see its lineage, or to correct it.")
         else:
-            link, confidence = link_text(movie.pedigree, cell), movie.pedigree.confidence[cell]
-            self.selected.say(f"Frame {movie.frame_number(cell)}: {link} ({confidence:.2f}).")
+            self.selected.say(link_text(movie, cell))

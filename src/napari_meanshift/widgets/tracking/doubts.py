@@ -7,10 +7,11 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QListWidget
 
 from napari_meanshift.core.errors import InputError
-from napari_meanshift.lineages.pedigree import NO_CELL, Pedigree
+from napari_meanshift.lineages.pedigree import NO_CELL
 from napari_meanshift.widgets.parts.layout import row
 from napari_meanshift.widgets.parts.panel import Panel
 from napari_meanshift.widgets.tracking.focus import Focus
+from napari_meanshift.widgets.tracking.tracked_movie import TrackedMovie
 
 _LISTED = 100
 _HEIGHT = 72
@@ -46,6 +47,7 @@ class Doubts(Container):
         self.view.clicked.connect(lambda index: panel.attempt(lambda: self.visit(index.row())))
         self.native.layout().insertWidget(0, self.view)
         self.native.layout().setSpacing(5)
+        focus.switched.connect(self._start_over)
         focus.tracks_changed.connect(self._fill)
         focus.changed.connect(self._highlight)
 
@@ -74,26 +76,30 @@ class Doubts(Container):
     def _fill(self) -> None:
         movie = self._focus.movie
         self.view.clear()
-        self.cells = [] if movie is None else movie.pedigree.most_doubtful(_LISTED).tolist()
-        if movie is None or not (movie.editor.can_undo or movie.editor.can_redo):
-            self._place = self._visited = None
-        for cell in self.cells if movie else ():
-            confidence, frame = movie.pedigree.confidence[cell], movie.frame_number(cell)
-            self.view.addItem(
-                f"{confidence:.2f}   frame {frame}: {link_text(movie.pedigree, cell)}"
-            )
+        self.cells = []
+        if movie is not None:
+            self.cells = movie.pedigree.most_doubtful(_LISTED).tolist()
+            self.view.addItems([link_text(movie, cell) for cell in self.cells])
+
+    def _start_over(self) -> None:
+        self._place = self._visited = None
 
     def _highlight(self) -> None:
         cell = self._focus.cell
         self.view.setCurrentRow(self.cells.index(cell) if cell in self.cells else -1)
 
 
-def link_text(pedigree: Pedigree, cell: int) -> str:
-    """What the tracks claim about where a cell comes from."""
+def link_text(movie: TrackedMovie, cell: int) -> str:
+    """What the tracks claim about where a cell comes from, and how confidently."""
+    pedigree = movie.pedigree
     track, previous = pedigree.track[cell], pedigree.previous[cell]
     if previous == NO_CELL:
-        return f"track {track} begins"
-    if pedigree.track[previous] != track:
-        return f"track {track} is born of {pedigree.track[previous]}"
-    is_gap = pedigree.frame[cell] - pedigree.frame[previous] > 1
-    return f"track {track} goes on" + " after a gap" * bool(is_gap)
+        claim = "begins"
+    elif pedigree.track[previous] != track:
+        claim = f"is born of {pedigree.track[previous]}"
+    elif pedigree.frame[cell] - pedigree.frame[previous] > 1:
+        claim = "is back after a gap"
+    else:
+        claim = "goes on"
+    frame, confidence = movie.frame_number(cell), pedigree.confidence[cell]
+    return f"Frame {frame}: track {track} {claim} ({confidence:.0%})"

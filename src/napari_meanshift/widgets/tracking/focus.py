@@ -17,8 +17,10 @@ _SMALLEST_ON_SCREEN = 48
 
 
 class Focus:
+    switched = Signal()
+    """The result is another."""
     tracks_changed = Signal()
-    """The result is another, or was corrected."""
+    """That, or it was corrected."""
     changed = Signal()
     """That, or the cell is another."""
 
@@ -39,6 +41,7 @@ class Focus:
 
     def switch_to(self, movie: TrackedMovie | None) -> None:
         self.movie, self.cell = movie, None
+        self.switched.emit()
         self.tracks_changed.emit()
         self.changed.emit()
 

@@ -47,7 +47,7 @@ class LinkTools(Container):
         for button in (self.join_button, self.divide_button):
             button.native.setCheckable(True)
         self._clicks = Clicks(panel, self._clicked)
-        focus.tracks_changed.connect(lambda: self._clicks.listen(focus.movie is not None))
+        focus.switched.connect(lambda: self._clicks.listen(focus.movie is not None))
         focus.changed.connect(self._disarm)
 
     def cut(self) -> None:

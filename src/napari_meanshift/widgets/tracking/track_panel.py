@@ -52,7 +52,7 @@ class TrackWidget(ImagePanel):
         self.body.extend([self.settings, self.checking, self.exporting.fold])
         self.checking.offer()
         self.settings.expand(self.focus.movie is None)
-        self.focus.tracks_changed.connect(self._offer_settings)
+        self.focus.switched.connect(self._offer_settings)
 
     def asked(self) -> Run:
         source = self.inputs.source()

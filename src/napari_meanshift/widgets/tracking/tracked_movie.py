@@ -38,9 +38,10 @@ class TrackedMovie:
         self.geometry = source.shown.geometry.of_labels().with_axes(self.axes)
         self.is_by_lineage = False
         self.labels = labels_layer(source, self._corrected_levels(), "tracked")
+        searched = source.layers[source.shown.channels[0] if len(source.layers) > 1 else 0]
+        self.labels.name, self._tracks_name = f"{searched.name} tracked", f"{searched.name} tracks"
         recorded(self.labels, record, source).metadata[_TRACKED_KEY] = self
         self._record: Record = self.labels.metadata[RECORD_KEY]
-        self._tracks_name = f"{source.layers[0].name} tracks"
         self.tracks: Tracks | None = None
         self._shown = self._drawn = self.pedigree
         # Paint would part the labels from their table. napari unlocks a layer with new data.
@@ -122,9 +123,7 @@ class TrackedMovie:
         """That of a disc or a ball of the cell's size, in pixels along X."""
         sizes = np.divide(self.geometry.sizes, self.geometry.pixel_size("X"))
         size = self.pedigree.original["num_pixels"].iloc[cell] * sizes.prod()
-        return float(
-            (6 * size / np.pi) ** (1 / 3) if len(sizes) == 3 else (4 * size / np.pi) ** 0.5
-        )
+        return float(np.cbrt(6 * size / np.pi) if len(sizes) == 3 else np.sqrt(4 * size / np.pi))
 
     def cell_under(self, viewer: Viewer, position: Sequence[float]) -> int | None:
         pixel = index_at(viewer, self.labels, position).round().astype(int)
