@@ -8,6 +8,7 @@ from pathlib import Path
 
 from napari.layers import Image as ImageLayer
 from napari.layers import Labels
+from napari.viewer import Viewer
 from qtpy.QtWidgets import QApplication
 
 from napari_meanshift.core.errors import InputError
@@ -87,10 +88,7 @@ class Exporting:
         if layer not in panel.layers_of((ImageLayer, Labels)):
             raise InputError("Select one image or Labels layer in the layer list first.")
         image = self._image_of(layer)
-        read = [
-            x for x in panel.viewer.layers if isinstance(x, ImageLayer) or FILE_KEY in x.metadata
-        ]
-        check_output(path, True, [file.path for file in map(file_of, read) if file])
+        check_output(path, True, files_in_use(panel.viewer))
         remark = _TURNED if image.geometry.direction else ""
         panel.run(
             lambda progress: write_image(path, image, overwrite=True, progress=progress),
@@ -131,3 +129,9 @@ class Exporting:
             panel.status.say(" ".join(["Copied.", *repetition.remarks]))
 
         panel.run(work, copy)
+
+
+def files_in_use(viewer: Viewer) -> list[Path]:
+    """Those that hold an image on show, or that a layer still reads from."""
+    read = [x for x in viewer.layers if isinstance(x, ImageLayer) or FILE_KEY in x.metadata]
+    return [file.path for file in map(file_of, read) if file]

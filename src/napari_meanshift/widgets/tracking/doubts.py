@@ -4,7 +4,7 @@ from typing import Any, cast
 
 from magicgui.widgets import Container
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QListWidget
+from qtpy.QtWidgets import QListWidget, QSizePolicy
 
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.lineages.pedigree import NO_CELL
@@ -41,6 +41,7 @@ class Doubts(Container):
         self.view = cast(Any, QListWidget())
         self.view.setToolTip("The links with the lowest confidence. Click one to go there.")
         self.view.setFixedHeight(_HEIGHT)
+        self.view.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self.view.setStyleSheet("QListWidget::item {padding: 0 2px}")
         self.view.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.view.setFocusPolicy(Qt.FocusPolicy.NoFocus)  # The arrow keys stay with the sliders.

@@ -19,7 +19,7 @@ from napari_meanshift.widgets.tracking.focus import Focus
 from napari_meanshift.widgets.tracking.rings import SELECTED_COLOUR
 from napari_meanshift.widgets.tracking.tracked_movie import TrackedMovie
 
-_HEIGHT = 200
+_HEIGHT = 190
 _INTENSITY = "intensity_mean"
 _MOST_NAMED_LEVELS = 8
 """The tracks' numbers would overlap in a larger tree."""
@@ -86,7 +86,7 @@ class LineagePlot(Plot):
         colour = self.ink if len(columns) == 1 else None
         curves = [axes.plot(frames, rows[x], ".-", ms=2, lw=1, color=colour)[0] for x in columns]
         if len(columns) > 1:
-            names = [name.removeprefix(f"{_INTENSITY}_") for name in columns]
+            names = [name.removeprefix(f"{_INTENSITY}-") for name in columns]
             axes.legend(curves, names, ncols=3, fontsize=7, handlelength=1).set_in_layout(False)
         axes.axvline(movie.frame_number(cell), color=SELECTED_COLOUR, lw=1)
         axes.set_ylabel("intensity")

@@ -24,6 +24,7 @@ from napari_meanshift.widgets.parts.layer_image import LayerImage
 from napari_meanshift.widgets.parts.layout import Fold
 from napari_meanshift.widgets.tracking.checking import Checking
 from napari_meanshift.widgets.tracking.focus import Focus
+from napari_meanshift.widgets.tracking.saving import Saving
 from napari_meanshift.widgets.tracking.tracked_movie import TrackedMovie
 
 _OF_FINDING = OBJECTS.parameters.model_fields.keys()
@@ -48,7 +49,8 @@ class TrackWidget(ImagePanel):
         self.cluster_button = self.button(
             "Cluster these tracks…", "Open Cluster Tracks, on the corrected tracks.", self.cluster
         )
-        self.checking.append(self.cluster_button)
+        self.saving = Saving(self, self.focus)
+        self.checking.extend([self.saving, self.cluster_button])
         self.body.extend([self.settings, self.checking, self.exporting.fold])
         self.checking.offer()
         self.settings.expand(self.focus.movie is None)
