@@ -23,7 +23,7 @@ class Scene:
         self.viewer = napari.Viewer()
         self.viewer.theme = theme
         self.viewer.window.resize(*size)
-        (self.image,) = self.viewer.open_sample("napari-meanshift", sample)
+        self.image, *_ = self.viewer.open_sample("napari-meanshift", sample)
         dock, self.panel = self.viewer.window.add_plugin_dock_widget("napari-meanshift", panel)
         dock.setFixedWidth(PANEL_WIDTH)
         self.settle()

@@ -192,8 +192,9 @@ def cell_of(movie, cell, t):
 def test_every_saved_file_has_the_corrections(panel, press, tmp_path, monkeypatch):
     movie, saving = panel.focus.movie, panel.saving
     panel.focus.correct(lambda editor: editor.divide(*(cell_of(movie, *x) for x in FORK)))
-    monkeypatch.setattr(panel, "ask_path", lambda mode, caption, name, kinds: tmp_path / name)
-    for saving.kind.value in saving.kind.choices:
+    monkeypatch.setattr(TrackWidget, "ask_path", lambda *asked: tmp_path / asked[3])
+    for kind in saving.kind.choices:
+        saving.kind.value = kind
         press(panel, saving.button)
         assert panel.status.text.startswith("Saved")
 
@@ -209,8 +210,9 @@ def test_every_saved_file_has_the_corrections(panel, press, tmp_path, monkeypatc
     assert labels.record["source"]["corrected"]
 
     # The dialog asks about neither a folder, nor a name that gains its suffix afterwards.
-    for saving.kind.value, name in [("Tracks (GEFF)", "tracks.geff"), ("Tracks (CSV)", "tracks")]:
-        monkeypatch.setattr(panel, "ask_path", lambda *_, name=name: tmp_path / name)
+    for kind, name in [("Tracks (GEFF)", "tracks.geff"), ("Tracks (CSV)", "tracks")]:
+        saving.kind.value = kind
+        monkeypatch.setattr(TrackWidget, "ask_path", lambda *_, name=name: tmp_path / name)
         press(panel, saving.button)
         assert "already exists" in panel.status.text
 

@@ -117,7 +117,8 @@ class Exporting:
     def _copy(self, spell: Callable[[Repetition, Progress], str]) -> None:
         panel = self._panel
         run = panel.last_run or panel.asked()
-        repetition = Repetition(panel.operation, run)
+        further = {name: x.value for name, x in panel.inputs.further.items() if x.value}
+        repetition = Repetition(panel.operation, run, further)
 
         def work(progress: Progress) -> str:
             repetition.parameters = panel.with_scales(*run, progress)

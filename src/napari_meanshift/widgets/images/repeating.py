@@ -3,12 +3,14 @@
 import shlex
 import sys
 import tempfile
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import mslex
 import numpy as np
+from napari.layers import Layer
 
 from napari_meanshift.batch.settings import shown
 from napari_meanshift.core.axes import channel_spelling
@@ -33,9 +35,10 @@ _COMPARED_SIDE = 64
 class Repetition:
     """Made on the interface thread. `command` and `python` may read and write files."""
 
-    def __init__(self, operation: AnyOperation, run: Run) -> None:
+    def __init__(self, operation: AnyOperation, run: Run, further: Mapping[str, Layer]) -> None:
         self._operation, self._source = operation, run.source
         self._files = [file_of(layer) for layer in run.source.layers]
+        self._further_files = {name: file_of(layer) for name, layer in further.items()}
         self._layers = [(layer.name, layer.multiscale) for layer in run.source.layers]
         self.parameters = run.parameters
         self.remarks: list[str] = []
@@ -80,7 +83,8 @@ class Repetition:
         for name, other in image.beside.items():
             keywords[name] = f"ms.open_image({str(self._saved(name, other, progress))!r})"
         lines = ["import numpy as np", "import napari_meanshift as ms", "", f"image = {given}"]
-        lines += [f"result = ms.{self._operation.function}(", "    image,"]
+        first = "None,\n    labels=image" if self._source.image.is_labels else "image"
+        lines += [f"result = ms.{self._operation.function}(", f"    {first},"]
         lines += [f"    {name}={text}," for name, text in keywords.items()]
         return "\n".join([*lines, ")", ""])
 
@@ -116,9 +120,14 @@ class Repetition:
         return None
 
     def _saved(self, name: str, image: Image, progress: Progress) -> Path:
+        """The file that holds a further input as it is now, or else a new one."""
+        if (file := self._further_files.get(name)) and file.scene is None:
+            with suppress(InputError):
+                if _same(image, Image.of(open_image(file.path), image.axes), not image.is_lazy):
+                    return file.path
         path = Path(tempfile.mkdtemp(prefix="meanshift-input-")) / f"{name}.zarr"
         write_array(path, image, "saving", progress)
-        self.remarks.append(f"The {name} is in no file, so it was saved as {path}.")
+        self.remarks.append(f"No file holds the {name}, so a copy was saved as {path}.")
         return path
 
 

@@ -8,6 +8,7 @@ from napari.layers import Layer, Tracks
 from napari.viewer import Viewer
 
 from napari_meanshift.core.arrays import Doubles, Indices, Sliceable
+from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.image import Image
 from napari_meanshift.core.record import RECORD_KEY, Record, with_source
 from napari_meanshift.lineages.corrected_labels import CorrectedLabels
@@ -86,6 +87,11 @@ class TrackedMovie:
 
     def draw_tracks(self) -> Tracks:
         """The Tracks layer, up to date; or an `InputError` if napari cannot draw one."""
+        if not self.axes.startswith("T") or len(self.axes) > 4:
+            raise InputError(
+                f"napari cannot draw tracks on the axes {self.axes}: for a Tracks layer, give the "
+                "movie time as its first axis, and a layer for each channel."
+            )
         if self.tracks is None:
             self.tracks = tracks_layer(
                 self.pedigree.table(),
@@ -98,8 +104,10 @@ class TrackedMovie:
                 colormaps_dict=dict.fromkeys(["track_id", "lineage_id"], label_colours()),
                 metadata={_TRACKED_KEY: self},
             )
-        elif self._drawn is not self.pedigree:
+        elif self.are_tracks_stale:
             refill(self.tracks, self.pedigree.table())
+        elif self._drawn is not self.pedigree:
+            self.tracks.features["confidence"] = self.pedigree.table()["confidence"]
         self._drawn = self.pedigree
         self.tracks.metadata[RECORD_KEY] = self._present_record()
         return self.tracks
