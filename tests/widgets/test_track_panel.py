@@ -1,5 +1,6 @@
 """The Track panel, driven with the mouse in a real viewer."""
 
+import shlex
 from copy import deepcopy
 from dataclasses import replace
 
@@ -10,9 +11,11 @@ import pytest
 from qtpy.QtCore import QPoint, Qt
 from qtpy.QtWidgets import QApplication
 from scipy import ndimage
+from typer.testing import CliRunner
 from widgets.scene import click, settle
 
 import napari_meanshift as ms
+from napari_meanshift.cli.app import app
 from napari_meanshift.core.record import RECORD_KEY
 from napari_meanshift.lineages.track_operation import TRACKING
 from napari_meanshift.widgets.tracking import tracked_movie
@@ -274,6 +277,34 @@ def test_labels_alone_in_3d_and_their_copied_call(viewer, dock, press):
     names = {"viewer": viewer}
     exec(QApplication.clipboard().text(), names)
     pd.testing.assert_frame_equal(names["result"].tracks, expected.tracks)
+
+
+def test_the_copied_command_gives_the_table_that_is_saved(
+    viewer, dock, press, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    for name, pixels in [("movie.ome.tif", np.stack([MOVIE] * 2, 1)), ("cells.ome.tif", LABELS)]:
+        is_labels = pixels is LABELS
+        axes = "TYX" if is_labels else "TCYX"
+        ms.write_image(name, pixels, axes=axes, spacing="0.5,0.5um", is_labels=is_labels)
+        viewer.open(tmp_path / name, plugin="napari-meanshift")
+    panel = dock(TrackWidget)
+    panel.inputs.further["labels"].value = cells = viewer.layers[-1]
+    press(panel, panel.run_button)
+    press(panel, panel.exporting.command_button)
+    assert str(tmp_path / "cells.ome.tif") in QApplication.clipboard().text()
+
+    corner = {"scale": cells.scale, "translate": (0, 14, 2), "units": cells.units}
+    panel.inputs.region.value = viewer.add_labels(np.ones((FRAMES, 50, 60), np.uint8), **corner)
+    press(panel, panel.run_button)
+    monkeypatch.setattr(TrackWidget, "ask_path", lambda *asked: tmp_path / asked[3])
+    press(panel, panel.saving.button)
+    press(panel, panel.exporting.command_button)
+    outcome = CliRunner().invoke(app, shlex.split(QApplication.clipboard().text())[1:])
+    assert outcome.exit_code == 0, outcome.output
+    saved = pd.read_csv("tracks.csv")
+    pd.testing.assert_frame_equal(saved, pd.read_csv(next(tmp_path.glob("*_tracks.csv"))))
+    assert set(saved["y"]) == set(ROWS[1:])
 
 
 def test_what_cannot_be_tracked_gets_one_sentence(viewer, dock, press):

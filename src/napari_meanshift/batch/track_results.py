@@ -12,7 +12,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-import dask.array as da
 import pandas as pd
 
 from napari_meanshift import __version__
@@ -25,9 +24,7 @@ from napari_meanshift.batch.receipts import Receipt
 from napari_meanshift.batch.request import Request
 from napari_meanshift.batch.resuming import claimed, folder_for, scratch_folder
 from napari_meanshift.batch.table_files import TableFile
-from napari_meanshift.core.axes import GRID_AXES
 from napari_meanshift.core.errors import InputError
-from napari_meanshift.core.geometry import Geometry
 from napari_meanshift.core.image import Image
 from napari_meanshift.core.record import RECORD_KEY, Record, make_record, with_source
 from napari_meanshift.core.result import Result
@@ -36,8 +33,8 @@ from napari_meanshift.io.tables import check_table_output, path_text, record_pat
 from napari_meanshift.io.track_files import read_tracks
 from napari_meanshift.io.track_writing import check_tracks_output, tracks_format, write_tracks
 from napari_meanshift.io.tracks_record import restore_record
-from napari_meanshift.io.tracks_table import position_columns
 from napari_meanshift.lineages.track_measures import measure_tracks
+from napari_meanshift.lineages.uncropping import uncropped_labels, uncropped_record, uncropped_table
 from napari_meanshift.tiling.gathering import to_image
 
 log = logging.getLogger(__name__)
@@ -208,10 +205,7 @@ def _save_table(job: Job, result: Result, receipt: Receipt, path: Path) -> None:
     """In the indices of the whole file, whatever the crop."""
     assert job.image is not None
     assert result.tracks is not None
-    table, corner = result.tracks, job.image.corner
-    table = table.assign(
-        **{n: table[n] + corner[n.upper()] for n in ["t", *position_columns(table)]}
-    )
+    table = uncropped_table(result.tracks, job.image)
     table.attrs = {RECORD_KEY: _table_record(job, receipt)}
     write_tracks(path, table)
     mothers = table.drop_duplicates("track_id")["parent_track_id"].value_counts()
@@ -220,23 +214,10 @@ def _save_table(job: Job, result: Result, receipt: Receipt, path: Path) -> None:
 
 def _table_record(job: Job, receipt: Receipt) -> Record:
     assert job.image is not None
-    shape = _whole_shape(job.image)
-    return with_source(receipt.record, file=str(job.input), shape=shape, in_file_indices=True)
-
-
-def _whole_shape(movie: Image) -> list[int]:
-    lengths = dict(zip(movie.axes, movie.pixels.shape, strict=True))
-    return [int(lengths.get(letter, 1)) for letter in GRID_AXES]
+    return uncropped_record(with_source(receipt.record, file=str(job.input)), job.image)
 
 
 def _uncropped_labels(job: Job) -> Image:
-    """With background around a crop, so that they lie where the table says."""
     assert job.image is not None
     assert job.receipt is not None
-    labels = job.receipt.open(job.output).arranged(GRID_AXES)
-    starts = [job.image.corner.get(letter, 0) for letter in GRID_AXES]
-    sides = zip(starts, labels.shape, _whole_shape(job.image), strict=True)
-    margins = [(start, whole - start - length) for start, length, whole in sides]
-    if not any(map(any, margins)):
-        return labels
-    return Image.whole(da.pad(labels.data, margins), Geometry(GRID_AXES))
+    return uncropped_labels(job.receipt.open(job.output), job.image)

@@ -60,6 +60,8 @@ class Repetition:
             else:
                 self.remarks.append(f"The layer is in no file that is known: save it as {path}.")
         options |= {key: self._saved(key, other, progress) for key, other in image.beside.items()}
+        if self._source.image.is_labels:
+            options["labels"] = path
         output = f"{Path(str(path)).name.split('.')[0]}-{name}.ome.tif"
         words = ["napari-meanshift", name, str(path), "-o", output]
         for option, value in options.items():

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
+import pandas as pd
 from magicgui.widgets import ComboBox, Container
 from qtpy.QtWidgets import QSizePolicy
 
@@ -18,6 +19,7 @@ from napari_meanshift.io.track_writing import write_tracks
 from napari_meanshift.io.writing import write_image
 from napari_meanshift.lineages.pedigree import Pedigree
 from napari_meanshift.lineages.track_measures import measure_tracks
+from napari_meanshift.lineages.uncropping import uncropped_labels, uncropped_record, uncropped_table
 from napari_meanshift.widgets.images.exporting import files_in_use
 from napari_meanshift.widgets.parts.layout import row
 from napari_meanshift.widgets.parts.panel import Panel
@@ -29,17 +31,24 @@ class _Saved(NamedTuple):
 
     pedigree: Pedigree
     labels: Image
+    movie: Image
+    """The part that was tracked."""
     path: Path
     overwrite: bool
 
+    def table(self) -> pd.DataFrame:
+        table = uncropped_table(self.pedigree.table(), self.movie)
+        table.attrs = {RECORD_KEY: uncropped_record(table.attrs[RECORD_KEY], self.movie)}
+        return table
+
 
 def _write_tracks(saved: _Saved, progress: Progress) -> None:
-    table, labels = saved.pedigree.table(), saved.labels
+    table, labels = saved.table(), uncropped_labels(saved.labels, saved.movie)
     write_tracks(saved.path, table, labels=labels, overwrite=saved.overwrite, progress=progress)
 
 
 def _write_measures(saved: _Saved, progress: Progress) -> None:
-    measures = measure_tracks(saved.pedigree.table())
+    measures = measure_tracks(saved.table())
     record = measures.attrs[RECORD_KEY]
     write_table(measures.reset_index(), saved.path, record=record, overwrite=saved.overwrite)
 
@@ -84,7 +93,7 @@ class Saving(Container):
         if os.path.lexists(path) and not may_replace:
             raise InputError(f"{path} already exists: choose another name.")
         check_place(path, files_in_use(panel.viewer))
-        saved = _Saved(movie.pedigree, movie.image(), path, may_replace)
+        saved = _Saved(movie.pedigree, movie.image(), movie.tracked_part, path, may_replace)
         panel.run(lambda progress: write(saved, progress), lambda _: self._report(path))
 
     def _report(self, path: Path) -> None:

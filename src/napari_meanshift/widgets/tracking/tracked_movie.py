@@ -37,6 +37,9 @@ class TrackedMovie:
         self.editor, self._levels = editor, levels
         self.axes = source.shown_label_axes
         self.geometry = source.shown.geometry.of_labels().with_axes(self.axes)
+        # Only its box counts: its pixels would keep a removed movie in memory.
+        blank = np.broadcast_to(0, source.image.pixels.shape)
+        self.tracked_part = Image(blank, source.image.box, source.image.geometry)
         self.is_by_lineage = False
         self.labels = labels_layer(source, self._corrected_levels(), "tracked")
         searched = source.layers[source.shown.channels[0] if len(source.layers) > 1 else 0]
