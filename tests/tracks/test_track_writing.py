@@ -301,6 +301,13 @@ def test_refusals_leave_nothing(tmp_path):
         ms.write_tracks(tmp_path / "res", tracked, overwrite=True)
 
 
+def test_naming_columns_keeps_the_calibration_only_of_the_same_positions(tmp_path):
+    ms.write_tracks(tmp_path / "a.csv", lineages().tracks[:3].assign(cell=9, far=1.0))
+    renamed = ms.read_tracks(tmp_path / "a.csv", columns={"track_id": "Cell"})
+    assert (set(renamed["track_id"]), scale_of_tracks(renamed).spacing) == ({9}, (0.5, 0.25))
+    assert scale_of_tracks(ms.read_tracks(tmp_path / "a.csv", columns={"x": "far"})).units is None
+
+
 def test_a_later_record_is_refused(tmp_path):
     ms.write_tracks(tmp_path / "a.csv", lineages())
     record = json.loads((tmp_path / "a.csv.json").read_text())

@@ -130,18 +130,24 @@ def read_tracks(
         root = parse_xml(path)
         own = read_own_session(path, root)
         return _from_export(path, *read_xml(path, root), named) if own is None else _finished(own)
+    return _read_table_of_tracks(path, named, edges)
 
+
+def _read_table_of_tracks(path: Path, named: dict[str, str], edges: StrPath | None) -> pd.DataFrame:
+    """Our own table gets its record back, unless other columns are named as its positions."""
     record = _record_beside(path)
     text = [*ID_KEYS, named.get("track_id", "id")]
     expected = [*KNOWN_KEYS, *named.values()]
     source = read_table(path, expected=expected, text=text, allow_empty=record is not None)
-    if record is None or named or not {"track_id", "t", "y", "x"} <= set(source):
+    is_renamed = any(named.get(part, part) != part for part in "tzyx")
+    if record is None or is_renamed or not {"track_id", "t", "y", "x"} <= set(source):
         return _from_export(path, source, None if edges is None else read_edges(Path(edges)), named)
     if source.empty:
         table = source.reindex(columns=source.columns.union(_LINEAGE, sort=False))
         table = _finished(table.astype(dict.fromkeys(["track_id", *_LINEAGE], "Int64")), {})
     else:
-        table = _from_export(path, source, None, {n: n for n in NAMES if n in source}, is_own=True)
+        own = {name: name for name in NAMES if name in source}
+        table = _from_export(path, source, None, own | named, is_own=True)
     restore_record(table, record)
     return table
 
@@ -162,7 +168,7 @@ def _from_export(
     is_own: bool = False,
 ) -> pd.DataFrame:
     """In a table that `is_own`, no further column is taken for a hint."""
-    found = dict(named) if is_own else find_columns(source, named)
+    found = find_columns(source, named, may_guess=not is_own)
     rows = _without_foot(source, found["track_id"])
     table = _standard_columns(rows, found, is_own).dropna(subset="track_id")
     if table.empty:

@@ -36,9 +36,11 @@ KNOWN_KEYS = (
 )
 
 
-def find_columns(table: pd.DataFrame, named: Mapping[str, str]) -> dict[str, str]:
+def find_columns(table: pd.DataFrame, named: Mapping[str, str], may_guess: bool = True) -> dict[str, str]:
     """The column for each of track_id, t, (z), y, x; `named` overrules the recognised names."""
     found = {part: _named_column(table, part, name) for part, name in named.items()}
+    if not may_guess:
+        return found
     axes = sorted((n for n in table if re.fullmatch(r"axis\d", column_key(n))), key=column_key)
     by_position = {3: "tyx", 4: "tzyx"}.get(len(axes), "")
     for part, groups in NAMES.items():

@@ -109,7 +109,7 @@ def read_ctc(listing: Path) -> pd.DataFrame:
 def ctc_list_in(path: Path) -> Path | None:
     """The list of a folder in this layout, given either. A truth's lies in the folder TRA."""
     if not path.is_dir():
-        return path if path.name.lower() in _MASK_PREFIXES else None
+        return path if path.name.lower() in _MASK_PREFIXES and path.is_file() else None
     places = [*sorted(path.iterdir()), *sorted(path.glob("TRA/*"))]
     return next((place for place in places if place.name.lower() in _MASK_PREFIXES), None)
 
