@@ -36,7 +36,9 @@ KNOWN_KEYS = (
 )
 
 
-def find_columns(table: pd.DataFrame, named: Mapping[str, str], may_guess: bool = True) -> dict[str, str]:
+def find_columns(
+    table: pd.DataFrame, named: Mapping[str, str], may_guess: bool = True
+) -> dict[str, str]:
     """The column for each of track_id, t, (z), y, x; `named` overrules the recognised names."""
     found = {part: _named_column(table, part, name) for part, name in named.items()}
     if not may_guess:
