@@ -18,6 +18,7 @@ from typer.testing import CliRunner
 import napari_meanshift as ms
 from napari_meanshift.cli.app import app
 from napari_meanshift.core.record import make_record
+from napari_meanshift.samples.dividing import dividing_cells, dividing_tracks
 from napari_meanshift.samples.tracks import moving_groups
 
 ROOT = Path(__file__).parents[1]
@@ -126,6 +127,23 @@ def run_shell(code):
             assert result.exit_code == 0, f"{line}\n{result.output}"
 
 
+def check_motion_tutorial(tracks, counts, doubling_time, cycles, measures, groups, **_):
+    """Its variables are as near to the sample's truth as its table says."""
+    assert [counts[0], counts[59]] == pytest.approx([24, 103], rel=0.03)
+    assert measures["divides"].sum() == pytest.approx(79, rel=0.1)
+    assert doubling_time == pytest.approx(13.9, rel=0.02)
+    assert cycles["cycle_length"].median() == pytest.approx(14, abs=0.5)
+    assert (cycles["intensity_slope-geminin"] > 0).all()
+    staying, migrating = groups["mean_speed"].median()
+    assert (staying, migrating) == (pytest.approx(1.4, rel=0.15), pytest.approx(4, rel=0.05))
+
+    y, x = tracks[["y", "x"]].round().to_numpy(int).T
+    true_ids = pd.Series(dividing_cells().truth[tracks["t"], y, x])
+    migrates = true_ids.map(dividing_tracks().groupby("track_id")["migrates"].first()).astype(float)
+    is_right = migrates.groupby(tracks["track_id"]).mean().round() == measures["cluster"]
+    assert is_right[measures["cluster"] >= 0].mean() > 0.9
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_page(page, files, tmp_path, monkeypatch):
     """Its blocks run in order, in one folder and one namespace, as a reader would run them."""
@@ -141,3 +159,5 @@ def test_page(page, files, tmp_path, monkeypatch):
         elif language == "python" and not is_skipped:
             above = "\n" * text.count("\n", 0, block.start(4))  # For true line numbers.
             exec(compile(above + code, page, "exec"), namespace)
+    if page.name == "tutorial-motion.md":
+        check_motion_tutorial(**namespace)

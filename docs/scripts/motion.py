@@ -1,32 +1,43 @@
-"""Make the motion tutorial's screenshots, by doing what it says in a real viewer.
+"""Make the motion tutorial's pictures, by doing what it says in a real viewer and running its code.
 
 xvfb-run -a -s "-screen 0 1600x1100x24" python docs/scripts/motion.py
 """
 
+import re
+import shutil
+from contextlib import chdir
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-from screenshots import PANEL_WIDTH, Scene
+import numpy as np
+from screenshots import Scene
 
+DOCS = Path(__file__).resolve().parents[1]
 
-def switch_to(scene, name):
-    window = scene.viewer.window
-    window.remove_dock_widget(scene.panel.native)
-    dock, scene.panel = window.add_plugin_dock_widget("napari-meanshift", name)
-    dock.setFixedWidth(PANEL_WIDTH)
-    scene.settle()
+scene = Scene("dividing_cells", "Track", "dark", DOCS / "images", size=(1240, 780))
+panel = scene.panel
+panel.inputs.image.value = scene.viewer.layers["H2B"]
+scene.press(panel.run_button)
+panel.checking.colours.value = "lineage"
 
-
-scene = Scene("circling_nuclei", "Objects", "dark", Path(__file__).parents[1] / "images")
-scene.viewer.dims.set_point(0, 0)
-scene.panel.inputs.scope.value = "This slice"
-scene.press(scene.panel.run_button)
-
-switch_to(scene, "Follow")
-scene.press(scene.panel.run_button)
-scene.viewer.dims.set_point(0, 20)
+# A cell with a grandmother, shortly before it divides.
+pedigree = panel.focus.movie.pedigree
+last_mother = np.max(pedigree.mothers)
+panel.focus.go_to(int(pedigree.cells_of(last_mother)[-3]))
+scene.viewer.reset_view()
 scene.save("motion-1-tracks")
 
-switch_to(scene, "Cluster Tracks")
+scene.press(panel.cluster_button)
+_, scene.panel = scene.viewer.window.add_plugin_dock_widget("napari-meanshift", "Cluster Tracks")
 scene.press(scene.panel.run_button)
+for layer in scene.viewer.layers[:-1]:
+    layer.visible = False
+groups = scene.viewer.layers[-1]
+groups.tail_length, groups.display_graph = 100, False
 scene.save("motion-2-groups")
 scene.viewer.close()
+
+blocks = re.findall(r"```python\n(.*?)```", (DOCS / "tutorial-motion.md").read_text("utf-8"), re.S)
+with TemporaryDirectory() as folder, chdir(folder):
+    exec("\n".join(blocks), {})
+    shutil.copy("results.png", DOCS / "images" / "motion-3-results.png")

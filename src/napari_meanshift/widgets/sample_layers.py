@@ -33,6 +33,7 @@ def dividing_cells() -> LayerData:
         frames = sample.image[:, channel]
         keywords = layer_keywords(replace(geometry, channel_names=(name,)), frames.shape) | {
             "name": name,
+            "contrast_limits": (190, 1000),
             "colormap": "green" if channel else "magenta",
             "blending": "additive" if channel else "translucent_no_depth",
         }
