@@ -14,10 +14,10 @@ panel.inputs.image.value = scene.viewer.layers["H2B"]
 scene.press(panel.run_button)
 panel.checking.colours.value = "lineage"
 
-# The youngest track of the largest lineage, soon after its birth.
+# A granddaughter of the founder of the largest lineage, soon after her birth.
 pedigree = panel.focus.movie.pedigree
 largest = np.bincount(pedigree.founders[pedigree.track_ids]).argmax()
-cells = pedigree.cells_of(np.flatnonzero(pedigree.founders == largest)[-1])
-panel.focus.go_to(int(cells[:4][-1]))
+granddaughter = np.flatnonzero(pedigree.mothers[pedigree.mothers] == largest)[-1]
+panel.focus.go_to(int(pedigree.cells_of(granddaughter)[3]))
 scene.save("checking-tracks")
 scene.viewer.close()

@@ -9,6 +9,7 @@ from napari_meanshift.core.arrays import Indices, Pixels, Singles
 
 _PALETTE_SIZE = 251
 _DARKEST = 0.55
+_TAIL_BRIGHTNESS = 0.85
 MOST_COLOURS = 2**16 - 1
 """What napari's colormaps hold; further labels reuse the colours."""
 _SPARE_COLOURS = 32
@@ -17,6 +18,15 @@ _SPARE_COLOURS = 32
 
 def label_colours() -> CyclicLabelColormap:
     return CyclicLabelColormap(colors=_palette().copy())
+
+
+def tail_colours() -> CyclicLabelColormap:
+    """The hues of `label_colours`, saturated so that a line shows on a bright, tinted nucleus."""
+    colours = _palette().copy()
+    rgb = colours[1:, :3]
+    rgb -= rgb.min(axis=1, keepdims=True)
+    rgb *= _TAIL_BRIGHTNESS / rgb.max(axis=1, keepdims=True)
+    return CyclicLabelColormap(colors=colours)
 
 
 def region_colours(lookup: Pixels, sizes: Indices) -> CyclicLabelColormap:

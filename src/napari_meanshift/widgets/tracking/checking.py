@@ -80,6 +80,7 @@ class Checking(Container):
     def _recolour(self) -> None:
         movie, is_by_lineage = self._focus.needed_movie(), self.colours.value == BY_LINEAGE
         movie.colour(is_by_lineage)
+        self._focus.select(self._focus.cell)  # The tree has the labels' colours.
         if is_by_lineage and len(movie.pedigree.founders) > MOST_COLOURS:
             raise InputError(
                 f"napari holds {MOST_COLOURS:,} colours, so the labels of higher tracks have the "

@@ -12,17 +12,18 @@ from matplotlib.ticker import MaxNLocator
 
 from napari_meanshift.core.arrays import Indices
 from napari_meanshift.lineages.tree_layout import lineage_tree
-from napari_meanshift.widgets.images.colours import label_colours
 from napari_meanshift.widgets.parts.panel import Panel
 from napari_meanshift.widgets.parts.plot import Plot
 from napari_meanshift.widgets.tracking.focus import Focus
 from napari_meanshift.widgets.tracking.rings import SELECTED_COLOUR
 from napari_meanshift.widgets.tracking.tracked_movie import TrackedMovie
 
-_HEIGHT = 190
+_HEIGHT = 230
 _INTENSITY = "intensity_mean"
 _MOST_NAMED_LEVELS = 8
 """The tracks' numbers would overlap in a larger tree."""
+_SHORTEST_NAMED = 0.08
+"""The share of the tree's width that a number needs."""
 
 
 class LineagePlot(Plot):
@@ -67,13 +68,15 @@ class LineagePlot(Plot):
         axes.add_collection(
             LineCollection(
                 corners,
-                colors=label_colours().map(tree.index.to_numpy()),
+                colors=movie.labels.colormap.map(tree.index.to_numpy()),
                 linewidths=np.where(tree.index.isin(pedigree.track[line]), 3, 1.2),
             )
         )
         if level.max() < _MOST_NAMED_LEVELS:
-            for track, x, y in zip(tree.index, (fork + last) / 2, level, strict=True):
-                axes.annotate(track, (x, y), (0, 2), textcoords="offset points", fontsize=7)
+            is_long = last - fork >= _SHORTEST_NAMED * (last.max() - first.min())
+            for track in tree.index[is_long]:
+                middle = (fork[track] + last[track]) / 2, level[track]
+                axes.text(*middle, track, size=7, ha="center", va="bottom")
         axes.plot(movie.frame_number(cell), level[pedigree.track[cell]], "o", color=SELECTED_COLOUR)
         axes.set(yticks=[], ylim=(level.max() + 0.5, -0.9), ylabel="lineage")
         axes.set_xlim(first.min() - 0.7, last.max() + 0.7)
@@ -87,7 +90,8 @@ class LineagePlot(Plot):
         curves = [axes.plot(frames, rows[x], ".-", ms=2, lw=1, color=colour)[0] for x in columns]
         if len(columns) > 1:
             names = [name.removeprefix(f"{_INTENSITY}-") for name in columns]
-            axes.legend(curves, names, ncols=3, fontsize=7, handlelength=1).set_in_layout(False)
+            above: Any = {"loc": "lower left", "bbox_to_anchor": (0, 1), "borderaxespad": 0}
+            axes.legend(curves, names, ncols=3, fontsize=7, handlelength=1, borderpad=0, **above)
         axes.axvline(movie.frame_number(cell), color=SELECTED_COLOUR, lw=1)
         axes.set_ylabel("intensity")
 

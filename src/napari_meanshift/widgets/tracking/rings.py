@@ -1,4 +1,4 @@
-"""Rings in the canvas around the selected cell, and around where it comes from."""
+"""Rings in the canvas around the selected cell and its relatives."""
 
 import numpy as np
 from napari.layers import Points

@@ -27,7 +27,7 @@ from napari_meanshift.widgets.tracking.focus import Focus
 from napari_meanshift.widgets.tracking.saving import Saving
 from napari_meanshift.widgets.tracking.tracked_movie import TrackedMovie
 
-_OF_FINDING = OBJECTS.parameters.model_fields.keys()
+_OF_FINDING = {*OBJECTS.parameters.model_fields, "min_frames", "faintest"}
 """The parameters that given labels make needless."""
 
 
