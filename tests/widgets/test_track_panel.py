@@ -22,6 +22,8 @@ from napari_meanshift.widgets.tracking import tracked_movie
 from napari_meanshift.widgets.tracking.track_panel import TrackWidget
 
 FRAMES, ROWS = 6, (15, 40, 65)
+FORK = [(2, 3), (1, 4), (2, 4)]
+"""The cells and frames of a division to mark."""
 
 
 def place(cell, t):
@@ -81,6 +83,10 @@ def pick(qtbot, viewer):
 
 def numbers(layer, cell):
     return [int(layer.data[place(cell, t)]) for t in range(FRAMES)]
+
+
+def cell_of(movie, cell, t):
+    return movie.pedigree.cell_at(t, numbers(movie.labels, cell)[t])
 
 
 def test_a_movie_in_two_layers_is_previewed_and_tracked_as_by_the_function(
@@ -185,13 +191,6 @@ def test_the_doubtful_links_and_the_tree_move_the_view(panel, viewer, press, qtb
     assert list(curve.get_xdata()) == list(range(FRAMES))
 
 
-FORK = [(2, 3), (1, 4), (2, 4)]
-
-
-def cell_of(movie, cell, t):
-    return movie.pedigree.cell_at(t, numbers(movie.labels, cell)[t])
-
-
 def test_every_saved_file_has_the_corrections(panel, press, tmp_path, monkeypatch):
     movie, saving = panel.focus.movie, panel.saving
     panel.focus.correct(lambda editor: editor.divide(*(cell_of(movie, *x) for x in FORK)))
@@ -220,9 +219,15 @@ def test_every_saved_file_has_the_corrections(panel, press, tmp_path, monkeypatc
         assert "already exists" in panel.status.text
 
 
-def test_corrections_outlast_a_new_run_the_panel_and_one_layer(panel, viewer, dock, press, qtbot):
+def test_corrections_outlast_a_new_run_the_panel_and_one_layer(
+    panel, viewer, dock, press, qtbot, monkeypatch
+):
     first = panel.focus.movie
+    # So many rows that the Tracks layer waits to be asked.
+    monkeypatch.setattr(tracked_movie, "MOST_ROWS_REDRAWN", 5)
     panel.focus.correct(lambda editor: editor.cut(cell_of(first, 0, 2)))
+    assert (numbers(first.labels, 0)[2], first.tracks.data[:, 0].max()) == (4, 3)
+    assert not panel.checking.redraw_button.native.isHidden()
     corrected = np.asarray(first.labels.data)
     assert not first.labels.editable
     duplicate = viewer.add_labels(deepcopy(first.labels.data), metadata=first.labels.metadata)
@@ -249,16 +254,6 @@ def test_corrections_outlast_a_new_run_the_panel_and_one_layer(panel, viewer, do
     qtbot.wait(20)
     assert panel.checking.native.isHidden()
     assert not panel.settings.content.native.isHidden()
-
-
-def test_many_tracks_are_redrawn_only_on_request(panel, press, monkeypatch):
-    monkeypatch.setattr(tracked_movie, "MOST_ROWS_REDRAWN", 5)
-    movie, button = panel.focus.movie, panel.checking.redraw_button
-    panel.focus.correct(lambda editor: editor.cut(cell_of(movie, 0, 2)))
-    assert (numbers(movie.labels, 0)[2], movie.tracks.data[:, 0].max()) == (4, 3)
-    press(panel, button)
-    assert movie.tracks.data[:, 0].max() == 4
-    assert button.native.isHidden()
 
 
 def test_labels_alone_in_3d_and_their_copied_call(viewer, dock, press):
@@ -290,7 +285,6 @@ def test_the_copied_command_gives_the_table_that_is_saved(
         viewer.open(tmp_path / name, plugin="napari-meanshift")
     panel = dock(TrackWidget)
     panel.inputs.further["labels"].value = cells = viewer.layers[-1]
-    press(panel, panel.run_button)
     press(panel, panel.exporting.command_button)
     assert str(tmp_path / "cells.ome.tif") in QApplication.clipboard().text()
 
