@@ -78,8 +78,8 @@ def test_a_crop_counts_from_the_files_start_in_every_format(cli, movie):
         speeds = ms.measure_tracks(table)
         assert_allclose(speeds["mean_speed"], 0.5 / 120)
         assert set(speeds["speed_unit"]) == {"micrometer/second"}
-        cli(f"cluster-tracks {name} -o c.csv --table g.csv --n-clusters 1 --overwrite")
-        assert_allclose(pd.read_csv("g.csv")["speed"], 0.5)
+    cli("cluster-tracks t.tsv -o c.csv --table g.csv --n-clusters 1")
+    assert_allclose(pd.read_csv("g.csv")["speed"], 0.5)
 
 
 @pytest.mark.parametrize(

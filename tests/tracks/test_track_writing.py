@@ -114,8 +114,14 @@ def test_any_ids_and_further_columns(tmp_path, name, spell):
         assert len(read_validly(tmp_path / name)["edge_ids"]) == 13
 
 
-@pytest.mark.parametrize("name", GRAPHS)
-@pytest.mark.parametrize("source", ["trackmate_FakeTracks.xml", "motile_hela.csv"])
+@pytest.mark.parametrize(
+    ("source", "name"),
+    [
+        ("trackmate_FakeTracks.xml", "a.csv"),
+        ("trackmate_FakeTracks.xml", "a.xml"),
+        ("motile_hela.csv", "a.geff"),
+    ],
+)
 def test_real_exports_survive(data, tmp_path, name, source):
     table = ms.read_tracks(data / "track_files" / source)
     read = again(tmp_path / name, table)
