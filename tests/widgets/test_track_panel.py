@@ -230,7 +230,8 @@ def test_corrections_outlast_a_new_run_the_panel_and_one_layer(
     assert not panel.checking.redraw_button.native.isHidden()
     corrected = np.asarray(first.labels.data)
     assert not first.labels.editable
-    duplicate = viewer.add_labels(deepcopy(first.labels.data), metadata=first.labels.metadata)
+    data, state, _ = first.labels.as_layer_data_tuple()  # As Duplicate Layer does.
+    duplicate = viewer.add_labels(deepcopy(data), **state | {"name": "copy"})
     duplicate.paint((0, 2, 2), 99)
     assert duplicate.data[0, 2, 2] == 99
 
