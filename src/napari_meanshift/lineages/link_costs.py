@@ -35,6 +35,10 @@ class Changes(NamedTuple):
     brightness: float = 0.02
 
 
+_RESTLESS, _RESTLESSNESS = Changes(0.3, 0.4, 0.4), 4.5
+"""What a cell does around a division, however calm the movie is otherwise, and the cost of that."""
+
+
 class Links(NamedTuple):
     """Possible links, sorted by their sources."""
 
@@ -96,13 +100,17 @@ class LinkModel:
         return links.only(np.argsort(links.sources, kind="stable"))
 
     def costs(self, sources: Indices, targets: Indices) -> Doubles:
-        objects, usual = self.objects, self.usual
-        steps = self.steps(sources, targets)
-        costs, reached = step_costs(steps, usual.step), steps * objects.diameter / self.max_step
+        objects, steps = self.objects, self.steps(sources, targets)
+        growth, fading = (x[targets] - x[sources] for x in (objects.sizes, objects.brightness))
+
+        def against(usual: Changes) -> Doubles:
+            looks = _SIZE * surprise(growth / usual.size)
+            looks += _BRIGHTNESS * surprise(fading / usual.brightness)
+            return step_costs(steps, usual.step) + looks
+
+        costs = np.minimum(against(self.usual), against(_RESTLESS) + _RESTLESSNESS)
+        reached = steps * objects.diameter / self.max_step
         costs += _LONGEST_STEP * ((3 * reached - 1).clip(0) / 2) ** 2
-        costs += _SIZE * surprise((objects.sizes[targets] - objects.sizes[sources]) / usual.size)
-        fading = objects.brightness[targets] - objects.brightness[sources]
-        costs += _BRIGHTNESS * surprise(fading / usual.brightness)
         return np.where(reached > 1, np.inf, costs)
 
     def steps(self, sources: Indices, targets: Indices) -> Doubles:

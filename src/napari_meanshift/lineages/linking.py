@@ -99,7 +99,7 @@ def _find_divisions(model: LinkModel, chains: Chains) -> tuple[Families, Doubles
     def chosen(costs: Doubles) -> Mask:
         return _compatible(families, np.where(costs < limits, saved - costs, 0), chains)
 
-    is_chosen = chosen(division_costs(model, chains, families))
+    is_chosen = _compatible(families, saved - division_costs(model, chains, families), chains)
     # Chains are often wrong just after a division, until that is known.
     known = _around(families.only(is_chosen), chains)
     earlier, later = (
@@ -107,7 +107,7 @@ def _find_divisions(model: LinkModel, chains: Chains) -> tuple[Families, Doubles
         for new, old in ((known.earlier, chains.earlier), (known.later, chains.later))
     )
     known = Chains(chains.links, chains.gains, earlier, later)
-    costs = by_rule = division_costs(model, known, families)
+    costs = by_rule = division_costs(model, known, families, is_chosen)
     looks = looks_of(model, known, families)
     for _ in range(_LESSONS):
         costs = by_rule - likeness(looks, is_chosen & (costs < _PLAIN_DIVISION), ~is_chosen)

@@ -50,8 +50,10 @@ def possible_families(model: LinkModel, links: Links) -> Families:
     return Families(*map(np.concatenate, zip(*parts, strict=True)))
 
 
-def division_costs(model: LinkModel, chains: Chains, families: Families) -> Doubles:
-    """By the rules that hold for all cells."""
+def division_costs(
+    model: LinkModel, chains: Chains, families: Families, is_example: Mask | None = None
+) -> Doubles:
+    """By the rules that hold for all cells. Examples can show that labels do not halve."""
     objects, usual, (mothers, first, second) = model.objects, model.usual, families
     places, masses = objects.places, objects.sizes + objects.brightness
     first_later, second_later = chains.walked(first, 1), chains.walked(second, 1)
@@ -64,14 +66,18 @@ def division_costs(model: LinkModel, chains: Chains, families: Families) -> Doub
     off_centre = np.linalg.norm(centres - places[mothers], axis=1)
     gained = np.logaddexp(masses[first], masses[second]) - masses[mothers]
     larger = np.maximum(masses[first_later], masses[second_later])
-    over_half = (larger - masses[chains.walked(mothers, -2)] - _HALF).clip(0)
+    over_half = larger - masses[chains.walked(mothers, -2)] - _HALF
+    if is_example is not None and is_example.any():  # As markers of one size do not.
+        trust = is_example.sum() / (is_example.sum() + _FEWEST_EXAMPLES)
+        gained -= trust * np.median(gained[is_example])
+        over_half -= trust * max(np.median(over_half[is_example]), 0)
     too_far = np.linalg.norm(places[first] - places[second], axis=1) - _APART - 2 * usual.step
     shape = (
         surprise(off_centre / np.hypot(_OFF_CENTRE, usual.step))
         + surprise(gained / np.hypot(_MASS, usual.size))
         + surprise(unlike(objects.sizes) / _UNLIKE_SIZE)
         + surprise(unlike(objects.brightness) / _UNLIKE_BRIGHTNESS)
-        + surprise(over_half / _OVER_HALF)
+        + surprise(over_half.clip(0) / _OVER_HALF)
         + 3 * surprise(too_far.clip(0) / 0.5)
     )
     brief = np.maximum(*(_unproven(rows, chains.later, model.ends) for rows in (first, second)))

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_meanshift.core.arrays import Doubles, Indices, Mask
-from napari_meanshift.lineages.link_costs import END, START, LinkModel, Links
+from napari_meanshift.lineages.link_costs import AT_BORDER, END, START, LinkModel, Links
 from napari_meanshift.lineages.matching import best_matching
 from napari_meanshift.lineages.plausibility import FULL_WORTH
 
@@ -23,6 +23,8 @@ _ROOM, _FOR_NO_ROOM = 0.5, 22.0
 """How much larger two cells are than one, as a logarithm."""
 _PASSENGER = 0.5
 """The share of a link's cost that a second cell pays for going along."""
+_BIRTH = 7.0
+"""The most that a track's start costs here, where divisions are not yet known."""
 _NEAR_THE_ENDS = 4
 """Within so many frames of the movie's ends, a track has had no time to earn its start or end."""
 
@@ -41,11 +43,12 @@ class Occupancy(NamedTuple):
 
 def find_occupancy(model: LinkModel, links: Links, worth: Doubles, min_frames: int) -> Occupancy:
     objects, count = model.objects, len(worth)
-    starts = model.starts * ((objects.n_frames - objects.frames) / _NEAR_THE_ENDS).clip(max=1)
+    starts = np.interp(model.starts, (0, AT_BORDER, START), (0, AT_BORDER, _BIRTH))
+    starts *= ((objects.n_frames - objects.frames) / _NEAR_THE_ENDS).clip(max=1)
     ends = model.ends * ((objects.frames + 1) / _NEAR_THE_ENDS).clip(max=1)
     own, can_share = np.arange(count), worth > FULL_WORTH / 2
     # A track of the least length must be able to pay for itself.
-    worth = worth * max(1.1 * (START + END) / (FULL_WORTH * min_frames), 1)
+    worth = worth * max(1.1 * (_BIRTH + END) / (FULL_WORTH * min_frames), 1)
     edges = [
         (links.sources, links.targets, ends[links.sources] + starts[links.targets] - links.costs),
         (own, own, starts + ends - worth),
@@ -67,13 +70,13 @@ def _second_seats(
     objects, count = model.objects, len(can_share)
     rows = np.flatnonzero(can_share)
     sharing = _SHARING - _RELIEF_BY_SIZE * objects.sizes[rows].clip(-1, 0.6)
-    yield count + rows, count + rows, START + END + sharing
+    yield count + rows, count + rows, _BIRTH + END + sharing
 
     links = links.only((links.missed == 0) & can_share[links.sources] & can_share[links.targets])
     old, new, _, costs = links.only(model.steps(*links[:2]) < 2 + 3 * model.usual.step)
     for exits, entries, saved, cost in (
-        (old, count + new, ends[old] + START, _fitting_in(model, old, new)),
-        (count + old, count + new, START + END, _PASSENGER * costs),
+        (old, count + new, ends[old] + _BIRTH, _fitting_in(model, old, new)),
+        (count + old, count + new, _BIRTH + END, _PASSENGER * costs),
         (count + old, new, END + starts[new], _fitting_in(model, new, old)),
     ):
         is_possible = cost < START

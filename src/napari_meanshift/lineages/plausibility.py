@@ -16,7 +16,7 @@ from napari_meanshift.lineages.link_costs import Links
 from napari_meanshift.lineages.matching import best_matching
 
 FULL_WORTH = 14.0
-_STEADY = 9.0
+_STEADY = 12.0
 """An object with no link that is cheaper than this flickers."""
 _BINS, _BLUR = (12, 14), 0.6
 """Half octaves of merit, from a quarter of the threshold, and quarter octaves of size."""
@@ -25,6 +25,8 @@ _BENEFIT_OF_DOUBT = 0.005
 _ALLOWED_FLICKER, _FOR_FLICKER = 0.03, 9.0
 _SPECK, _FOR_SPECKS = 0.4, 6.0
 """Below this share of a typical size an object loses worth, however steady it is."""
+_MASSIVE = np.log([0.3, 0.6])
+"""Over this range of a typical mass, an object ceases to be doubted, as a condensed cell must."""
 _ONE_BODY, _FOR_PIECES = (0.95, 1.02), 14.0
 """Over this range of `Mates.fullness`, the smaller of two objects becomes a mere piece."""
 _UNLIKE = 0.7
@@ -43,8 +45,9 @@ def worth_of(objects: Detections, merits: Doubles, links: Links, mates: Mates) -
     """`merits` are in thresholds."""
     rates = _flicker_rates(objects, merits, links)
     allowed = np.median(rates[objects.is_clear]) + _ALLOWED_FLICKER
-    worth = FULL_WORTH - _FOR_FLICKER * np.log((rates / allowed).clip(1))
-    worth -= _FOR_SPECKS * (np.log(_SPECK) - objects.sizes).clip(0) * ~objects.is_cut
+    doubt = _FOR_FLICKER * np.log((rates / allowed).clip(1))
+    doubt += _FOR_SPECKS * (np.log(_SPECK) - objects.sizes).clip(0) * ~objects.is_cut
+    worth = FULL_WORTH - doubt * np.interp(objects.sizes + objects.brightness, _MASSIVE, (1, 0))
     is_smaller = objects.sizes < objects.sizes[mates.rows]
     worth -= _FOR_PIECES * np.interp(mates.fullness, _ONE_BODY, (0, 1)) * is_smaller
     return worth.clip(0)
