@@ -85,6 +85,19 @@ class Detections:
         rows = self.rows_in(frame)
         return rows[self.is_clear[rows]]
 
+    def shares(self, first: Indices, second: Indices) -> Doubles:
+        """The first's part of the size of each pair."""
+        return 1 / (1 + np.exp(self.sizes[second] - self.sizes[first]))
+
+    def fullness(self, first: Indices, second: Indices) -> Doubles:
+        """The share of its common ellipse that each pair fills. Two discs that touch fill 0.89."""
+        share, spreads = self.shares(first, second)[:, None, None], self.spreads
+        between = self.places[first] - self.places[second]
+        joint = share * spreads[first] + (1 - share) * spreads[second]
+        joint += share * (1 - share) * between[:, :, None] * between[:, None]
+        one, other, both = np.sqrt(np.linalg.det([spreads[first], spreads[second], joint]))
+        return (one + other) / both
+
     @cached_property
     def is_blank(self) -> Mask:
         """For each frame, whether its objects are missing, as when the lamp or the focus failed."""

@@ -8,6 +8,7 @@ from napari_meanshift.core.arrays import Doubles, Indices, Mask
 from napari_meanshift.lineages.chains import Chains
 from napari_meanshift.lineages.link_costs import (
     AT_BORDER,
+    END,
     START,
     Changes,
     LinkModel,
@@ -22,11 +23,12 @@ from napari_meanshift.lineages.mitosis import (
     possible_families,
 )
 
-_DEAREST_DIVISION, _PLAIN_DIVISION = 8.0, 7.0
-"""No dearer division is accepted, and none that is dearer than the second is learned from."""
+_DEAREST_DIVISION, _FOR_ODDS, _DEAREST_RANGE = 6.5, 1.25, (5, 15)
+"""No dearer division is accepted, at even odds that a new track in the field comes from one."""
 _SHORTEST_CYCLE = 8
 """In frames."""
-_LESSONS = 2
+_LESSONS, _PLAINEST = 4, 0.7
+"""How often the look of a division is learned, and from which share of those found."""
 _STEADY_MOTION = 0.7
 """Momentum is used where it leaves less than this share of a usual step to be explained."""
 _SWERVING = 2.0
@@ -94,10 +96,6 @@ def _find_divisions(model: LinkModel, chains: Chains) -> tuple[Families, Doubles
     mothers, first, second = families
     saved = model.ends[mothers] + model.starts[first] + model.starts[second]
     saved -= chains.loss_by_dividing(*families)
-    limits = saved.clip(max=_DEAREST_DIVISION)
-
-    def chosen(costs: Doubles) -> Mask:
-        return _compatible(families, np.where(costs < limits, saved - costs, 0), chains)
 
     is_chosen = _compatible(families, saved - division_costs(model, chains, families), chains)
     # Chains are often wrong just after a division, until that is known.
@@ -109,10 +107,20 @@ def _find_divisions(model: LinkModel, chains: Chains) -> tuple[Families, Doubles
     known = Chains(chains.links, chains.gains, earlier, later)
     costs = by_rule = division_costs(model, known, families, is_chosen)
     looks = looks_of(model, known, families)
+    limits = saved.clip(max=_dearest_division(model, chains))
     for _ in range(_LESSONS):
-        costs = by_rule - likeness(looks, is_chosen & (costs < _PLAIN_DIVISION), ~is_chosen)
-        is_chosen = chosen(costs)
+        is_plain = is_chosen & (costs <= np.quantile(np.append(costs[is_chosen], 0), _PLAINEST))
+        costs = by_rule - likeness(looks, is_plain, ~is_chosen)
+        is_chosen = _compatible(families, np.where(costs < limits, saved - costs, 0), chains)
     return families.only(is_chosen), (limits - costs)[is_chosen]
+
+
+def _dearest_division(model: LinkModel, chains: Chains) -> float:
+    """Faults in the labels start as many tracks as they end. Any further starts are divisions."""
+    starts = np.count_nonzero((chains.earlier[:-1] < 0) & (model.starts >= START))
+    ends = np.count_nonzero((chains.later[:-1] < 0) & (model.ends >= END))
+    odds = (max(starts - ends, 0) + 1) / (ends + 1)
+    return float(np.clip(_DEAREST_DIVISION + _FOR_ODDS * np.log(odds), *_DEAREST_RANGE))
 
 
 def _compatible(families: Families, gains: Doubles, chains: Chains) -> Mask:

@@ -22,6 +22,8 @@ _APART = 1.5
 """How far apart daughters may first be seen, in diameters, beyond their usual steps."""
 _PROVEN, _FOR_BRIEF_DAUGHTERS, _FOR_A_YOUNG_MOTHER = 6, 10.0, 6.0
 """The frames for which all three should last, unless they leave the field or the movie."""
+_ONE_BODY, _FOR_CLINGING = (0.9, 1), 6.0
+"""Daughters whose `fullness` is still in this range by then are rather the pieces of one cell."""
 _FEWEST_EXAMPLES, _MOST_OTHERS = 3, 5000
 _LEARNED = (-6.0, 1.0)
 """The limits of what is learned, in log odds relative to a typical division."""
@@ -61,7 +63,7 @@ def division_costs(
     def unlike(values: Doubles) -> Doubles:
         return (values[first] - values[second] + values[first_later] - values[second_later]) / 2
 
-    share = 1 / (1 + np.exp(objects.sizes[second] - objects.sizes[first]))[:, None]
+    share = objects.shares(first, second)[:, None]
     centres = share * places[first] + (1 - share) * places[second]
     off_centre = np.linalg.norm(centres - places[mothers], axis=1)
     gained = np.logaddexp(masses[first], masses[second]) - masses[mothers]
@@ -81,6 +83,8 @@ def division_costs(
         + 3 * surprise(too_far.clip(0) / 0.5)
     )
     brief = np.maximum(*(_unproven(rows, chains.later, model.ends) for rows in (first, second)))
+    grown = (chains.walked(rows, _PROVEN) for rows in (first, second))
+    shape += _FOR_CLINGING * np.interp(objects.fullness(*grown), _ONE_BODY, (0, 1))
     young = _unproven(mothers, chains.earlier, model.starts)
     return (
         _LEAST_COST + _WEIGHT * shape + _FOR_BRIEF_DAUGHTERS * brief + _FOR_A_YOUNG_MOTHER * young
@@ -118,6 +122,7 @@ def looks_of(model: LinkModel, chains: Chains, families: Families) -> Doubles:
             np.minimum(brightness[first], brightness[second]) - brightness[calm],
             np.log(along / axes[0].sum(axis=1) + 1e-3),
             np.log(distances),
+            objects.fullness(*grown).clip(max=1),
         ]
     )
 

@@ -38,7 +38,6 @@ class Mates(NamedTuple):
 
     rows: Indices
     fullness: Doubles
-    """The share of their common ellipse that they fill. Two discs that touch fill 0.89."""
 
 
 def worth_of(objects: Detections, merits: Doubles, links: Links, mates: Mates) -> Doubles:
@@ -61,20 +60,11 @@ def find_mates(objects: Detections, merits: Doubles) -> Mates:
             continue
         ranks = np.arange(1, min(len(rows), 4)) + 1
         others = rows[KDTree(objects.places[rows]).query(objects.places[rows], ranks)[1]]
-        fullness = np.array([_fullness(objects, rows, column) for column in others.T])
+        fullness = np.array([objects.fullness(rows, column) for column in others.T])
+        fullness *= np.abs(objects.brightness[others.T] - objects.brightness[rows]) < _UNLIKE
         mates.rows[rows] = others[np.arange(len(rows)), fullness.argmax(axis=0)]
         mates.fullness[rows] = fullness.max(axis=0)
     return mates
-
-
-def _fullness(objects: Detections, first: Indices, second: Indices) -> Doubles:
-    share = 1 / (1 + np.exp(objects.sizes[second] - objects.sizes[first]))[:, None, None]
-    between, spreads = objects.places[first] - objects.places[second], objects.spreads
-    joint = share * spreads[first] + (1 - share) * spreads[second]
-    joint += share * (1 - share) * between[:, :, None] * between[:, None]
-    one, other, both = np.sqrt(np.linalg.det([spreads[first], spreads[second], joint]))
-    is_alike = np.abs(objects.brightness[first] - objects.brightness[second]) < _UNLIKE
-    return (one + other) / both * is_alike
 
 
 def _flicker_rates(objects: Detections, merits: Doubles, links: Links) -> Doubles:

@@ -49,34 +49,42 @@ def plan_repairs(
     objects, links = model.objects, model.links(max_gap)
     mates = find_mates(objects, merits)
     seats = find_occupancy(model, links, worth_of(objects, merits, links, mates), min_frames)
-    cuts = _cuts(seen, seats)
-    return Repairs(_owners(objects, seats, mates, cuts), cuts, _absences(seen, objects, seats))
-
-
-def _owners(objects: Detections, seats: Occupancy, mates: Mates, cuts: Cuts) -> Indices:
-    count, linked = len(objects), np.flatnonzero(seats.earlier >= 0)
+    count = len(objects)
+    is_shared = seats.is_taken[:count] & seats.is_taken[count:]
     is_kept = seats.is_taken[:count] | seats.is_taken[count:]
+    # Two cells in an object whose other piece is left over are simply those two pieces.
+    spare = ~is_kept & (mates.fullness > _JOINED) & is_shared[mates.rows]
+    is_kept[spare], is_shared[mates.rows[spare]] = True, False
+    owners = _owners(objects, seats, mates, is_kept, spare)
+    return Repairs(owners, _cuts(seen, seats, is_shared), _absences(seen, objects, seats))
+
+
+def _owners(
+    objects: Detections, seats: Occupancy, mates: Mates, is_kept: Mask, is_spare: Mask
+) -> Indices:
+    count, linked = len(objects), np.flatnonzero(seats.earlier >= 0)
     tracks = group_pairs(2 * count, linked, seats.earlier[linked])[0]
-    is_brief = (np.bincount(tracks)[tracks[:count]] < _BRIEF) & ~seats.is_taken[count:]
+    is_brief = (np.bincount(tracks)[tracks[:count]] < _BRIEF) & ~seats.is_taken[count:] & ~is_spare
     is_piece = ~is_kept | (is_brief & (objects.sizes < objects.sizes[mates.rows]))
     is_piece &= mates.fullness > _JOINED
-    is_piece &= (is_kept & ~is_piece)[mates.rows] & ~np.isin(mates.rows, cuts.rows)
+    is_piece &= (is_kept & ~is_piece & ~seats.is_taken[count:])[mates.rows]
     return np.where(is_piece, mates.rows, np.where(is_kept, np.arange(count), -1))
 
 
-def _cuts(seen: Detections, seats: Occupancy) -> Cuts:
+def _cuts(seen: Detections, seats: Occupancy, is_shared: Mask) -> Cuts:
     """Two cells are parted as they lay in the nearest frame that shows them apart."""
     shared = np.flatnonzero(seats.is_taken[: len(seen)] & seats.is_taken[len(seen) :]).tolist()
     before = _seen_apart(shared, seats.earlier, len(seen))
     after = _seen_apart(shared[::-1], seats.later, len(seen))
     rows = np.array(sorted(before.keys() | after.keys()), np.int64)
+    rows = rows[is_shared[rows]]
     nearest = [min(views[row] for views in (before, after) if row in views) for row in rows]
     _, first, second = np.array(nearest, np.int64).reshape(-1, 3).T
     # Fisher's direction, so that slender cells that lie side by side are cut lengthwise.
     between = (seen.places[first] - seen.places[second])[..., None]
     normals = np.linalg.solve(seen.spreads[first] + seen.spreads[second], between)[..., 0]
     widths = np.sqrt(np.einsum("ni,nij,nj->n", normals, seen.spreads[rows], normals))
-    shares = (1 / (1 + np.exp(seen.sizes[second] - seen.sizes[first]))).clip(0.3, 0.7)
+    shares = seen.shares(first, second).clip(0.3, 0.7)
     offsets = (normals * seen.places[rows]).sum(axis=1) + 3.2 * widths * (0.5 - shares)
     return Cuts(rows, normals * seen.pixel @ np.eye(3)[seen.axes], offsets)
 
