@@ -23,7 +23,7 @@ from napari_meanshift.lineages.mitosis import (
     possible_families,
 )
 
-_DEAREST_DIVISION, _FOR_ODDS, _DEAREST_RANGE = 6.5, 1.25, (5, 15)
+_DEAREST_DIVISION = 6.5
 """No dearer division is accepted, at even odds that a new track in the field comes from one."""
 _SHORTEST_CYCLE = 8
 """In frames."""
@@ -119,8 +119,8 @@ def _dearest_division(model: LinkModel, chains: Chains) -> float:
     """Faults in the labels start as many tracks as they end. Any further starts are divisions."""
     starts = np.count_nonzero((chains.earlier[:-1] < 0) & (model.starts >= START))
     ends = np.count_nonzero((chains.later[:-1] < 0) & (model.ends >= END))
-    odds = (max(starts - ends, 0) + 1) / (ends + 1)
-    return float(np.clip(_DEAREST_DIVISION + _FOR_ODDS * np.log(odds), *_DEAREST_RANGE))
+    odds = (np.maximum(starts - ends, 0) + 1) / (ends + 1)
+    return _DEAREST_DIVISION + float(np.log(np.maximum(odds, 0.2)))
 
 
 def _compatible(families: Families, gains: Doubles, chains: Chains) -> Mask:
