@@ -11,6 +11,7 @@ TOPICS = [
     "startup",
     "objects",
     "following",
+    "lineages",
     "track_clustering",
     "hopkins",
     "large_data",

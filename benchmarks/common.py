@@ -13,6 +13,12 @@ def data_folder() -> Path:
     return Path(os.environ["MEANSHIFT_DATA"])
 
 
+def movies_folder() -> Path:
+    if not os.environ.get("MEANSHIFT_MOVIES"):
+        sys.exit("Set MEANSHIFT_MOVIES to the folder of real movies (see docs/performance.md).")
+    return Path(os.environ["MEANSHIFT_MOVIES"])
+
+
 def best_time(
     work: Callable[[], object], repeats: int = 3, clock: Callable[[], float] = time.process_time
 ) -> float:

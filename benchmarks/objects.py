@@ -3,12 +3,10 @@
 python -m benchmarks.objects [quality | blemished | sheets | spots | dim | rules | speed | classes]
 """
 
-import os
 import sys
 from dataclasses import fields, replace
 from functools import cache
 from itertools import chain, starmap
-from pathlib import Path
 from unittest.mock import patch
 
 import dask
@@ -25,7 +23,7 @@ from skimage.segmentation import watershed
 
 import napari_meanshift as ms
 from benchmarks.blemishes import BLEMISHES
-from benchmarks.common import best_time, data_folder, print_table
+from benchmarks.common import best_time, data_folder, movies_folder, print_table
 from benchmarks.score import foreground_dice, instance_f1, labelled_cases
 from napari_meanshift.core.balls import ball_diameter, ball_size
 from napari_meanshift.objects import blobs
@@ -176,7 +174,7 @@ def spots():
 
 def dim():
     """How many nuclei of the HeLa movie get no label. MEANSHIFT_MOVIES names its folder."""
-    folder = Path(os.environ["MEANSHIFT_MOVIES"]) / "Fluo-N2DL-HeLa"
+    folder = movies_folder() / "Fluo-N2DL-HeLa"
     movie, markers = (
         np.stack([tifffile.imread(path) for path in sorted(folder.glob(pattern))])
         for pattern in ("01/t*.tif", "01_GT/TRA/*.tif")
