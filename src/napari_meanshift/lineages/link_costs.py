@@ -6,7 +6,6 @@ are usual in the movie itself, with heavy tails, as cells leap and condense when
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple, Self
 
@@ -24,6 +23,8 @@ _STEP, _SIZE, _BRIGHTNESS = 1.5, 0.4, 0.6
 _LONGEST_STEP, _GAP = 16.0, 6.0
 """What the longest step costs on top, and what one missed frame does."""
 _NEIGHBOURS, _NEIGHBOURS_ACROSS_GAP = 6, 2
+_PLAIN = 4.5
+"""Two objects with a cheaper link, and none better, need no far-fetched ones."""
 _SAMPLED_FRAMES = 100
 
 
@@ -91,11 +92,19 @@ class LinkModel:
 
     def links(self, max_gap: int) -> Links:
         """Those between near neighbours that could be worth their cost."""
+        has_exit, has_entry = np.zeros((2, len(self.objects)), bool)
         parts = [Links._make([*np.empty((3, 0), np.int64), np.empty(0)])]
-        for sources, targets, missed in self._near_pairs(max_gap):
-            costs = self.costs(sources, targets) + _GAP * np.log2(1 + missed)
-            links = Links(sources, targets, np.full(len(costs), missed), costs)
-            parts.append(links.only(costs < START + END + 4))
+        for old, new, _ in self._frames_apart(0):
+            links = self._between(old, new, 0)
+            is_plain = _is_cheapest(links.sources, links.costs) & (links.costs < _PLAIN)
+            plain = links.only(is_plain & _is_cheapest(links.targets, links.costs))
+            has_exit[plain.sources] = has_entry[plain.targets] = True
+            is_needless = has_exit[links.sources] & has_entry[links.targets]
+            parts.append(links.only(~is_needless | (links.costs < 2 * _PLAIN)))
+        for old, new, missed in self._frames_apart(max_gap):
+            old, new = old[~has_exit[old]], new[~has_entry[new]]
+            if missed and len(old) and len(new):
+                parts.append(self._between(old, new, missed))
         links = Links(*map(np.concatenate, zip(*parts, strict=True)))
         return links.only(np.argsort(links.sources, kind="stable"))
 
@@ -119,26 +128,40 @@ class LinkModel:
         distances = np.linalg.norm(places[targets] - places[sources], axis=1)
         return distances / np.sqrt(frames[targets] - frames[sources])
 
-    def _near_pairs(self, max_gap: int) -> Iterator[tuple[Indices, Indices, int]]:
+    def _frames_apart(self, max_gap: int) -> Iterator[tuple[Indices, Indices, int]]:
+        """The rows of two frames, and how many frames that are not blank lie between them."""
         objects = self.objects
-        tree = lru_cache(max_gap + 8)(lambda frame: KDTree(objects.places[objects.rows_in(frame)]))
         for before in np.unique(objects.frames).tolist():
-            old, missed = objects.rows_in(before), 0
-            for after in range(before + 1, objects.n_frames):
+            missed, after = 0, before + 1
+            while missed <= max_gap and after < objects.n_frames:
                 if len(new := objects.rows_in(after)):
-                    count = _NEIGHBOURS_ACROSS_GAP if missed else _NEIGHBOURS
-                    reach = self.max_step / objects.diameter * np.sqrt(after - before)
-                    on = _nearest(tree(before), tree(after), count, reach)
-                    back = _nearest(tree(after), tree(before), count, reach)
-                    keys = np.union1d(on[0] * len(new) + on[1], back[1] * len(new) + back[0])
-                    yield old[keys // len(new)], new[keys % len(new)], missed
-                missed += int(not objects.is_blank[after])
-                if missed > max_gap:
-                    break
+                    yield objects.rows_in(before), new, missed
+                missed, after = missed + int(not objects.is_blank[after]), after + 1
+
+    def _between(self, old: Indices, new: Indices, missed: int) -> Links:
+        objects = self.objects
+        elapsed = objects.frames[new[0]] - objects.frames[old[0]]
+        reach = self.max_step / objects.diameter * np.sqrt(elapsed)
+        before, after = KDTree(objects.places[old]), KDTree(objects.places[new])
+        count = _NEIGHBOURS_ACROSS_GAP if missed else _NEIGHBOURS
+        on, back = _nearest(before, after, count, reach), _nearest(after, before, count, reach)
+        keys = np.union1d(on[0] * len(new) + on[1], back[1] * len(new) + back[0])
+        sources, targets = old[keys // len(new)], new[keys % len(new)]
+        costs = self.costs(sources, targets) + _GAP * np.log2(1 + missed)
+        links = Links(sources, targets, np.full(len(costs), missed), costs)
+        return links.only(costs < START + END + 4)
 
 
 def step_costs(steps: Doubles, usual: float) -> Doubles:
     return _STEP * surprise(steps / usual)
+
+
+def _is_cheapest(rows: Indices, costs: Doubles) -> Mask:
+    """Of the links of the same object."""
+    rows = rows - rows.min(initial=np.iinfo(np.int64).max)
+    least = np.full(rows.max(initial=0) + 1, np.inf)
+    np.minimum.at(least, rows, costs)
+    return costs == least[rows]
 
 
 def _nearest(points: KDTree, others: KDTree, count: int, reach: float) -> tuple[Indices, Indices]:

@@ -52,6 +52,8 @@ def _backgrounds(
 ) -> Doubles:
     """For each box and channel, the median of the unlabelled pixels near it; NaN if none is."""
     shape, count = np.array(numbers.shape), len(starts)
+    if not len(values):
+        return np.empty((count, 0))
     margins = np.maximum((stops - starts) / 2, _LEAST_MARGIN / steps)
     low, high = (starts - margins).clip(0), (stops - 1 + margins).clip(max=shape - 1)
     probes, flat = _PROBES[max((shape > 1).sum(), 1)], np.zeros((count, 1), np.int64)
