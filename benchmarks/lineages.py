@@ -13,10 +13,17 @@ from laptrack import LapTrack
 from scipy import ndimage
 
 import napari_meanshift as ms
-from benchmarks.challenge import BORDERS, Sequence, parents_of, read_sequence, score
+from benchmarks.challenge import (
+    BORDERS,
+    Sequence,
+    objects_of,
+    parents_of,
+    read_sequence,
+    relinked,
+    score,
+)
 from benchmarks.common import best_times, print_table
 from benchmarks.dividing import SOURCES, dividing_stack
-from napari_meanshift.lineages.lineage_table import track_ids
 
 DIAMETERS = {"Fluo-N2DL-HeLa": 26, "Fluo-N2DH-GOWT1": 62, "PhC-C2DL-PSC": 10}
 """Of a typical cell, in pixels: laptrack has to be told how far one may go."""
@@ -36,17 +43,10 @@ def laptrack_links(centres, reach):
 
 def laptrack(labels, reach, spacing=None):
     """The same objects, numbered by laptrack's tracks; and each track's parent."""
-    table = ms.measure_regions(labels, axes="T" + "ZYX"[4 - labels.ndim :], spacing=spacing)
-    frames, centres = table["frame"].to_numpy(), table.filter(like="centroid").to_numpy()
-    earlier = laptrack_links([centres[frames == t] for t in range(len(labels))], reach)
-    ids = track_ids(earlier, frames, 1)[0]
-    tracked = np.zeros(labels.shape, np.uint32)
-    for t, frame in enumerate(labels):
-        numbers = np.zeros(int(frame.max()) + 1, np.uint32)
-        numbers[table["label"][frames == t]] = ids[frames == t]
-        tracked[t] = numbers[frame]
-    born = np.flatnonzero((earlier >= 0) & (ids != ids[earlier]))
-    return tracked, dict(zip(ids[born], ids[earlier[born]], strict=True))
+    table = objects_of(labels)
+    centres = table.filter(["z", "y", "x"]).to_numpy() * (spacing or 1)
+    earlier = laptrack_links([centres[table["t"] == t] for t in range(len(labels))], reach)
+    return relinked(labels, table, earlier)
 
 
 def compared(name, sequence, diameter=None, given=None):

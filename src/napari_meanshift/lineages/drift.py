@@ -14,11 +14,10 @@ from napari_meanshift.lineages.detections import Detections
 
 _VOTERS, _NEAR, _FAR = 128, 6, 1024
 """How many objects vote; and for how many neighbours, at first and in looking for a jump."""
-_FEWEST_VOTERS = 3
-_CONVINCING = 0.6
-"""With this share of the voters for a shift close to none, no jump is looked for."""
-_BETTER = 1.5
-"""A jump needs this many times the support of standing still."""
+_FEWEST_VOTERS, _BY_CHANCE = 3, 5
+_CONVINCING, _PLAUSIBLE, _BETTER = 0.6, 0.35, 1.5
+"""A shift needs the first share of the voters; or the second, and this many times the support of
+any other. Otherwise the objects go their own ways, and the stage is taken to stand still."""
 _UNLIKE = 0.3
 """The difference in the logarithm of size or brightness at which a vote counts half."""
 
@@ -29,25 +28,33 @@ def find_drift(objects: Detections) -> tuple[Doubles, Doubles]:
     counts = np.bincount(objects.frames[objects.is_clear], minlength=objects.n_frames)
     filled = np.flatnonzero((counts >= _FEWEST_VOTERS) & ~objects.is_blank)
     for before, after in pairwise(filled.tolist()):
-        old, new = _counterparts(objects, objects.clear_in(before), objects.clear_in(after))
-        shifts[after] = _shared(objects.places[new] - objects.places[old])
-        gains[after] = _shared((objects.brightness[new] - objects.brightness[old])[:, None])[0]
+        old, new = objects.clear_in(before), objects.clear_in(after)
+        voters, tree = old[:: -(-len(old) // _VOTERS)], KDTree(objects.places[new])
+        old, new = _counterparts(objects, voters, new, tree)
+        if len(old) < _FEWEST_VOTERS:
+            continue
+        shift = np.median(objects.places[new] - objects.places[old], axis=0)
+        moved = objects.places[voters] + shift
+        stay = moved[((moved >= 0) & (moved <= objects.extent)).all(axis=1)]
+        shifts[after] = shift * _outweighs(np.linalg.norm(shift), tree.query(stay)[0])
+        changes = objects.brightness[new] - objects.brightness[old]
+        gain = np.median(changes)
+        gains[after] = gain * _outweighs(abs(gain), np.abs(changes - gain))
     return shifts.cumsum(axis=0), gains.cumsum()
 
 
-def _shared(changes: Doubles) -> Doubles:
-    """The median row, if it is more than the objects' own changes would give by chance."""
-    if len(changes) < _FEWEST_VOTERS:
-        return np.zeros(changes.shape[1])
-    median = np.median(changes, axis=0)
-    scatter = np.median(np.linalg.norm(changes - median, axis=1)) + 1e-9
-    return median * (np.linalg.norm(median) > 3 * scatter / np.sqrt(len(changes) - 2))
+def _outweighs(shared: np.floating, own: Doubles) -> bool:
+    """Whether a change is clearly more than what it leaves to each object. A lesser one does no
+    harm, and may only be a majority that happens to go the same way."""
+    if len(own) < _FEWEST_VOTERS:
+        return False
+    return bool(shared > np.quantile(own, 0.75) * max(1.5, 3 / np.sqrt(len(own) - 2)))
 
 
-def _counterparts(objects: Detections, old: Indices, new: Indices) -> tuple[Indices, Indices]:
-    """Some `old` objects, and the `new` ones that the best shift lays them on."""
-    old = old[:: -(-len(old) // _VOTERS)]
-    tree = KDTree(objects.places[new])
+def _counterparts(
+    objects: Detections, old: Indices, new: Indices, tree: KDTree
+) -> tuple[Indices, Indices]:
+    """The `old` objects that agree on a shift, and the `new` ones that it lays them on."""
     spacing = np.median(tree.query(tree.data[:: -(-len(new) // _VOTERS)], [2])[0])
     reach = float(np.clip(spacing / 3, 0.1, None))
 
@@ -60,14 +67,15 @@ def _counterparts(objects: Detections, old: Indices, new: Indices) -> tuple[Indi
 
     others, votes, weights = ballot(_NEAR)
     support = _support(votes, weights, np.zeros(len(objects.axes)), reach)
-    if support.any(axis=1).mean() < _CONVINCING:
-        far_others, votes, weights = ballot(_FAR)
-        jumps = (_support(votes, weights, start, reach) for start in _crowds(votes, weights, reach))
-        best = max(jumps, key=_strength)
-        needed = max(_BETTER * _strength(support), len(old) / 5, _FEWEST_VOTERS - 1)
-        if _strength(best) > needed:
-            others, support = far_others, best
     agrees = support.any(axis=1)
+    if agrees.mean() < _CONVINCING:
+        others, votes, weights = ballot(_FAR)
+        starts = [np.zeros(len(objects.axes)), *_crowds(votes, weights, reach)]
+        modes = sorted((_support(votes, weights, x, reach) for x in starts), key=_strength)
+        support, agrees = modes[-1], modes[-1].any(axis=1)
+        rival = max((_strength(x) for x in modes if not (x * support).any()), default=0)
+        stands_out = _strength(support) > max(_BETTER * rival, _BY_CHANCE)
+        agrees &= agrees.mean() >= (_PLAUSIBLE if stands_out else _CONVINCING)
     return old[agrees], others[agrees, support[agrees].argmax(axis=1)]
 
 
@@ -92,4 +100,4 @@ def _crowds(votes: Doubles, weights: Doubles, reach: float) -> Doubles:
     keys = np.ravel_multi_index((bins - bins.min(axis=0)).T, np.ptp(bins, axis=0) + 1)
     _, firsts, bin_of = np.unique(keys, return_index=True, return_inverse=True)
     totals = np.bincount(bin_of, weights.ravel())
-    return bins[firsts[np.argsort(-totals, kind="stable")[:5]]].astype(float) * reach
+    return bins[firsts[np.argsort(-totals, kind="stable")[:8]]].astype(float) * reach

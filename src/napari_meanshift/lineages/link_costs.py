@@ -141,7 +141,7 @@ class LinkModel:
     def _between(self, old: Indices, new: Indices, missed: int) -> Links:
         objects = self.objects
         elapsed = objects.frames[new[0]] - objects.frames[old[0]]
-        reach = self.max_step / objects.diameter * np.sqrt(elapsed)
+        reach = self.max_step / objects.diameter * np.sqrt(elapsed - missed)
         before, after = KDTree(objects.places[old]), KDTree(objects.places[new])
         count = _NEIGHBOURS_ACROSS_GAP if missed else _NEIGHBOURS
         on, back = _nearest(before, after, count, reach), _nearest(after, before, count, reach)

@@ -31,8 +31,7 @@ _LESSONS, _PLAINEST = 4, 0.7
 """How often the look of a division is learned, and from which share of those found."""
 _STEADY_MOTION = 0.7
 """Momentum is used where it leaves less than this share of a usual step to be explained."""
-_SWERVING = 2.0
-"""The cost of a step that pays no heed to momentum, in a movie where others do."""
+_STRAIGHTENINGS = 3
 _SURE = 4.0
 """The margin, in cost, at which a confidence is 1 - 1/e."""
 
@@ -46,9 +45,10 @@ class Descent(NamedTuple):
 def link_objects(model: LinkModel, max_gap: int, divisions: bool) -> Descent:
     links = model.links(max_gap)
     chains = _best_chains(model, links)
-    for _ in range(2):
-        if (costs := _with_momentum(model, links, chains)) is not None:
-            chains = _best_chains(model, links._replace(costs=costs))
+    for _ in range(_STRAIGHTENINGS):
+        if (costs := _with_momentum(model, links, chains)) is None:
+            break
+        chains = _best_chains(model, links._replace(costs=costs))
     families, margins = Families(*np.empty((3, 0), np.int64)), np.empty(0)
     if divisions:
         families, margins = _find_divisions(model, chains)
@@ -82,12 +82,15 @@ def _with_momentum(model: LinkModel, links: Links, chains: Chains) -> Doubles | 
     inner = rows[(chains.later[:-1] >= 0) & (before != rows)]
     if not len(inner):
         return None
-    usual = max(float(np.quantile(misses(inner, chains.later[inner]), 0.75)), Changes().step)
+    # The upper quartile, from the median, as paths that were mixed up give many large misses.
+    usual = max(1.4 * float(np.median(misses(inner, chains.later[inner]))), Changes().step)
     if usual > _STEADY_MOTION * model.usual.step:
         return None
     plain = step_costs(model.steps(*links[:2]), model.usual.step)
     steady = step_costs(misses(*links[:2]), usual)
-    return links.costs - plain + np.minimum(steady, plain + _SWERVING)
+    # A step that pays no heed to momentum could have ended in so much more room.
+    swerving = len(model.objects.axes) * np.log(model.usual.step / usual)
+    return links.costs - plain + np.minimum(steady, plain + swerving)
 
 
 def _find_divisions(model: LinkModel, chains: Chains) -> tuple[Families, Doubles]:

@@ -18,6 +18,10 @@ _LEAST_COST, _WEIGHT = 1.0, 0.7
 _OFF_CENTRE, _MASS, _UNLIKE_SIZE, _UNLIKE_BRIGHTNESS = 0.25, 0.27, 0.2, 0.1
 """What is usual in a division, in diameters and in logarithms."""
 _HALF, _OVER_HALF = np.log(0.6), 0.1
+_UNMOVED, _FOR_UNMOVED, _RARE = (2, 4), 4.0, 0.3
+"""A cell that goes on with a link this cheap has not divided, unless that is no rare thing."""
+_CONVINCING = 10
+"""With so many examples, they count as much as the rules."""
 _APART = 1.5
 """How far apart daughters may first be seen, in diameters, beyond their usual steps."""
 _PROVEN, _FOR_BRIEF_DAUGHTERS, _FOR_A_YOUNG_MOTHER = 6, 10.0, 6.0
@@ -69,8 +73,11 @@ def division_costs(
     gained = np.logaddexp(masses[first], masses[second]) - masses[mothers]
     larger = np.maximum(masses[first_later], masses[second_later])
     over_half = larger - masses[chains.walked(mothers, -2)] - _HALF
+    steadiness = np.minimum(model.costs(mothers, first), model.costs(mothers, second))
+    unmoved = np.interp(steadiness, _UNMOVED, (1, 0))
     if is_example is not None and is_example.any():  # As markers of one size do not.
-        trust = is_example.sum() / (is_example.sum() + _FEWEST_EXAMPLES)
+        trust = is_example.sum() / (is_example.sum() + _CONVINCING)
+        unmoved *= 1 - trust * (unmoved[is_example].mean() / _RARE).clip(max=1)
         gained -= trust * np.median(gained[is_example])
         over_half -= trust * max(np.median(over_half[is_example]), 0)
     too_far = np.linalg.norm(places[first] - places[second], axis=1) - _APART - 2 * usual.step
@@ -80,6 +87,7 @@ def division_costs(
         + surprise(unlike(objects.sizes) / _UNLIKE_SIZE)
         + surprise(unlike(objects.brightness) / _UNLIKE_BRIGHTNESS)
         + surprise(over_half.clip(0) / _OVER_HALF)
+        + _FOR_UNMOVED * unmoved
         + 3 * surprise(too_far.clip(0) / 0.5)
     )
     brief = np.maximum(*(_unproven(rows, chains.later, model.ends) for rows in (first, second)))

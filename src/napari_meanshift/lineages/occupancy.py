@@ -68,15 +68,15 @@ def _second_seats(
     model: LinkModel, links: Links, can_share: Mask, starts: Doubles, ends: Doubles
 ) -> Iterator[Edges]:
     objects, count = model.objects, len(can_share)
-    rows = np.flatnonzero(can_share)
+    rows, quits = np.flatnonzero(can_share), END * (objects.frames < objects.n_frames - 1)
     sharing = _SHARING - _RELIEF_BY_SIZE * objects.sizes[rows].clip(-1, 0.6)
-    yield count + rows, count + rows, _BIRTH + END + sharing
+    yield count + rows, count + rows, _BIRTH + quits[rows] + sharing
 
     links = links.only((links.missed == 0) & can_share[links.sources] & can_share[links.targets])
     old, new, _, costs = links.only(model.steps(*links[:2]) < 2 + 3 * model.usual.step)
     for exits, entries, saved, cost in (
         (old, count + new, ends[old] + _BIRTH, _fitting_in(model, old, new)),
-        (count + old, count + new, _BIRTH + END, _PASSENGER * costs),
+        (count + old, count + new, END + _BIRTH, _PASSENGER * costs),
         (count + old, new, END + starts[new], _fitting_in(model, new, old)),
     ):
         is_possible = cost < START

@@ -14,7 +14,9 @@ from napari_meanshift.tiling.components import group_pairs
 _JOINED = 0.88
 """A piece that is no cell goes to its mate, if they are this near to one round body."""
 _BRIEF = 8
-"""Nor is a piece a cell if its track has fewer frames."""
+"""Nor is a piece a cell if its track has fewer frames, and its mate's has more."""
+_FEWEST_ALONE = 2
+"""An object is cut only for cells that were seen alone so often, lest one slip be carried on."""
 
 
 class Cuts(NamedTuple):
@@ -49,26 +51,28 @@ def plan_repairs(
     objects, links = model.objects, model.links(max_gap)
     mates = find_mates(objects, merits)
     seats = find_occupancy(model, links, worth_of(objects, merits, links, mates), min_frames)
-    count = len(objects)
-    is_shared = seats.is_taken[:count] & seats.is_taken[count:]
-    is_kept = seats.is_taken[:count] | seats.is_taken[count:]
-    # Two cells in an object whose other piece is left over are simply those two pieces.
-    spare = ~is_kept & (mates.fullness > _JOINED) & is_shared[mates.rows]
-    is_kept[spare], is_shared[mates.rows[spare]] = True, False
-    owners = _owners(objects, seats, mates, is_kept, spare)
+    owners, is_shared = _owners(seats, mates)
     return Repairs(owners, _cuts(seen, seats, is_shared), _absences(seen, objects, seats))
 
 
-def _owners(
-    objects: Detections, seats: Occupancy, mates: Mates, is_kept: Mask, is_spare: Mask
-) -> Indices:
-    count, linked = len(objects), np.flatnonzero(seats.earlier >= 0)
-    tracks = group_pairs(2 * count, linked, seats.earlier[linked])[0]
-    is_brief = (np.bincount(tracks)[tracks[:count]] < _BRIEF) & ~seats.is_taken[count:] & ~is_spare
-    is_piece = ~is_kept | (is_brief & (objects.sizes < objects.sizes[mates.rows]))
-    is_piece &= mates.fullness > _JOINED
-    is_piece &= (is_kept & ~is_piece & ~seats.is_taken[count:])[mates.rows]
-    return np.where(is_piece, mates.rows, np.where(is_kept, np.arange(count), -1))
+def _owners(seats: Occupancy, mates: Mates) -> tuple[Indices, Mask]:
+    """Whose label each candidate gets, and whether it is to be cut in two."""
+    count, linked = len(mates.rows), np.flatnonzero(seats.earlier >= 0)
+    is_taken = seats.is_taken.reshape(2, count)
+    is_kept, is_shared = is_taken[0] | is_taken[1], is_taken[0] & is_taken[1]
+    cells = group_pairs(2 * count, linked, seats.earlier[linked])[0].reshape(2, count)
+    seen_alone = np.bincount(cells[is_taken & ~is_shared], minlength=2 * count)[cells]
+    is_shared &= seen_alone.min(axis=0) >= _FEWEST_ALONE
+
+    lasting, is_one_body = (seen_alone * is_taken).max(axis=0), mates.fullness > _JOINED
+    # Two cells in an object whose other piece is left over are simply those two pieces.
+    is_spare = ~is_kept & is_one_body & is_shared[mates.rows]
+    is_kept[is_spare], is_shared[mates.rows[is_spare]] = True, False
+    is_piece = (
+        is_one_body & ~is_spare & ~is_shared & (lasting < lasting[mates.rows].clip(max=_BRIEF))
+    )
+    is_piece &= ~(is_piece | is_shared)[mates.rows]
+    return np.where(is_piece, mates.rows, np.where(is_kept, np.arange(count), -1)), is_shared
 
 
 def _cuts(seen: Detections, seats: Occupancy, is_shared: Mask) -> Cuts:

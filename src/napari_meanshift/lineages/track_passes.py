@@ -49,7 +49,7 @@ def track(image: Image, parameters: TrackParameters, context: Context) -> Result
 
     sums = sum_objects(labels, movie, workspace, "measuring", progress)
     if given is not None:
-        check_not_a_mask(labels, sums)
+        check_not_a_mask(labels, sums, may_be_one=False)
     progress("linking", 0, 1)
     descent = Descent(np.empty(0, np.int64), np.empty(0))
     if len(sums["count"]):
@@ -83,7 +83,7 @@ def _mended(
     movie = replace(image, picked=None, beside={})
     sums = sum_objects(candidates, movie, workspace, "measuring candidates", progress)
     # Candidates are numbered as the labels' axes are ordered, in which time need not come first.
-    merits = merits[sums["label"] - 1] / max(threshold, merits.min())
+    merits = merits[sums["label"] - 1] / (threshold or merits.min())
     progress("mending", 0, 1)
     seen = Detections.of(sums, image, _is_clear(merits))
     model = LinkModel.learned(seen, parameters.max_step)
@@ -96,7 +96,7 @@ def _mended(
 
 def _is_clear(merits: Doubles) -> Mask:
     passing = merits[merits >= min(merits.max(), 1)]
-    return merits >= min(_CLEAR, np.median(passing))
+    return merits >= min(_CLEAR, np.median(passing) / 2)
 
 
 def _as_image(image: Image, tiles: Tiles, parameters: TrackParameters) -> Image:

@@ -35,13 +35,15 @@ def check_not_an_image(labels: Image) -> None:
         )
 
 
-def check_not_a_mask(labels: Image, sums: RegionSums) -> None:
+def check_not_a_mask(labels: Image, sums: RegionSums, may_be_one: bool = True) -> None:
     """A mask would be measured as one region, however many objects it shows."""
     values = np.unique(sums["label"])
-    if labels.is_labels or len(values) != 1:
+    if len(values) != 1:
         return
-    if not (labels.path or labels.dtype == bool or values[0] in (255, 65_535)):
-        return  # An array of 0 and 1 is how a program asks for one region.
+    # An array of 0 and 1 is how a program asks for one region.
+    looks_like_mask = labels.path or labels.dtype == bool or values[0] in (255, 65_535)
+    if may_be_one and (labels.is_labels or not looks_like_mask):
+        return
     row = sums["count"].argmax()
     frame = slice(sums["frame"][row], sums["frame"][row] + 1)
     box = (frame, *map(slice, sums["start"][row].tolist(), sums["stop"][row].tolist()))
