@@ -235,3 +235,10 @@ def test_agrees_with_trackmate():
         ("straightness", "CONFINEMENT_RATIO"),
     ]:
         assert np.allclose(unbranched[ours], [float(theirs[x][name]) for x in unbranched.index])
+
+
+@pytest.mark.parametrize("function", [ms.measure_tracks, ms.cluster_tracks])
+def test_lineages_stand_for_their_table_and_a_path_does_not(function):
+    pd.testing.assert_frame_equal(function(ms.Lineages(np.zeros(0), WALK)), function(WALK))
+    with pytest.raises(ms.InputError, match="open it with read_tracks"):
+        function("tracks.csv")

@@ -54,8 +54,8 @@ def assert_same_tracks(read, table):
     scales = scale_of_tracks(read), scale_of_tracks(table)
     assert scales[0][1:] == scales[1][1:]
     np.testing.assert_allclose(
-        read[position_columns(read)] * scales[0].spacing,
-        table[position_columns(table)] * scales[1].spacing,
+        read[position_columns(read)] * np.array(scales[0].spacing),
+        table[position_columns(table)] * np.array(scales[1].spacing),
     )
 
 

@@ -188,7 +188,8 @@ def _tracks(table: pd.DataFrame, links: Indices) -> Iterator[str]:
 def _settings(table: pd.DataFrame, record: Record, scale: TrackScale) -> Iterator[str]:
     source, pixel = record["source"], pixel_size_in(record, scale) or scale.spacing
     depth, height, width = (1.0, *pixel)[-3:]
-    ends = table[position_columns(table)].max().fillna(0).clip(lower=0) * scale.spacing / pixel
+    ends = table[position_columns(table)].to_numpy(float).max(axis=0, initial=0)
+    ends *= np.divide(scale.spacing, pixel)
     reached = [table["t"].to_numpy().max(initial=0), *(0, *np.ceil(ends))[-3:]]
     frames, slices, rows, columns = source.get("shape") or [int(n) + 1 for n in reached]
     movie = _movie(source)

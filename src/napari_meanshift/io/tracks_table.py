@@ -1,5 +1,6 @@
 """What makes a track table, checked in one place for files, layers and scripts."""
 
+import os
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.record import RECORD_KEY
 from napari_meanshift.core.units import unit_name
 from napari_meanshift.io.tables import numeric_column
+from napari_meanshift.io.tracks_lineage import Lineages
 
 
 class TrackScale(NamedTuple):
@@ -45,8 +47,13 @@ def scale_of_tracks(table: pd.DataFrame) -> TrackScale:
     return TrackScale(spacing, source.get("units"), step, time_units)
 
 
-def checked_tracks(tracks: pd.DataFrame | ArrayLike, may_be_empty: bool = False) -> pd.DataFrame:
+def checked_tracks(
+    tracks: Lineages | pd.DataFrame | ArrayLike, may_be_empty: bool = False
+) -> pd.DataFrame:
     """A copy with whole frames and float positions, sorted by track and frame. NaN marks a gap."""
+    if isinstance(tracks, str | os.PathLike):
+        raise InputError("The tracks must be a table, not a path: open it with read_tracks.")
+    tracks = tracks.tracks if isinstance(tracks, Lineages) else tracks
     table = tracks.copy(deep=False) if isinstance(tracks, pd.DataFrame) else _from_array(tracks)
     if "track_id" not in table and "track_id" in table.index.names:
         table = table.reset_index()

@@ -84,8 +84,7 @@ def measure_tracks(
     track_id
     1             10.0          7.0           5.0         0.7  micrometer/minute
     """
-    given = tracks.tracks if isinstance(tracks, Lineages) else tracks
-    table = checked_tracks(given, may_be_empty=True)
+    table = checked_tracks(tracks, may_be_empty=True)
     units = track_units(table, spacing, time_step)
     source, table.attrs = table.attrs.get(RECORD_KEY), {}
     track, ids = pd.factorize(table["track_id"], sort=True)

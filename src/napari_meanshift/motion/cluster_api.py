@@ -13,12 +13,13 @@ from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.geometry import Geometry
 from napari_meanshift.core.progress import Progress, silent
 from napari_meanshift.core.record import RECORD_KEY, make_record
+from napari_meanshift.io.tracks_lineage import Lineages
 from napari_meanshift.io.tracks_table import checked_tracks, position_columns, scale_of_tracks
 from napari_meanshift.motion.cluster_parameters import ClusterParameters
 from napari_meanshift.motion.group_summary import summarize
 from napari_meanshift.motion.grouping import group_tracks
 
-Tracks: TypeAlias = pd.DataFrame | ArrayLike
+Tracks: TypeAlias = Lineages | pd.DataFrame | ArrayLike
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ def cluster_tracks(  # type: ignore[misc]
 
     Parameters
     ----------
-    tracks : pandas.DataFrame or (n, 4 or 5) array
+    tracks : Lineages, pandas.DataFrame or (n, 4 or 5) array
         The columns `track_id`, `t` (whole frames), (`z`), `y`, `x`. A missing row or a NaN
         position is a gap. Each branch of a lineage needs its own id, as `read_tracks` gives it.
     n_clusters : int, optional
