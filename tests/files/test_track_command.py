@@ -87,7 +87,8 @@ def test_a_crop_counts_from_the_files_start_in_every_format(cli, movie):
     [
         ("track a.tif -o tracks.csv", "-o tracks.tif --tracks tracks.csv"),
         ("track a.tif -o o.tif --axes ZYX", "no time axis"),
-        ("track flat.tif -o o.tif", "no time axis"),
+        ("track flat.tif -o o.tif", "stack the frames"),
+        ("track a.tif -o o.tif --labels short.tif", "does not fit the movie"),
         ("track a.tif -o o.tif --labels flat.tif", "does not fit the movie"),
         ("track a.tif -o o.tif --tracks t.json", "end the name in"),
         ("track a.tif -o o.tif --time-step soon", "positive number of seconds"),
@@ -100,6 +101,7 @@ def test_a_crop_counts_from_the_files_start_in_every_format(cli, movie):
 )
 def test_refusals_come_before_any_work(cli, movie, snapshot, line, message):
     tifffile.imwrite("flat.tif", movie[1][0])
+    tifffile.imwrite("short.tif", movie[1][:5])
     Path("mine").mkdir()
     Path("mine/my_tracks.csv").write_text("mine")
     before = snapshot()
@@ -219,3 +221,14 @@ def test_old_labels_get_their_own_table_back_after_an_abandoned_overwrite(plate,
     assert Path("out/a_tracks.csv").read_bytes() != table
     assert plate() == ["skipped", "skipped"]
     assert Path("out/a_tracks.csv").read_bytes() == table
+
+
+def test_labels_alone_have_no_intensities(cli, movie):
+    cli("track found.tif --labels ./found.tif -o out.tif --workers 1")
+    expected = ms.track_objects(None, labels=movie[1]).tracks
+    pd.testing.assert_frame_equal(ms.read_tracks("out_tracks.csv"), expected, check_dtype=False)
+
+
+def test_a_batch_finds_labels_as_cellpose_names_them(plate):
+    Path("found/b.tif").rename("found/b_cp_masks.tif")
+    assert plate() == ["done", "done"]

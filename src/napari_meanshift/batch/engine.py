@@ -14,7 +14,7 @@ from napari_meanshift.batch.digests import fingerprint
 from napari_meanshift.batch.forecast import Forecast
 from napari_meanshift.batch.image_files import OutputWriter, check_distinct
 from napari_meanshift.batch.jobs import Job, batch_jobs, find_inputs, is_batch
-from napari_meanshift.batch.movie_files import as_movie, track_paths, with_time_step
+from napari_meanshift.batch.movie_files import as_movie, open_movie, track_paths, with_time_step
 from napari_meanshift.batch.receipts import Receipt
 from napari_meanshift.batch.recipes import InputState, Recipe
 from napari_meanshift.batch.request import Request
@@ -211,7 +211,7 @@ class _Run:
         )
         beside = {name: job.own_file_in(path) for name, path in request.beside.items()}
         selection = as_movie(job.input, selection) if self._tracks else selection
-        image = open_selected(job.input, selection, **beside)
+        image = (open_movie if self._tracks else open_selected)(job.input, selection, **beside)
         image = job.image = with_time_step(image, request.tracking.time_step)
         self._operation.check(image)
         for name, length in request.settings.on(image):  # Refuses a unit that it cannot use.

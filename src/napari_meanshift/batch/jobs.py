@@ -42,7 +42,10 @@ class Job:
         """Of a folder of masks or labels, the one that is named like this job's result or input."""
         if not path.is_dir() or is_zarr(path):
             return path
-        return path / (self.output.name if (path / self.output.name).exists() else self.input.name)
+        names = [self.output.name, self.input.name]
+        if self.scene is None:  # As Fiji and Cellpose name what they save.
+            names += [f"{self.input.stem}{end}" for end in (".tif", "_cp_masks.tif")]
+        return path / next((name for name in names if (path / name).exists()), self.input.name)
 
     def row(self) -> Values:
         """For the summary."""
