@@ -10,7 +10,6 @@ from screenshots import Scene
 
 scene = Scene("dividing_cells", "Track", "dark", Path(__file__).parents[1] / "images")
 panel = scene.panel
-panel.inputs.image.value = scene.viewer.layers["H2B"]
 scene.press(panel.run_button)
 panel.checking.colours.value = "lineage"
 

@@ -16,7 +16,6 @@ DOCS = Path(__file__).resolve().parents[1]
 
 scene = Scene("dividing_cells", "Track", "dark", DOCS / "images", size=(1240, 780))
 panel = scene.panel
-panel.inputs.image.value = scene.viewer.layers["H2B"]
 scene.press(panel.run_button)
 panel.checking.colours.value = "lineage"
 

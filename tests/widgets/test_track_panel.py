@@ -93,9 +93,10 @@ def test_a_movie_in_two_layers_is_previewed_and_tracked_as_by_the_function(
     viewer, dock, press, qtbot
 ):
     movie = np.stack([1000 - MOVIE, MOVIE])
-    viewer.add_image(movie, channel_axis=0, name=["red", "green"])
-    viewer.layers.selection.active = viewer.layers["green"]
+    red, green = viewer.add_image(movie, channel_axis=0, name=["red", "green"])
     panel = dock(TrackWidget)
+    assert panel.inputs.image.value is red
+    panel.inputs.image.value = green
     panel.form.set({"diameter": 14})
     panel.preview.switch.value = True
     settle(qtbot, panel)
@@ -273,6 +274,16 @@ def test_labels_alone_in_3d_and_their_copied_call(viewer, dock, press):
     names = {"viewer": viewer}
     exec(QApplication.clipboard().text(), names)
     pd.testing.assert_frame_equal(names["result"].tracks, expected.tracks)
+
+
+def test_plain_labels_fit_a_movie_with_a_pixel_size_and_channels(viewer, dock, press):
+    movie = np.stack([MOVIE] * 2, axis=1)
+    viewer.add_image(movie, scale=(1, 1, 0.5, 0.5), axis_labels=(*"tcyx",))
+    panel = dock(TrackWidget)
+    panel.inputs.further["labels"].value = viewer.add_labels(LABELS)
+    press(panel, panel.run_button)
+    expected = ms.track_objects(movie, labels=LABELS, axes="TCYX", spacing=(0.5, 0.5))
+    pd.testing.assert_frame_equal(panel.focus.movie.pedigree.table(), expected.tracks)
 
 
 def test_the_copied_command_gives_the_table_that_is_saved(

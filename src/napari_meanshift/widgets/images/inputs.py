@@ -18,7 +18,7 @@ from napari_meanshift.core.boxes import within
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.geometry import Geometry
 from napari_meanshift.core.operation import AnyOperation
-from napari_meanshift.widgets.images.region import Sides, pixels_on
+from napari_meanshift.widgets.images.region import Sides, further_input_on, pixels_on
 from napari_meanshift.widgets.parts.layer_geometry import FILE_KEY, file_of, geometry_of
 from napari_meanshift.widgets.parts.layer_image import LayerImage
 from napari_meanshift.widgets.parts.layout import Fold, column, labelled
@@ -45,8 +45,7 @@ class Inputs:
             self.image = panel.layer_chooser(
                 (Image, Labels), "Movie", "An image with a time axis, or labels without an image."
             )
-            if isinstance(self.image.value, Labels) and (images := panel.layers_of(Image)):
-                self.image.value = images[0]
+            self._start_with_first_channel()
         else:
             self.image = panel.layer_chooser(Image, "Image", "The layer to work on.")
         self.axes = LineEdit(
@@ -167,6 +166,15 @@ class Inputs:
         on_image = mapped(self._viewer, layer, self.image.value, corners)
         return np.allclose(on_image, corners, atol=1e-5)
 
+    def _start_with_first_channel(self) -> None:
+        """napari selects the last layer that it added, which is seldom the one with the nuclei."""
+        images, selected = self._panel.layers_of(Image), self.image.value
+        if images and isinstance(selected, Labels):
+            self.image.value = images[0]
+        elif images and selected is images[-1]:
+            siblings = (layer for _, layer in self.alike_layers() if self.is_sibling(layer))
+            self.image.value = next(siblings, selected)
+
     def _more_channels(self) -> list[Image]:
         """Tracks are measured in every channel, wherever the objects are found."""
         if not self._operation.gives_tracks:
@@ -196,7 +204,11 @@ class Inputs:
     def _with_further(self, whole: LayerImage, wanted: Sides) -> LayerImage:
         """The part that is `wanted`, and that the region and each further input cover."""
         layers = {"mask": self.region.value} | self._further_layers()
-        covered = {name: pixels_on(self._viewer, whole, x) for name, x in layers.items() if x}
+        covered = {
+            name: (pixels_on if name == "mask" else further_input_on)(self._viewer, whole, layer)
+            for name, layer in layers.items()
+            if layer
+        }
         shared = dict(wanted)
         for name, (sides, _) in covered.items():
             for letter, side in sides.items():

@@ -14,7 +14,7 @@ from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.geometry import Geometry
 from napari_meanshift.core.image import Image
 from napari_meanshift.widgets.parts.layer_image import LayerImage, image_of, placed_by_file
-from napari_meanshift.widgets.parts.placing import displayed_axes, mapped
+from napari_meanshift.widgets.parts.placing import displayed_axes, full_data, mapped, transform_of
 
 Sides = dict[str, slice]
 """A box, by axis."""
@@ -36,6 +36,19 @@ def labels_on(viewer: Viewer, source: LayerImage, layer: Labels) -> tuple[Sides,
     if any(side.start < 0 or side.stop > image.length(a) for a, side in sides.items()):
         raise _misfit(layer, source)
     return sides, labels.arranged(image.label_axes)
+
+
+def further_input_on(viewer: Viewer, source: LayerImage, layer: Labels) -> tuple[Sides, Image]:
+    """As `labels_on`, but labels that were never placed fit a source of their shape.
+
+    Other programs save them with no pixel size, and with no axis for the source's channels.
+    """
+    image, axes = source.shown, source.shown_label_axes.replace("C", "")
+    is_placed = not np.allclose(transform_of(layer), np.eye(layer.ndim + 1))
+    if is_placed or full_data(layer).shape != tuple(map(image.length, axes)):
+        return labels_on(viewer, source, layer)
+    sides = {letter: slice(0, image.length(letter)) for letter in axes}
+    return sides, image_of(layer, Geometry(axes)).arranged(image.label_axes)
 
 
 def _placed_on_canvas(
