@@ -97,6 +97,18 @@ def test_fibres_neither_join_objects_nor_pass_for_them():
     assert instance_f1(ms.segment_objects(IMAGE + 200 * fibres), TRUTH, iou=0.7) == 1
 
 
+def test_slender_cells_that_lie_end_to_end_are_no_fibre():
+    def areas(apart):
+        y, x = np.indices((120, 150))
+        places = [(row, column) for row in (20, 45, 70, 95) for column in range(24, 135, apart)]
+        cells = sum(np.exp(-(((y - v) / 2.2) ** 2) - ((x - u) / 7) ** 2) for v, u in places)
+        image = np.random.default_rng(0).normal(100 + 150 * cells, 1)
+        labels = ms.segment_objects(image, 10.4, threshold=4, noise_floor=1)
+        return np.bincount(labels.ravel())[[labels[place] for place in places]]
+
+    assert areas(20).mean() == pytest.approx(areas(40).mean(), rel=0.15)
+
+
 def test_hot_pixels_are_no_spots():
     centres = lattice((200, 200), 25)
     image = spots((200, 200), centres, 20)

@@ -8,7 +8,7 @@ from objects.scenes import nuclei
 from scipy import ndimage
 
 from napari_meanshift.blemishes.defects import without_defects
-from napari_meanshift.blemishes.paint import PAINT_REACH, Paint, find_paint, take_census
+from napari_meanshift.blemishes.paint import PAINT_REACH, Census, Paint, find_paint, take_census
 from napari_meanshift.core.boxes import Grid, grow, whole, within
 
 IMAGE, TRUTH = nuclei()
@@ -78,6 +78,19 @@ def test_runs_that_arise_by_chance_on_slopes_are_no_paint():
         field = ndimage.gaussian_filter(rng.normal(size=(256, 256)), 8)
         nuclei = 40 * ndimage.gaussian_filter(1.0 * (field > 0.04), 2.5)
         assert paint_of(np.rint(rng.normal(3 + nuclei, 0.4))) == Paint()
+
+
+@pytest.mark.parametrize(
+    ("value", "evidence", "n_frames"),
+    [
+        (255, [2595, 776, 13, 1136, 1231, 5, 1738, 0, 1693, 1017, 1, 10], 1),
+        (212, [26, 0, 1, 44, 17, 0, 34, 0, 34, 17, 0, 0], 300),
+    ],
+    ids=["small saturated cells", "a few short runs in a long movie"],
+)
+def test_what_a_movie_in_phase_contrast_shows_is_no_text(value, evidence, n_frames):
+    totals = n_frames * np.array([576 * 720, 2592])
+    assert find_paint([Census(np.array([value]), np.array([evidence]), totals)]) == Paint()
 
 
 @settings(max_examples=10, deadline=None)

@@ -16,6 +16,7 @@ from lineages.scenes import (
     ids_at,
     walks,
 )
+from scipy import ndimage
 
 import napari_meanshift as ms
 
@@ -118,9 +119,10 @@ def test_a_short_movie_has_the_objects_of_its_frames(n_frames):
     assert lineages.tracks["track_id"].value_counts().tolist() == [n_frames] * 8
 
 
-@pytest.mark.parametrize("noise", [0, 3])
-def test_an_empty_movie_has_an_empty_table(noise):
-    lineages = ms.track_objects(np.random.default_rng(0).normal(100, noise, (8, 90, 90)))
+@pytest.mark.parametrize(("noise", "blur"), [(0, 0), (3, 0), (5, 2)])
+def test_an_empty_movie_has_an_empty_table(noise, blur):
+    movie = np.random.default_rng(0).normal(100, noise, (8, 120, 120))
+    lineages = ms.track_objects(ndimage.gaussian_filter(movie, (0, blur, blur)))
     assert not lineages.labels.any()
     assert lineages.tracks.empty
     assert lineages.tracks.dtypes.equals(tracked(filmed(drawn(PATHS[:1]))).tracks.dtypes)
@@ -180,9 +182,9 @@ def test_repairs_reach_across_the_blocks_of_a_wide_movie(eventful):
 
 def test_a_stack_with_uneven_voxels():
     paths, radii = dividing()
-    slices = [np.multiply(radii, share) for share in (0.01, 0.01, 0.7, 1, 1, 0.7, 0.01, 0.01)]
+    slices = [np.multiply(radii, share) for share in (0.01, 0.7, 1, 1, 0.7, 0.01)]
     labels = np.stack([drawn(paths, radii=each) for each in slices], axis=1)
     lineages = tracked(filmed(labels), spacing=(3, 1, 1))
     assert lineages.tracks["track_id"].value_counts().tolist() == [*[16] * 11, 8, 8, 8]
     assert lineages.tracks["parent_track_id"].count() == 16
-    assert lineages.tracks["z"].to_numpy() == pytest.approx(3.5, abs=0.2)
+    assert lineages.tracks["z"].to_numpy() == pytest.approx(2.5, abs=0.2)

@@ -100,7 +100,13 @@ def _find_divisions(model: LinkModel, chains: Chains) -> tuple[Families, Doubles
     saved = model.ends[mothers] + model.starts[first] + model.starts[second]
     saved -= chains.loss_by_dividing(*families)
 
-    is_chosen = _compatible(families, saved - division_costs(model, chains, families), chains)
+    def best(costs: Doubles, limits: Doubles) -> Mask:
+        # Rival families count the same orphans in what they save, so their looks weigh more.
+        allowed = np.flatnonzero(costs < limits)
+        order = allowed[np.argsort((costs - saved / 4)[allowed], kind="stable")]
+        return _compatible(families, order, chains)
+
+    is_chosen = best(division_costs(model, chains, families), saved)
     # Chains are often wrong just after a division, until that is known.
     known = _around(families.only(is_chosen), chains)
     earlier, later = (
@@ -114,7 +120,7 @@ def _find_divisions(model: LinkModel, chains: Chains) -> tuple[Families, Doubles
     for _ in range(_LESSONS):
         is_plain = is_chosen & (costs <= np.quantile(np.append(costs[is_chosen], 0), _PLAINEST))
         costs = by_rule - likeness(looks, is_plain, ~is_chosen)
-        is_chosen = _compatible(families, np.where(costs < limits, saved - costs, 0), chains)
+        is_chosen = best(costs, limits)
     return families.only(is_chosen), (limits - costs)[is_chosen]
 
 
@@ -126,10 +132,9 @@ def _dearest_division(model: LinkModel, chains: Chains) -> float:
     return _DEAREST_DIVISION + float(np.log(np.maximum(odds, 0.2)))
 
 
-def _compatible(families: Families, gains: Doubles, chains: Chains) -> Mask:
-    """The best first, such that none shares an object with another, or follows it too soon."""
-    is_chosen = np.zeros(len(gains), bool)
-    order = np.argsort(-gains, kind="stable")[: np.count_nonzero(gains > 0)]
+def _compatible(families: Families, order: Indices, chains: Chains) -> Mask:
+    """Taken in that order, such that none shares an object with another, or follows it too soon."""
+    is_chosen = np.zeros(len(families.mothers), bool)
     no_mother, no_daughter = np.zeros((2, len(chains.earlier)), bool)
     for row, mother, first, second in zip(order, *families.only(order), strict=True):
         if no_mother[mother] or no_daughter[first] or no_daughter[second]:

@@ -55,6 +55,15 @@ def plan_repairs(
     return Repairs(owners, _cuts(seen, seats, is_shared), _absences(seen, objects, seats))
 
 
+def keeping(is_kept: Mask) -> Repairs:
+    """No repairs but to drop the others."""
+    rows, vectors = np.empty(0, np.int64), np.empty((0, 3))
+    owners = np.where(is_kept, np.arange(len(is_kept)), -1)
+    return Repairs(
+        owners, Cuts(rows, vectors, np.empty(0)), Absences(rows, vectors, np.empty((0, 3, 3)), rows)
+    )
+
+
 def _owners(seats: Occupancy, mates: Mates) -> tuple[Indices, Mask]:
     """Whose label each candidate gets, and whether it is to be cut in two."""
     count, linked = len(mates.rows), np.flatnonzero(seats.earlier >= 0)

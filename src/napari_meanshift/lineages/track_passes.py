@@ -5,7 +5,6 @@ from operator import getitem
 
 import numpy as np
 
-from napari_meanshift.core.arrays import Doubles, Mask
 from napari_meanshift.core.calls import Call
 from napari_meanshift.core.image import Image
 from napari_meanshift.core.operation import Context
@@ -16,7 +15,7 @@ from napari_meanshift.lineages.lineage_table import lineage_table, track_ids
 from napari_meanshift.lineages.link_costs import LinkModel
 from napari_meanshift.lineages.linking import Descent, link_objects
 from napari_meanshift.lineages.repainting import repainted
-from napari_meanshift.lineages.repairs import plan_repairs
+from napari_meanshift.lineages.repairs import keeping, plan_repairs
 from napari_meanshift.lineages.surveying import sum_objects
 from napari_meanshift.lineages.track_parameters import TrackParameters
 from napari_meanshift.measure.label_checks import check_not_a_mask, check_not_an_image
@@ -85,18 +84,16 @@ def _mended(
     # Candidates are numbered as the labels' axes are ordered, in which time need not come first.
     merits = merits[sums["label"] - 1] / (threshold or merits.min())
     progress("mending", 0, 1)
-    seen = Detections.of(sums, image, _is_clear(merits))
-    model = LinkModel.learned(seen, parameters.max_step)
-    repairs = plan_repairs(seen, model, merits, parameters.max_gap, parameters.min_frames)
+    repairs, passing = keeping(merits >= 1), merits[merits >= 1]
+    # With too few sure objects there is nothing to learn from, and the rest is likely to be noise.
+    if len(passing) >= image.length("T") / 2:
+        seen = Detections.of(sums, image, merits >= min(_CLEAR, np.median(passing) / 2))
+        model = LinkModel.learned(seen, parameters.max_step)
+        repairs = plan_repairs(seen, model, merits, parameters.max_gap, parameters.min_frames)
+        parameters = parameters.filled(max_step=model.max_step)
     contrasts = (channel_means(sums) - sums["background"])[:, list(image.channels)].mean(axis=1)
     tiles = repainted(candidates, image, repairs, sums, contrasts, workspace, progress)
-    mended = _as_image(image, tiles, parameters)
-    return mended, parameters.filled(max_step=model.max_step)
-
-
-def _is_clear(merits: Doubles) -> Mask:
-    passing = merits[merits >= min(merits.max(), 1)]
-    return merits >= min(_CLEAR, np.median(passing) / 2)
+    return _as_image(image, tiles, parameters), parameters
 
 
 def _as_image(image: Image, tiles: Tiles, parameters: TrackParameters) -> Image:
