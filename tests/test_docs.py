@@ -128,20 +128,19 @@ def run_shell(code):
 
 
 def check_motion_tutorial(tracks, counts, doubling_time, cycles, measures, groups, **_):
-    """Its variables are as near to the sample's truth as its table says."""
-    assert [counts[0], counts[59]] == pytest.approx([24, 103], rel=0.03)
-    assert measures["divides"].sum() == pytest.approx(79, rel=0.1)
-    assert doubling_time == pytest.approx(13.9, rel=0.02)
-    assert cycles["cycle_length"].median() == pytest.approx(14, abs=0.5)
+    """Its variables have the values that its table gives."""
+    assert [counts[0], counts[59]] == [24, 103]
+    assert measures["divides"].sum() == 79
+    assert doubling_time == pytest.approx(13.9, abs=0.05)
+    assert cycles["cycle_length"].median() == 14
     assert (cycles["intensity_slope-geminin"] > 0).all()
-    staying, migrating = groups["mean_speed"].median()
-    assert (staying, migrating) == (pytest.approx(1.4, rel=0.15), pytest.approx(4, rel=0.05))
+    assert groups["mean_speed"].median().tolist() == pytest.approx([1.4, 4], abs=0.05)
 
     y, x = tracks[["y", "x"]].round().to_numpy(int).T
     true_ids = pd.Series(dividing_cells().truth[tracks["t"], y, x])
     migrates = true_ids.map(dividing_tracks().groupby("track_id")["migrates"].first()).astype(float)
     is_right = migrates.groupby(tracks["track_id"]).mean().round() == measures["cluster"]
-    assert is_right[measures["cluster"] >= 0].mean() > 0.9
+    assert is_right[measures["cluster"] >= 0].mean() > 0.95
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
