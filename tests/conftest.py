@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -9,6 +10,19 @@ from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+# Importing and compiling make millions of lasting objects, which the collector visits in vain.
+gc.set_threshold(50_000)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def frozen_heap():
+    """Hide from the collector what outlived the last module: libraries and compiled kernels.
+
+    napari collects whenever a layer is removed, which would otherwise take half a second.
+    """
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

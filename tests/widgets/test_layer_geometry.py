@@ -254,6 +254,16 @@ def test_hovering_shows_the_frame_on_show(viewer, dock, press):
     assert labels.features["intensity_mean"].tolist() == [1, 2, 3]
 
 
+@pytest.fixture
+def thawed_heap():
+    """Undo `frozen_heap` for one test, since the count falls whenever a frozen object is freed."""
+    gc.unfreeze()
+    yield
+    gc.collect()
+    gc.freeze()
+
+
+@pytest.mark.usefixtures("thawed_heap")
 def test_a_run_leaves_the_interpreter_as_it_was(viewer, dock, press):
     seen, usual = set(), (sys.getswitchinterval(), gc.get_freeze_count())
     viewer.add_image(blobs((40, 50)))
