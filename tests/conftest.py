@@ -15,6 +15,16 @@ settings.load_profile("seeded")
 gc.set_threshold(50_000)
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Escape file names that are not UTF-8 in captured logs, which xdist cannot send."""
+    report = yield
+    report.sections = [
+        (title, text.encode(errors="backslashreplace").decode()) for title, text in report.sections
+    ]
+    return report
+
+
 @pytest.fixture(scope="module", autouse=True)
 def frozen_heap():
     """Hide from the collector what outlived the last module: libraries and compiled kernels.
