@@ -320,3 +320,13 @@ def test_a_later_record_is_refused(tmp_path):
     (tmp_path / "a.csv.json").write_text(json.dumps(record | {"format": 2}))
     with pytest.raises(ms.InputError, match="upgrade"):
         ms.read_tracks(tmp_path / "a.csv")
+
+
+def test_a_header_in_another_case_keeps_the_calibration(tmp_path):
+    path, tracks = tmp_path / "a.csv", lineages().tracks
+    ms.write_tracks(path, tracks)
+    header, rows = path.read_text("utf-8").split("\n", 1)
+    path.write_text(f"{header.replace('_', ' ').title()}\n{rows}", "utf-8")
+    read = ms.read_tracks(path)
+    assert_same_tracks(read, tracks)
+    assert scale_of_tracks(read) == scale_of_tracks(tracks)

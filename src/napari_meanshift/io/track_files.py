@@ -139,6 +139,8 @@ def _read_table_of_tracks(path: Path, named: dict[str, str], edges: StrPath | No
     text = [*ID_KEYS, named.get("track_id", "id")]
     expected = [*KNOWN_KEYS, *named.values()]
     source = read_table(path, expected=expected, text=text, allow_empty=record is not None)
+    if record is not None and not named:
+        source = _in_own_spelling(source)
     is_renamed = any(named.get(part, part) != part for part in "tzyx")
     if record is None or is_renamed or not {"track_id", "t", "y", "x"} <= set(source):
         return _from_export(path, source, None if edges is None else read_edges(Path(edges)), named)
@@ -150,6 +152,13 @@ def _read_table_of_tracks(path: Path, named: dict[str, str], edges: StrPath | No
         table = _from_export(path, source, None, own | named, is_own=True)
     restore_record(table, record)
     return table
+
+
+def _in_own_spelling(source: pd.DataFrame) -> pd.DataFrame:
+    """`Track ID` becomes `track_id` again. A name that has gained a unit is left as it is."""
+    spellings = {name.casefold().replace(" ", "_"): name for name in source}
+    lacking = {"track_id", *"tzyx", *_LINEAGE} - set(source)
+    return source.rename(columns={spellings[own]: own for own in lacking & spellings.keys()})
 
 
 def _record_beside(path: Path) -> Record | None:
