@@ -20,6 +20,7 @@ from .measure.measure_api import count_regions as count_regions
 from .measure.measure_api import join_tables as join_tables
 from .measure.measure_api import measure_regions as measure_regions
 from .measure.measure_api import paint_means as paint_means
+from .measure.score_api import score_stain as score_stain
 from .motion.cluster_api import ClusterEvidence as ClusterEvidence
 from .motion.cluster_api import cluster_tracks as cluster_tracks
 from .motion.rssc import RSSC as RSSC
@@ -30,5 +31,6 @@ from .regions.segment_api import estimate_parameters as estimate_parameters
 from .regions.segment_api import segment as segment
 from .regions.segment_api import segment_tree as segment_tree
 from .regions.tree import RegionTree as RegionTree
+from .stains.stain_api import separate_stains as separate_stains
 
 __version__: str

@@ -6,13 +6,14 @@ from typing import Annotated, ClassVar, Self
 
 from pydantic import BeforeValidator
 
-from napari_meanshift.batch.settings import checked_options, shown, take_options
+from napari_meanshift.batch.settings import checked_options, parse_value, shown, take_options
 from napari_meanshift.core.parameters import Parameters, Values, parameter
 from napari_meanshift.measure.class_parameters import ClassParameters
+from napari_meanshift.stains.stain_parameters import StainParameters
 
 Text = Annotated[str | None, BeforeValidator(lambda x: x if x is None else shown(x, exact=True))]
 """From Python, a number or a list also serves."""
-_CLASSES = ClassParameters.settings()
+_CLASSES, _STAINS = ClassParameters.settings(), StainParameters.settings()
 
 
 class Options(Parameters):
@@ -96,10 +97,14 @@ class Painting(Options):
     """Keep the classes for reuse."""
     apply_classes: Path | None = parameter(None, label="JSON")
     """Use classes saved earlier."""
+    positive: Text = parameter(None, label="DENSITIES")
+    """Score DAB in the table of counts: one optical density gives the positive share, and three,
+    as in 0.2,0.4,0.6, the H-score too."""
 
     @property
     def classifies(self) -> bool:
-        return any(value is not None for name, value in self if name not in ("means", "table"))
+        others = "means", "table", "positive"
+        return any(value is not None for name, value in self if name not in others)
 
     @property
     def images(self) -> list[Path]:
@@ -109,6 +114,17 @@ class Painting(Options):
 class Measures(Painting):
     table: Path | None = parameter(None, label="CSV")
     """A row for each region, and beside it a count for each frame."""
+
+
+class StainOptions(Options):
+    heading = "Stained slides (by default, as the labels were found, or else from the image)"
+
+    stains: Text = parameter(None, label="VALUE", help=_STAINS["stains"].help)
+    glass: Text = parameter(None, label="SHARES", help=_STAINS["glass"].help)
+
+    def parameters(self) -> StainParameters:
+        values = {name: parse_value(text) for name, text in self if text is not None}
+        return checked_options(StainParameters, values)
 
 
 class TrackOptions(Options):

@@ -220,7 +220,7 @@ class _Run:
                 log.warning(f"Warning: in {job}, {given} reaches no neighbour.")
         check_chunks(image, self._context.chunks)
         if self._measurements:
-            self._measurements.check_classes(replace(image, picked=None))
+            self._measurements.check_image(replace(image, picked=None))
         self._writer.workers.check_shared(job.input)
         if not self._many:
             spacing = f", spacing {shown(image.spacing)} {image.units or ''}" * bool(image.spacing)

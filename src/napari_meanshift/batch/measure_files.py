@@ -3,7 +3,13 @@
 import logging
 from pathlib import Path
 
-from napari_meanshift.batch.batch_options import Execution, Measures, Replacing, Selection
+from napari_meanshift.batch.batch_options import (
+    Execution,
+    Measures,
+    Replacing,
+    Selection,
+    StainOptions,
+)
 from napari_meanshift.batch.image_files import OutputWriter, check_distinct
 from napari_meanshift.batch.jobs import Job
 from napari_meanshift.batch.measurements import Measurements
@@ -27,6 +33,9 @@ def measure_file(
 ) -> None:
     """The options that select are of the image; of the labels only if there is none."""
     selection, measures = Selection.take(options), Measures.take(options)
+    stains = StainOptions.take(options).parameters()
+    if image_path is None and (measures.positive or stains.stains or stains.glass):
+        raise InputError("Stains need the IMAGE as well as the LABELS.")
     if image_path is None and (measures.means or measures.classifies):
         raise InputError("Mean colours and classes need the IMAGE as well as the LABELS.")
     if image_path and selection == Selection(channels=selection.channels):
@@ -44,14 +53,14 @@ def measure_file(
         measurements = Measurements(measures, writer)
         outputs = measurements.check(inputs) + measures.images
         check_distinct(outputs)
-        measurements.check_classes(image)
+        measurements.check_image(image)
         workers.check_shared(*inputs[:2])
         if workers.execution.dry_run:
             log.info(f"Would write {', '.join(map(str, outputs))}")
             return
         recipe = Recipe(InputState(image, selection), "measure")
         job = Job(image_path or labels_path, image.scene, labels_path, recipe=recipe)
-        table = measurements.add(job, labels, image if image_path else None)
+        table = measurements.add(job, labels, image if image_path else None, stains)
         log.info(f"{len(table):,} regions")
         measurements.finish()
 

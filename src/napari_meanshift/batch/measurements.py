@@ -17,6 +17,7 @@ from napari_meanshift.batch.digests import files_stamp, fingerprint
 from napari_meanshift.batch.image_files import OutputWriter
 from napari_meanshift.batch.jobs import Job
 from napari_meanshift.batch.recipes import former_stamp
+from napari_meanshift.batch.settings import parse_value
 from napari_meanshift.batch.table_files import TableFile
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.image import Image
@@ -28,6 +29,12 @@ from napari_meanshift.io.tables import check_table_output, path_text
 from napari_meanshift.measure.classes import RegionClasses
 from napari_meanshift.measure.labelled import Labelled
 from napari_meanshift.measure.measure_api import join_tables, measure_regions
+from napari_meanshift.measure.score_api import with_scores
+from napari_meanshift.measure.score_parameters import ScoreParameters
+from napari_meanshift.measure.stain_columns import DENSITY
+from napari_meanshift.stains.stain_operation import check_colour
+from napari_meanshift.stains.stain_parameters import StainParameters
+from napari_meanshift.stains.unmixing import DAB
 
 log = logging.getLogger(__name__)
 
@@ -54,6 +61,7 @@ class Measurements:
     ) -> None:
         if measures.apply_classes and (measures.n_classes or measures.class_bandwidth):
             raise InputError("--apply-classes takes no --n-classes or --class-bandwidth.")
+        self._thresholds = _thresholds(measures)
         self._measures, self._writer = measures, writer
         self._place, self._isolated = place, isolated
         self._saved = measures.apply_classes and RegionClasses.load(measures.apply_classes)
@@ -79,13 +87,21 @@ class Measurements:
         for table in self._tables:
             table.check(command, [job for job in jobs if job.status != "failed"])
 
-    def check_classes(self, image: Image) -> None:
+    def check_image(self, image: Image) -> None:
+        """Refuse an image that cannot give what is asked."""
+        if self._thresholds is not None:
+            check_colour(image)
+        self._check_classes(image)
+
+    def _check_classes(self, image: Image) -> None:
         """Refuse saved classes that need a column which this image's table will lack."""
         if not self._saved:
             return
         pixel = image.part(dict.fromkeys(image.label_axes, slice(1)))
         columns = measure_regions(np.zeros((1,) * len(image.label_axes), int), pixel).columns
-        if missing := [name for name in self._saved.features if name not in columns]:
+        missing = [name for name in self._saved.features if name not in columns]
+        # One pixel does not show which stains a slide has.
+        if missing := [x for x in missing if not (image.is_colour and x.startswith(DENSITY))]:
             raise InputError(
                 f"The classes in {self._measures.apply_classes} were made from another kind of "
                 f"image: {image.path} gives no {', '.join(missing)}."
@@ -105,9 +121,11 @@ class Measurements:
                 log.info(f"{job}: {len(table):,} labels")
         self.finish()
 
-    def add(self, job: Job, labels: Image, image: Image | None) -> pd.DataFrame:
+    def add(
+        self, job: Job, labels: Image, image: Image | None, stains: StainParameters | None = None
+    ) -> pd.DataFrame:
         labelled = Labelled.of(labels, image)
-        measured = _Measured(job, labelled, labelled.table(self._writer.workers.context))
+        measured = _Measured(job, labelled, labelled.table(self._writer.workers.context, stains))
         if self._measures.means:
             self._paint(measured, self._measures.means, labelled.means)
         self._measured.append(measured)
@@ -124,6 +142,9 @@ class Measurements:
                 f"Warning: not every image has a pixel size with a unit, so rows differ in their "
                 f"unit ({', '.join(units)}) and do not compare. --spacing sets one for all."
             )
+        if self._thresholds is not None:
+            tables[1] = with_scores(tables[1], tables[0], self._thresholds, DAB)
+            log.info(tables[1].to_string(index=False, max_rows=20))
         classes = self._classes(tables[0]) if self._measures.classifies else None
         if classes is not None:
             tables[0]["class"] = classes.assign(tables[0])
@@ -138,6 +159,8 @@ class Measurements:
         jobs = [each.job for each in self._measured]
         state = self._state([job for job in jobs if job.status != "failed"])
         record = with_source(self._record(), state=state, classes=classes and _fingerprint(classes))
+        if self._thresholds is not None:
+            record = with_source(record, positive=self._thresholds)
         for table, file in zip(tables, self._tables, strict=False):
             file.write(table, record, self._command, jobs)
 
@@ -196,12 +219,23 @@ class Measurements:
 
     def _record(self) -> Record:
         """The parameters that all the labels share, and each image's own."""
-        records = [each.labelled.record("measure_regions") for each in self._measured]
+        records = [each.labelled.record("measure_regions", each.table) for each in self._measured]
         own = [record["parameters"] for record in records]
         shared = {k: v for k, v in own[0].items() if all(values.get(k) == v for values in own)}
         images = [record["source"] | {"parameters": record["parameters"]} for record in records]
         first = self._measured[0].labelled.labels.record or records[0]
         return first | {"parameters": shared, "source": {"images": images}}
+
+
+def _thresholds(measures: Measures) -> float | tuple[float, ...] | None:
+    if measures.positive is None:
+        return None
+    if measures.table is None:
+        raise InputError("--positive needs --table, beside which the scores are written.")
+    try:
+        return ScoreParameters.checked(thresholds=parse_value(measures.positive)).thresholds
+    except InputError as error:
+        raise InputError(str(error).replace("thresholds", "--positive", 1)) from None
 
 
 def _fingerprint(classes: RegionClasses) -> str:

@@ -12,6 +12,7 @@ from napari_meanshift.batch.batch_options import (
     Painting,
     Replacing,
     Selection,
+    StainOptions,
     TrackOptions,
 )
 from napari_meanshift.batch.request import Request
@@ -57,7 +58,7 @@ def command_for(operation: AnyOperation) -> Command:
     return command
 
 
-@with_options(Replacing, Selection, Execution, Painting)
+@with_options(Replacing, Selection, Execution, Painting, StainOptions)
 def measure_command(
     labels: Annotated[Path, typer.Argument(metavar="LABELS", help="Any label image.")],
     image: Annotated[

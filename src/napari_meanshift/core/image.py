@@ -155,6 +155,9 @@ class Image:
         """A view of an image in memory, and `data` of any other."""
         return self.data if self.is_lazy else self.pixels[self.box]
 
+    def __array__(self, dtype: DType | None = None, copy: bool | None = None) -> Pixels:
+        return np.array(self.array, dtype) if copy else np.asarray(self.array, dtype)
+
     @property
     def tile(self) -> tuple[int, ...]:
         """The largest chunk of `data`."""

@@ -1,6 +1,9 @@
 """Tracking: every object of a movie, with its divisions."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+
+from numpy.typing import ArrayLike
 
 from napari_meanshift.core.axes import Channels, guess_axes
 from napari_meanshift.core.errors import InputError
@@ -35,6 +38,9 @@ def track_objects(
     min_size: int | None = None,
     spots: bool | None = None,
     white: float | None = None,
+    stains: str | ArrayLike | None = None,
+    glass: Sequence[float] | None = None,
+    nuclear_marker: bool | None = None,
     axes: str | None = None,
     spacing: Spacing | None = None,
     channels: Channels | None = None,
@@ -87,6 +93,12 @@ def track_objects(
         Find small spots. Unset, objects count as spots up to a diameter of 7.
     white : float, optional
         The value of full brightness in an RGB image.
+    stains : {"H&E", "H-DAB", "none"} or array of shape (2, 3), optional
+        For dark objects in RGB, as in `separate_stains`. With "none", no stains are separated.
+    glass : sequence of three float, optional
+        The colour of a slide's bare glass, as in `separate_stains`.
+    nuclear_marker : bool, optional
+        Whether DAB lies in nuclei, so that brown ones are found too. Unset, its shapes tell.
     axes : str, optional
         A letter for each axis, with T among them. Unset, three axes are TYX, and four are TYXS if
         the last has length 3 or 4, else TZYX. A file has its own, and T for one without a name.

@@ -23,6 +23,9 @@ from napari_meanshift.measure.label_checks import check_not_a_mask, check_not_an
 from napari_meanshift.measure.measure_passes import Palette, painting_grid, sum_regions
 from napari_meanshift.measure.moments import RegionSums
 from napari_meanshift.measure.region_table import channel_means, region_table
+from napari_meanshift.measure.stain_columns import DENSITY, stains_under
+from napari_meanshift.stains.stain_parameters import StainParameters
+from napari_meanshift.stains.unmixing import Unmixing
 from napari_meanshift.tiling.halos import with_other_channels
 
 
@@ -67,13 +70,18 @@ class Labelled:
         geometry = replace(geometry, channel_names=picture.channel_names)
         return cls(regions, replace(picture, geometry=geometry), placed.corner)
 
-    def table(self, context: Context) -> pd.DataFrame:
-        labels, sums = self.labels, self._sums(context)
+    def table(self, context: Context, stains: StainParameters | None = None) -> pd.DataFrame:
+        slide = stains_under(self.labels, self.image, stains or StainParameters(), context.progress)
+        unmixing = Unmixing.of(slide) if slide else None
+        labels, sums = self.labels, self._sums(context, unmixing)
         check_not_a_mask(labels, sums)
         geometry = labels.geometry
         sizes = dict(zip(geometry.spatial_axes, geometry.sizes, strict=True))
         corner = (geometry.first_frame, *(self.corner.get(letter, 0) for letter in "ZYX"))
         table = region_table(sums, labels.grid_shape[1:], sizes, self.suffixes(), corner)
+        if slide and unmixing:
+            table[[DENSITY + name for name in unmixing.names]] = channel_means(sums)[:, -2:]
+            table.attrs["stains"] = slide.model_dump(mode="json")
         unit = geometry.units or ("pixel" if set(geometry.sizes) == {1} else "unknown")
         table.attrs |= {"n_frames": labels.length("T"), "unit": unit, "geometry": asdict(geometry)}
         return table
@@ -87,11 +95,13 @@ class Labelled:
             return [f"-{names[channel]}" for channel in image.channels]
         return [f"-{i}" for i in image.channels] if image.axes != image.label_axes else [""]
 
-    def record(self, operation: str) -> Record:
-        """With the parameters that made the labels."""
+    def record(self, operation: str, table: pd.DataFrame | None = None) -> Record:
+        """With the parameters that made the labels, and any stains that `table` has."""
         parameters = (self.labels.record or {}).get("parameters", {})
         labels = self.labels.path and str(self.labels.path)
         source = source_of(self.image or self.labels)
+        if table is not None and "stains" in table.attrs:
+            source["stains"] = table.attrs["stains"]
         return make_record(operation, parameters, **source, labels=labels)
 
     def means(self, context: Context) -> Result:
@@ -133,9 +143,9 @@ class Labelled:
         record = make_record("paint_classes", parameters, **source)
         return Result(tiles, labels.geometry, record)
 
-    def _sums(self, context: Context) -> RegionSums:
+    def _sums(self, context: Context, unmixing: Unmixing | None = None) -> RegionSums:
         check_not_an_image(self.labels)
-        return sum_regions(self.labels, self.image, context)
+        return sum_regions(self.labels, self.image, context, unmixing)
 
 
 def _named(image: Image, names: Sequence[str] | None) -> Image:

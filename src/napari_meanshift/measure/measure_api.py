@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from napari_meanshift.core.arrays import Array
 from napari_meanshift.core.axes import Channels
@@ -17,6 +18,7 @@ from napari_meanshift.io.outputs import StrPath
 from napari_meanshift.io.zarr_arrays import check_out
 from napari_meanshift.measure.labelled import Labelled
 from napari_meanshift.measure.region_table import in_one_unit
+from napari_meanshift.stains.stain_parameters import StainParameters
 
 
 def measure_regions(
@@ -27,6 +29,8 @@ def measure_regions(
     spacing: Spacing | None = None,
     channels: Channels | None = None,
     channel_names: Sequence[str] | None = None,
+    stains: str | ArrayLike | None = None,
+    glass: Sequence[float] | None = None,
     mask: ImageLike | None = None,
     chunks: Chunks | None = None,
     progress: Progress | None = None,
@@ -49,6 +53,11 @@ def measure_regions(
         The channels to measure, by index or by name; all of them if unset.
     channel_names : sequence of str, optional
         One for each of the image's channels, in place of a file's own.
+    stains : {"H&E", "H-DAB", "none"} or array of shape (2, 3), optional
+        Of an RGB slide, as in `separate_stains`. Unset, they are those in the record of opened
+        labels, or else are estimated from the image. With "none", no stains are measured.
+    glass : sequence of three float, optional
+        The colour of the slide's bare glass, as in `separate_stains`.
     mask : array of bool, optional
         True where to measure. Other pixels count as background.
     chunks : int or tuple, optional
@@ -65,6 +74,8 @@ def measure_regions(
         and `intensity_mean`, `_sum`, `_std`, `_min` and `_max`, followed by `-name` or `-index`
         if the image has a channel axis. For a crop of an opened image, frames and positions are
         those in its file. ``attrs`` holds the `unit` of lengths, `first_frame` and `n_frames`.
+        A stained slide adds the means `optical_density-haematoxylin`, and `-eosin` or `-DAB`;
+        ``attrs["stains"]`` then has the parameters that separated them.
 
     Raises
     ------
@@ -96,7 +107,8 @@ def measure_regions(
     'micrometer'
     """
     labelled = Labelled.of(labels, image, axes, spacing, channels, mask, channel_names)
-    return labelled.table(Context(progress or silent, chunks))
+    slide = StainParameters.checked(stains=stains, glass=glass)
+    return labelled.table(Context(progress or silent, chunks), slide)
 
 
 def count_regions(table: pd.DataFrame) -> pd.DataFrame:

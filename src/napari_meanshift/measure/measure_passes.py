@@ -9,6 +9,7 @@ from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.image import Image, Patch
 from napari_meanshift.core.operation import Context
 from napari_meanshift.measure.moments import RegionSums, block_parts, combined, joined
+from napari_meanshift.stains.unmixing import Unmixing
 from napari_meanshift.tiling.chunks import checked_grid
 from napari_meanshift.tiling.running import run
 
@@ -23,12 +24,14 @@ def painting_grid(image: Image, context: Context) -> Grid:
     return summing_lattice(image) if context.chunks is None else checked_grid(image, context.chunks)
 
 
-def sum_regions(labels: Image, image: Image | None, context: Context) -> RegionSums:
-    """The sums of each frame's labels, over the picked channels of `image`."""
+def sum_regions(
+    labels: Image, image: Image | None, context: Context, unmixing: Unmixing | None = None
+) -> RegionSums:
+    """The sums of each frame's labels, over the picked channels of `image` and then its stains."""
     lattice = summing_lattice(labels)
     grid = painting_grid(image or labels, context).snapped([cuts[1] for cuts in lattice.edges])
     calls = (
-        Call(_sum_tile, labels.read(box), image and image.read(box), lattice)
+        Call(_sum_tile, labels.read(box), image and image.read(box), lattice, unmixing)
         for box in grid.boxes()
     )
     blocks = {}
@@ -51,14 +54,20 @@ class Palette:
         return Call(_paint_tile, self._image.read(box), self._labels[rows], self._values[rows])
 
 
-def _sum_tile(labels: Patch, image: Patch | None, lattice: Grid) -> dict[Index, RegionSums]:
+def _sum_tile(
+    labels: Patch, image: Patch | None, lattice: Grid, unmixing: Unmixing | None
+) -> dict[Index, RegionSums]:
     numbers = label_numbers(labels)
     values = labels.values[:0] if image is None else image.values
     blocks = {}
     for index in lattice.touching(labels.box):
         block = lattice.box(index)
         part = within(block, labels.box)[1:]
-        blocks[index] = block_parts(numbers[part], values[:, *part], corner_of(block))
+        own = values[:, *part]
+        if unmixing:
+            stains = np.where(np.isfinite(own).all(axis=0), unmixing.densities(own), np.nan)
+            own = np.concatenate([own, stains])
+        blocks[index] = block_parts(numbers[part], own, corner_of(block))
         blocks[index]["label"] = blocks[index]["label"].astype(np.int64)
     return blocks
 

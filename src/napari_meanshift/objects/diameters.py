@@ -49,6 +49,7 @@ def trials(
     split: float,
     pixels: int,
     spots: bool,
+    is_stain: bool = False,
 ) -> list[DiameterTrial]:
     """Try each rung on up to `pixels` reduced pixels of a part of an image of `shape`."""
     given, image = image, evened(image, SURELY_LIGHT)
@@ -59,7 +60,7 @@ def trials(
     for scale in _ladder(image.shape, shape, spacing):
         if scale.diameter > 2 * widest:
             break
-        found = one_trial(image, scale, spacing, split, pixels)
+        found = one_trial(image, scale, spacing, split, pixels, is_stain)
         # Spots are many and small, and the cells that hold them are not.
         votes = found.votes / (found.diameters**scale.dimensions if spots else 1)
         is_ripple = (found.merits < _RIPPLE * light) & (found.diameters > width / 20)
@@ -69,14 +70,21 @@ def trials(
 
 
 def one_trial(
-    image: Reals, scale: Scale, spacing: Sequence[float], split: float, pixels: int
+    image: Reals,
+    scale: Scale,
+    spacing: Sequence[float],
+    split: float,
+    pixels: int,
+    is_stain: bool = False,
 ) -> DiameterTrial:
     reduced, width = reduce(image, scale.factors), _width(image, spacing)
     floor = noise_floor([noise_cells(reduced, scale, False)])
     parts, share = busy_windows(reduced, pixels)
-    found = ContrastSample.pooled(examine(part, scale, False, floor, split) for part in parts)
+    found = ContrastSample.pooled(
+        examine(part, scale, False, floor, split, is_stain) for part in parts
+    )
     # Noise has no vote, but its size still shows whether the rung below found real objects.
-    kept = found.merits > (threshold([found]) if found.weight else 0)
+    kept = found.merits > (threshold([found], is_stain=is_stain) if found.weight else 0)
     votes, diameters = _votes(found.sizes[kept], scale)
     votes *= (found.clarities[kept] > 0) / share
     # Uneven light makes one huge object, with a soft edge.

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from napari_meanshift.core.arrays import Array
 from napari_meanshift.core.axes import GRID_AXES, Channels
@@ -13,14 +14,15 @@ from napari_meanshift.core.geometry import Spacing
 from napari_meanshift.core.image import Image, ImageLike
 from napari_meanshift.core.operation import Chunks
 from napari_meanshift.core.parameters import Values
-from napari_meanshift.core.progress import Progress
+from napari_meanshift.core.progress import Progress, silent
 from napari_meanshift.io.delivering import run_estimates, run_operation
 from napari_meanshift.io.outputs import StrPath
 from napari_meanshift.objects.diameters import diameter_around
 from napari_meanshift.objects.object_estimates import field_size
 from napari_meanshift.objects.object_operation import OBJECTS
-from napari_meanshift.objects.object_parameters import SPLIT
+from napari_meanshift.objects.object_parameters import SPLIT, ObjectParameters
 from napari_meanshift.objects.reading import Brightness
+from napari_meanshift.objects.slides import with_slide_estimates
 from napari_meanshift.tiling.white import white_of
 
 
@@ -35,6 +37,9 @@ def segment_objects(
     min_size: int | None = None,
     spots: bool | None = None,
     white: float | None = None,
+    stains: str | ArrayLike | None = None,
+    glass: Sequence[float] | None = None,
+    nuclear_marker: bool | None = None,
     axes: str | None = None,
     spacing: Spacing | None = None,
     channels: Channels | None = None,
@@ -56,7 +61,7 @@ def segment_objects(
         Of a typical object, in pixels of the finest axis. Objects from about a third to twice
         that width are found. Raise it if objects come apart; lower it if they run together.
     dark : bool, optional
-        The objects are darker than their background. In RGB, haematoxylin is then sought.
+        The objects are darker than their background. In RGB, stained nuclei are then sought.
     threshold : float, optional
         The least contrast across an object's outline, in the image's units (optical density for
         dark RGB). Lower it to find dimmer objects. A thin or ragged object needs more.
@@ -71,6 +76,12 @@ def segment_objects(
         up to a diameter of 7. If it is true, the diameter is estimated from spots alone.
     white : float, optional
         The value of full brightness in an RGB image, as in `filter_image`.
+    stains : {"H&E", "H-DAB", "none"} or array of shape (2, 3), optional
+        For dark objects in RGB, as in `separate_stains`. With "none", no stains are separated.
+    glass : sequence of three float, optional
+        The colour of a slide's bare glass, as in `separate_stains`.
+    nuclear_marker : bool, optional
+        Whether DAB lies in nuclei, so that brown ones are found too. Unset, its shapes tell.
     axes : str, optional
         A letter for each axis, as in `filter_image`. No object spans two frames along T.
     spacing : sequence of float or str, optional
@@ -229,7 +240,9 @@ def diameter_at(
     at = [by_letter.get(letter, 0) for letter in GRID_AXES]
     margin = (0, *(side // 2 for side in field_size(image)))
     box = grow(tuple(slice(i, i + 1) for i in at), margin, image.grid_shape)
-    field = evaluate(Brightness(white_of([image]), dark).read(image, box))
+    given = ObjectParameters.checked(dark=dark, white=white_of([image]))
+    how = Brightness.of(image, with_slide_estimates(given, [image], silent))
+    field = evaluate(how.read(image, box))
     inside = np.subtract(at, corner_of(box))[1:]
     diameter = diameter_around(field, image.grid_shape[1:], image.steps, inside, SPLIT)
     if diameter is None:

@@ -26,6 +26,7 @@ from napari_meanshift.objects.object_passes import scale_of, widened
 from napari_meanshift.objects.reading import Brightness
 from napari_meanshift.objects.resampling import reduce
 from napari_meanshift.objects.scale import Scale
+from napari_meanshift.objects.slides import with_slide_estimates
 from napari_meanshift.objects.thresholds import ContrastSample
 from napari_meanshift.tiling.running import run
 from napari_meanshift.tiling.white import white_of
@@ -50,6 +51,7 @@ def with_estimates(
 ) -> ObjectParameters:
     """`parameters` with nothing left unset."""
     parameters = parameters.replace(white=white_of(images, parameters.white, progress))
+    parameters = with_slide_estimates(parameters, images, progress)
     sample = _FieldSample(images, parameters, progress)
     diameter = parameters.diameter or _diameter(sample, parameters)
     min_size = round(SMALLEST_SIZE * scale_of(images[0], diameter).typical_pixels)
@@ -103,11 +105,18 @@ class _FieldSample:
         return Brightness.of(image, self._given).read(image, box)
 
 
+def _is_slide(parameters: ObjectParameters) -> bool:
+    return parameters.dark and isinstance(parameters.stains, tuple)
+
+
 def _diameter(sample: _FieldSample, given: ObjectParameters) -> float:
     how, spots = (given.split, _TRIAL_PIXELS // len(sample.fields)), bool(given.spots)
+    is_stain = _is_slide(given)
     tried = sample.map(
         "estimating the diameter",
-        lambda image, field: Call(trials, field, image.grid_shape[1:], image.steps, *how, spots),
+        lambda image, field: Call(
+            trials, field, image.grid_shape[1:], image.steps, *how, spots, is_stain
+        ),
     )
     diameter = best_diameter(tried)
     if diameter is None:
@@ -121,7 +130,7 @@ def _diameter(sample: _FieldSample, given: ObjectParameters) -> float:
         sample.map(
             "checking the diameter",
             lambda image, field: Call(
-                one_trial, field, scale_of(image, diameter), image.steps, *how
+                one_trial, field, scale_of(image, diameter), image.steps, *how, is_stain
             ),
         )
     )
@@ -161,7 +170,8 @@ def _examine(
     floor = noise_levels.noise_floor([cells])
     floor = noise_levels.floor_among_spots(floor, 1) if spots else floor
     parts = busy_windows(reduced, pixels)[0]
-    found = ContrastSample.pooled(thresholds.examine(p, scale, spots, floor, split) for p in parts)
+    how = scale, spots, floor, split, _is_slide(parameters)
+    found = ContrastSample.pooled(thresholds.examine(part, *how) for part in parts)
     return cells, found, sum(part.size for part in parts) * scale.pixel_share
 
 

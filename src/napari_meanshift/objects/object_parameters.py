@@ -1,9 +1,19 @@
 """The parameters of finding objects."""
 
+from typing import Self
+
 from napari_meanshift.core.parameters import Parameters, parameter, white_parameter
+from napari_meanshift.stains.stain_parameters import (
+    OF_SLIDES,
+    Glass,
+    Stains,
+    glass_parameter,
+    stains_parameter,
+)
 
 SPLIT = 0.97
-_FOLLOWS_SIZE = {"estimated_from": ("dark", "diameter"), "is_advanced": True}
+_DECIDE_BRIGHTNESS = ("dark", "stains", "nuclear_marker")
+_FOLLOWS_SIZE = {"estimated_from": (*_DECIDE_BRIGHTNESS, "diameter"), "is_advanced": True}
 
 
 class ObjectParameters(Parameters):
@@ -15,7 +25,7 @@ class ObjectParameters(Parameters):
         le=10_000,
         quantity="length",
         span=(3, 200),
-        estimated_from=("dark", "spots"),
+        estimated_from=(*_DECIDE_BRIGHTNESS, "spots"),
         is_scale=True,
     )
     """The width of a typical object, in pixels. Larger splits less, and drops more debris."""
@@ -38,3 +48,16 @@ class ObjectParameters(Parameters):
     """Find spots, as the modes of a difference of Gaussians. Unset, small objects are."""
     white: float | None = white_parameter()
     """The value of full brightness in an RGB image, such as 255, or 4095 for 12 bits."""
+    stains: Stains = stains_parameter()
+    """For dark objects in RGB: H&E, H-DAB, none, or six numbers, which are the red, green and blue
+    optical densities of haematoxylin and then of the other stain."""
+    glass: Glass = glass_parameter()
+    """The red, green and blue of a slide's bare glass, as shares of white."""
+    nuclear_marker: bool | None = parameter(None, estimated_from=("stains",), **OF_SLIDES)
+    """The DAB lies in nuclei, as for Ki-67, so that brown ones are found as well as blue ones."""
+
+    def with_former_stains(self) -> Self:
+        """For an RGB image. Older records have every estimate but the stains, and used none."""
+        estimates = self.diameter, self.threshold, self.noise_floor, self.min_size, self.spots
+        is_older = None not in estimates and (self.glass, self.nuclear_marker) == (None, None)
+        return self.filled(stains="none") if self.dark and is_older else self

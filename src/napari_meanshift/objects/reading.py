@@ -16,6 +16,7 @@ from napari_meanshift.core.progress import Progress
 from napari_meanshift.objects.object_parameters import ObjectParameters
 from napari_meanshift.objects.resampling import brightness, reduce
 from napari_meanshift.objects.scale import Scale
+from napari_meanshift.objects.slides import NuclearStain
 from napari_meanshift.tiling.halos import read_with_halo
 from napari_meanshift.tiling.workspace import Note, TileStore, Workspace
 
@@ -32,12 +33,14 @@ class Brightness:
     white: float | None
     dark: bool
     mends: bool = True
+    stain: NuclearStain | None = None
     paint: Paint = field(default_factory=Paint)
 
     @classmethod
     def of(cls, image: Image, given: ObjectParameters) -> Self:
         white = given.white if image.is_colour else None
-        return cls(white, given.dark, given.diameter is None or given.diameter > _POINT)
+        stain = NuclearStain.of(given) if image.is_colour else None
+        return cls(white, given.dark, given.diameter is None or given.diameter > _POINT, stain)
 
     def read(self, image: Image, box: Box) -> Call:
         """A call that gives `box`, with NaN for the paint that it shows and what is unusable."""
@@ -74,7 +77,11 @@ class Brightness:
         return tiles, painted
 
     def _mended(self, patch: Patch) -> Reals:
-        values = np.where(patch.usable(), brightness(patch.values, self.white, self.dark), np.nan)
+        if self.stain:
+            values = self.stain.brightness(patch.values)
+        else:
+            values = brightness(patch.values, self.white, self.dark)
+        values = np.where(patch.usable(), values, np.nan)
         return without_defects(values) if self.mends else values
 
     def _unpainted(self, patch: Patch) -> Reals:

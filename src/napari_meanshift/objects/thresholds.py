@@ -49,7 +49,9 @@ class ContrastSample(NamedTuple):
         return weighted_median(self.merits, self.sizes * self.clarities * self.shapes)
 
 
-def examine(image: Reals, scale: Scale, spots: bool, floor: float, split: float) -> ContrastSample:
+def examine(
+    image: Reals, scale: Scale, spots: bool, floor: float, split: float, is_stain: bool = False
+) -> ContrastSample:
     terrain = Terrain.of(image, scale)
     floor, unit = terrain.height_of(floor), terrain.unit
     found = find_candidates(terrain, spots, floor, split)
@@ -58,6 +60,7 @@ def examine(image: Reals, scale: Scale, spots: bool, floor: float, split: float)
         return ContrastSample.pooled([])
     rough = roughness(found, terrain)
     ceiling = noise_ceiling(found, real, rough, terrain, spots, floor, split)
+    ceiling = min(ceiling, terrain.height_of(_NOISE_IN_STAIN)) if is_stain else ceiling
     sizes, merits, shapes = found.sizes[real], found.merits[real], found.shapes[real]
     clarities = np.log1p(merits / rough) * (merits > ceiling)
     clutter = np.empty(0)

@@ -6,6 +6,7 @@ import pandas as pd
 from napari.layers import Labels
 from napari.viewer import Viewer
 
+from napari_meanshift.measure.stain_columns import DENSITY
 from napari_meanshift.widgets.parts.placing import index_at
 
 _FOLLOWERS: weakref.WeakKeyDictionary[Labels, object] = weakref.WeakKeyDictionary()
@@ -16,6 +17,7 @@ def with_own_columns(table: pd.DataFrame, features: pd.DataFrame) -> pd.DataFram
     features = features.rename(columns={"index": "label"}) if "label" not in features else features
     keys = [name for name in ("frame", "label") if name in features]
     own = [x for x in features if x not in (*table, "index") and "intensity_" not in str(x)]
+    own = [name for name in own if not str(name).startswith(DENSITY)]
     if "label" not in keys or not own:
         return table
     joined = table.merge(features[keys + own].drop_duplicates(keys), on=keys, how="left")

@@ -92,7 +92,7 @@ class Measuring:
 
         def work(context: Context) -> pd.DataFrame:
             table = subject.table(context)
-            record = subject.pair.record("measure_regions")
+            record = subject.pair.record("measure_regions", table)
             write_table(join_tables({name: table})[0], path, record=record, overwrite=True)
             return table
 

@@ -1,9 +1,11 @@
 """The Objects panel."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from magicgui.widgets import PushButton, Widget
 
+from napari_meanshift.core.progress import Progress
 from napari_meanshift.core.record import Record
 from napari_meanshift.objects.object_api import diameter_at
 from napari_meanshift.objects.object_operation import OBJECTS
@@ -29,6 +31,11 @@ class ObjectsWidget(ImagePanel):
         self.form.basic.insert(1, labelled(self.dab_button))
         self._clicks = Clicks(self, self._dab)
         return []
+
+    def with_scales(self, source: LayerImage, parameters: Any, progress: Progress) -> Any:
+        if source.image.is_colour:  # So that the preview of an older record is what Run gives.
+            parameters = parameters.with_former_stains()
+        return super().with_scales(source, parameters, progress)
 
     def present(self, source: LayerImage, record: Record, levels: object) -> None:
         super().present(source, record, levels)

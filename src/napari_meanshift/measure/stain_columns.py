@@ -1,0 +1,33 @@
+"""The stains of a slide in a table: which to measure, and what their columns are called."""
+
+from dataclasses import replace
+
+from napari_meanshift.core.image import Image
+from napari_meanshift.core.progress import Progress
+from napari_meanshift.stains.stain_estimates import with_stain_estimates
+from napari_meanshift.stains.stain_operation import check_colour
+from napari_meanshift.stains.stain_parameters import StainParameters
+from napari_meanshift.tiling.white import without_foreign_white
+
+DENSITY = "optical_density-"
+"""Starts the name of a stain's column."""
+
+
+def stains_under(
+    labels: Image, image: Image | None, given: StainParameters, progress: Progress
+) -> StainParameters | None:
+    """Those `given`, or else those that the labels were found with, or else the image's own.
+
+    None unless the image is RGB.
+    """
+    is_asked = given != StainParameters() and given.stains != "none"
+    if image is None or not (image.is_colour or is_asked):
+        return None
+    check_colour(image)
+    recorded = (labels.record or {}).get("parameters", {})
+    if given == StainParameters() and isinstance(recorded.get("stains"), list):
+        values = {name: recorded.get(name) for name in StainParameters.model_fields}
+        given = without_foreign_white(StainParameters.checked(**values), [image])
+    if "mask" in labels.beside:
+        image = replace(image, beside={"mask": labels.beside["mask"]})
+    return with_stain_estimates(given, [image], progress)

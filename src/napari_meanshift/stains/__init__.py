@@ -1,0 +1,1 @@
+"""Separating the stains of a slide: haematoxylin, and eosin or DAB."""
