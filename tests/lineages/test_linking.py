@@ -76,6 +76,15 @@ def test_a_division_ends_a_track_and_begins_two(has_movie):
     assert linked(labels, divisions=False).tracks["parent_track_id"].isna().all()
 
 
+@pytest.mark.parametrize("blank", [[0], [7], [10], [0, 3, 10]])
+def test_blank_frames_hide_no_division(blank):
+    paths, radii = dividing(n_frames=11)
+    paths[blank] = np.nan
+    lineages = linked(drawn(paths, radii=radii))
+    assert_each_keeps_an_id(lineages, paths)
+    assert lineages.tracks.dropna()["track_id"].nunique() == 2
+
+
 def test_a_cell_that_appears_beside_another_is_no_daughter_but_is_in_doubt():
     paths = walks(16, apart=40, rows=2, columns=3)
     newcomer = np.where(np.arange(16)[:, None] >= 8, paths[:, 1] + (17, 0), np.nan)

@@ -78,6 +78,7 @@ class LinkModel:
         objects = replace(seen, places=places, brightness=brightness)
         usual = _usual_changes(objects)
         max_step = max_step or float(f"{3 * (1 + 2 * usual.step) * seen.diameter:.3g}")
+        filmed = np.flatnonzero(~seen.is_blank)
 
         def cost(inside: float, toward: int) -> Doubles:
             # What counts is where an object would lie in the frame before, or after.
@@ -85,7 +86,7 @@ class LinkModel:
             there = places + shifts[beside.clip(0, seen.n_frames - 1)]
             depth = np.min([x.min(axis=1) for x in (there, seen.extent - there)], axis=0)
             share = ((depth - 0.3 - usual.step) / (0.7 + usual.step)).clip(0, 1)
-            is_filmed = (beside >= 0) & (beside < seen.n_frames)
+            is_filmed = (beside >= filmed[0]) & (beside <= filmed[-1])
             return (AT_BORDER + (inside - AT_BORDER) * share) * is_filmed
 
         return cls(objects, usual, max_step, cost(START, -1), cost(END, 1))
