@@ -105,7 +105,11 @@ def doubts():
             true=[true[key] for key in zip(tracks["t"], tracks["track_id"], strict=True)]
         )
         by_track = now.groupby("track_id")["true"]
-        before = by_track.shift().fillna(now["parent_track_id"].map(by_track.last())).fillna(0)
+        before = (
+            by_track.shift()
+            .fillna(now["parent_track_id"].map(by_track.last()).astype(float))
+            .fillna(0)
+        )
         is_first = now["t"] == now.groupby("true")["t"].transform("min")
         is_wrong = before != now["true"].mask(is_first, now["true"].map(sequence.parents))
         is_listed = now["confidence"].rank(method="first", pct=True) <= 0.02

@@ -31,7 +31,9 @@ def without_sheets(terrain: Terrain, level: float) -> Terrain:
     thick = opened(fine, scale.pixels(_THIN))
     thin, contrast = fine - thick, fine - opened(thick, scale.pixels(0.9))
     seeds = np.argwhere((thin > 2 * level) & (thin > contrast / 2))
-    on_sheet = _probe(contrast, thin, seeds, _probes(scale.steps))
+    # Slender cells that lie end to end look like a fibre, but their thin crest is on a body.
+    crests = thin * (thin > contrast / 2) if len(scale.axes) == 2 else thin
+    on_sheet = _probe(contrast, thin, crests, seeds, _probes(scale.steps))
     if not on_sheet.any():
         return terrain
     near = dilate(on_sheet.astype(np.float32), scale.pixels(_THIN)) > 0
@@ -71,7 +73,7 @@ def _probes(steps: tuple[float, ...]) -> Ids:
 
 
 @kernel
-def _probe(contrast: Singles, thin: Singles, seeds: Indices, probes: Ids) -> Mask:
+def _probe(contrast: Singles, thin: Singles, crests: Singles, seeds: Indices, probes: Ids) -> Mask:
     """The thin points of each probe that, laid on a seed, is bright all over and mostly thin."""
     on_sheet = np.zeros(thin.shape, np.bool_)
     depth, height, width = thin.shape
@@ -91,8 +93,7 @@ def _probe(contrast: Singles, thin: Singles, seeds: Indices, probes: Ids) -> Mas
                         break
                     hits[count, 0], hits[count, 1], hits[count, 2] = z, y, x
                     count += thin[z, y, x] > half
-                    # Slender cells that lie end to end have a thin crest, but on a body.
-                    slim += thin[z, y, x] > max(half, contrast[z, y, x] / 2)
+                    slim += crests[z, y, x] > half
             if dark <= 1 and seen > _LEAST_INSIDE * len(probe) and slim > _MOSTLY_THIN * seen:
                 for z, y, x in hits[:count]:
                     on_sheet[z, y, x] = True
