@@ -210,3 +210,11 @@ def test_real_nuclei(name, least):
 @pytest.mark.usefixtures("data")
 def test_real_spots():
     assert min(spot_scores().values()) > 0.75
+
+
+def test_a_blurred_dim_object_near_a_bright_one_is_no_glow():
+    y, x = np.indices((96, 96))
+    dim = 100 * np.exp(-0.5 * (np.hypot(y - 48, x - 58) / 4) ** 2)
+    image = np.random.default_rng(0).normal(100 + dim + 1500 * (np.hypot(y - 48, x - 36) < 7), 2)
+    labels = ms.segment_objects(image, 16, threshold=10, noise_floor=3)
+    assert (labels.max(), labels[48, 36], labels[48, 58]) == (2, 1, 2)

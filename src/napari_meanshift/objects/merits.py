@@ -53,7 +53,7 @@ def judged(blobs: Blobs, terrain: Terrain, hidden: Mask | None = None) -> Candid
     else:
         seen, whole = (np.bincount(labels[part], None, len(form)) for part in (rim, whole_rim))
         form *= (2 * _ratio(seen, whole)).clip(0, 1)
-        form *= shape.inner < _GLOW
+        form *= (shape.inner < _GLOW) | (seen > 0.9 * whole)  # A glow lies against its source.
     form *= (shape.thickness > _THINNEST) * (shape.thickness / _THICK).clip(0, 1) ** 4
     form *= (_ratio(1 / _SEAM, shape.tilt) - 1).clip(0, 1)
     if terrain.on_sheets is not None:  # A sheet leaves its faint flanks behind.
