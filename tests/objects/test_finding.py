@@ -8,6 +8,7 @@ from scipy.spatial import KDTree
 from skimage.measure import perimeter, regionprops
 
 import napari_meanshift as ms
+from benchmarks.dividing import dividing_stack
 from benchmarks.objects import mean_f1, spot_scores, unaided
 from benchmarks.score import instance_f1
 
@@ -212,9 +213,8 @@ def test_real_spots():
     assert min(spot_scores().values()) > 0.75
 
 
-def test_a_blurred_dim_object_near_a_bright_one_is_no_glow():
-    y, x = np.indices((96, 96))
-    dim = 100 * np.exp(-0.5 * (np.hypot(y - 48, x - 58) / 4) ** 2)
-    image = np.random.default_rng(0).normal(100 + dim + 1500 * (np.hypot(y - 48, x - 36) < 7), 2)
-    labels = ms.segment_objects(image, 16, threshold=10, noise_floor=3)
-    assert (labels.max(), labels[48, 36], labels[48, 58]) == (2, 1, 2)
+def test_blurred_dim_nuclei_near_a_bright_one_are_no_glow(data):
+    stack = dividing_stack("embryo3d", seed=5, n_frames=2)
+    given = {"threshold": 5, "noise_floor": 49, "spacing": stack.spacing}
+    labels, truth = ms.segment_objects(stack.frames[1], 12.4, **given), stack.labels[1]
+    assert set(truth[labels > 0]) | {0} == set(np.unique(truth))
