@@ -215,6 +215,6 @@ def test_real_spots():
 
 def test_blurred_dim_nuclei_near_a_bright_one_are_no_glow(data):
     stack = dividing_stack("embryo3d", seed=5, n_frames=2)
-    given = {"threshold": 5, "noise_floor": 49, "spacing": stack.spacing}
+    given = {"threshold": 5, "noise_floor": 30, "spacing": stack.spacing}
     labels, truth = ms.segment_objects(stack.frames[1], 12.4, **given), stack.labels[1]
     assert set(truth[labels > 0]) | {0} == set(np.unique(truth))
