@@ -103,13 +103,14 @@ def test_a_probe_marks_what_the_naive_rule_does():
     contrast, thin = rng.random((2, 1, 40, 50), np.float32) ** 2
     contrast[0, 20], thin[0, 20] = 1, 0.5 + thin[0, 20] / 2
     probes, seeds = sheets._probes((0, 0.1, 0.1))[:1], np.argwhere(thin > 0.5)
+    crests = thin * (np.indices(thin.shape).sum(axis=0) % 9 > 0)
     expected = np.zeros(thin.shape, bool)
     for seed in seeds:
         points = seed + probes[0]
         at = tuple(points[np.all((points >= 0) & (points < thin.shape), axis=1)].T)
         half = thin[*seed] / 2
         is_thin = thin[at] > half
-        if np.sum(contrast[at] < half) <= 1 and is_thin.mean() > 0.6:
+        if np.sum(contrast[at] < half) <= 1 and np.mean(crests[at] > half) > 0.6:
             expected[at] |= is_thin
-    np.testing.assert_array_equal(sheets._probe(contrast, thin, seeds, probes), expected)
+    np.testing.assert_array_equal(sheets._probe(contrast, thin, crests, seeds, probes), expected)
     assert expected[0, 20].mean() > 0.8
