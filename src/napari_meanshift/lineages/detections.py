@@ -10,7 +10,7 @@ from scipy import ndimage
 from napari_meanshift.core.arrays import Doubles, Indices, Mask
 from napari_meanshift.core.balls import ball_diameter
 from napari_meanshift.core.image import Image
-from napari_meanshift.measure.moments import PAIRS, RegionSums
+from napari_meanshift.measure.moments import RegionSums, scatter_matrices, touches_border
 from napari_meanshift.measure.region_table import channel_means
 
 _DIMMEST = 0.02
@@ -57,8 +57,7 @@ class Detections:
         typical = np.median(counts[is_clear])
         diameter = float(ball_diameter(typical * steps[axes].prod(), len(axes)))
         pixel = steps[axes] / diameter
-        spreads = np.zeros((len(counts), 3, 3))
-        spreads[:, *PAIRS] = spreads[:, *PAIRS[::-1]] = sums["scatter"] / counts[:, None]
+        spreads = scatter_matrices(sums) / counts[:, None, None]
         spreads = (spreads + np.eye(3) / 12)[:, axes][:, :, axes] * np.outer(pixel, pixel)
         return cls(
             sums["frame"],
@@ -66,7 +65,7 @@ class Detections:
             spreads,
             np.log(counts / typical),
             *_looks(sums, list(image.channels), is_clear),
-            ((sums["start"] == 0) | (sums["stop"] == shape))[:, axes].any(axis=1),
+            touches_border(sums, image.grid_shape[1:], axes.tolist()),
             is_clear,
             image.length("T"),
             (shape - 1)[axes] * pixel,
@@ -99,11 +98,15 @@ class Detections:
         return (one + other) / both
 
     @cached_property
+    def clear_counts(self) -> Indices:
+        """Of each frame."""
+        return np.bincount(self.frames[self.is_clear], minlength=self.n_frames)
+
+    @cached_property
     def is_blank(self) -> Mask:
         """For each frame, whether its objects are missing, as when the lamp or the focus failed."""
-        counts = np.bincount(self.frames[self.is_clear], minlength=self.n_frames)
-        usual = ndimage.median_filter(counts, _BLANK_CONTEXT, mode="mirror")
-        return (counts < _BLANK_SHARE * usual) & (usual >= _FEWEST_TO_MISS)
+        usual = ndimage.median_filter(self.clear_counts, _BLANK_CONTEXT, mode="mirror")
+        return (self.clear_counts < _BLANK_SHARE * usual) & (usual >= _FEWEST_TO_MISS)
 
     @cached_property
     def _firsts(self) -> Indices:

@@ -25,8 +25,7 @@ _UNLIKE = 0.3
 def find_drift(objects: Detections) -> tuple[Doubles, Doubles]:
     """For each frame, how far the objects have moved together, and their change in brightness."""
     shifts, gains = np.zeros((objects.n_frames, len(objects.axes))), np.zeros(objects.n_frames)
-    counts = np.bincount(objects.frames[objects.is_clear], minlength=objects.n_frames)
-    filled = np.flatnonzero((counts >= _FEWEST_VOTERS) & ~objects.is_blank)
+    filled = np.flatnonzero((objects.clear_counts >= _FEWEST_VOTERS) & ~objects.is_blank)
     for before, after in pairwise(filled.tolist()):
         old, new = objects.clear_in(before), objects.clear_in(after)
         voters, tree = old[:: -(-len(old) // _VOTERS)], KDTree(objects.places[new])

@@ -8,7 +8,13 @@ from napari_meanshift.core.calls import Call
 from napari_meanshift.core.image import Image, Patch
 from napari_meanshift.core.progress import Progress
 from napari_meanshift.measure.measure_passes import label_numbers, summing_lattice
-from napari_meanshift.measure.moments import RegionSums, block_parts, combined, joined
+from napari_meanshift.measure.moments import (
+    RegionSums,
+    begins_region,
+    block_parts,
+    combined,
+    joined,
+)
 from napari_meanshift.tiling.workspace import Workspace
 
 _PROBES = {1: 31, 2: 9, 3: 5}
@@ -32,9 +38,7 @@ def sum_objects(
     sums = combined(parts)
     # Of an object that several blocks share, the largest part speaks for the whole.
     order = np.lexsort((-parts["count"], parts["label"], parts["frame"]))
-    is_first = (np.diff(parts["label"][order], prepend=-1) != 0) | (
-        np.diff(parts["frame"][order], prepend=-1) != 0
-    )
+    is_first = begins_region(parts["frame"][order], parts["label"][order])
     return sums | {"background": backgrounds[order[is_first]]}
 
 

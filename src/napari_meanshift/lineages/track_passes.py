@@ -1,11 +1,9 @@
 """The passes of `track_objects`: find candidates, mend them by time, link them, and paint ids."""
 
 from dataclasses import replace
-from operator import getitem
 
 import numpy as np
 
-from napari_meanshift.core.calls import Call
 from napari_meanshift.core.image import Image
 from napari_meanshift.core.operation import Context
 from napari_meanshift.core.record import RECORD_KEY, with_source
@@ -58,9 +56,8 @@ def track(image: Image, parameters: TrackParameters, context: Context) -> Result
     progress("linking", 1, 1)
 
     ids, founders = track_ids(descent.earlier, sums["frame"], min(min_frames, image.length("T")))
-    paint = Palette(sums["frame"], sums["label"], ids.astype(np.uint32)[:, None], labels).paint
-    grid = painting_grid(image, context)
-    tiles = Tiles(grid, lambda box: Call(getitem, paint(box), 0), np.dtype(np.uint32))
+    palette = Palette(sums["frame"], sums["label"], ids.astype(np.uint32)[:, None], labels)
+    tiles = palette.label_tiles(painting_grid(image, context))
     result = Result.on(image, "track_objects", parameters, tiles)
     record = with_source(result.record, shape=list(image.grid_shape), time_step=image.time_step)
     suffixes = Labelled(labels, movie, {}).suffixes()

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from operator import getitem
 from typing import Self
 
 import numpy as np
@@ -10,13 +9,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from napari_meanshift.core.axes import Channels, guess_axes
-from napari_meanshift.core.calls import Call
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.geometry import Spacing
 from napari_meanshift.core.image import Image, ImageLike
 from napari_meanshift.core.operation import Context
 from napari_meanshift.core.record import Record, make_record
-from napari_meanshift.core.result import Result, Tiles, source_of
+from napari_meanshift.core.result import Result, source_of
 from napari_meanshift.measure.class_parameters import ClassParameters
 from napari_meanshift.measure.classes import RegionClasses, feature_values
 from napari_meanshift.measure.label_checks import check_not_a_mask, check_not_an_image
@@ -132,9 +130,8 @@ class Labelled:
         if table.duplicated(["frame", "label"]).any():
             raise InputError("The table lists a label twice: paint one image's rows at a time.")
         values = classes.astype(np.uint8)[:, None]
-        paint = Palette(frames, table["label"].to_numpy(), values, labels).paint
-        grid = painting_grid(labels, context)
-        tiles = Tiles(grid, lambda box: Call(getitem, paint(box), 0), values.dtype)
+        palette = Palette(frames, table["label"].to_numpy(), values, labels)
+        tiles = palette.label_tiles(painting_grid(labels, context))
         parameters = (
             fitted.parameters if fitted else ClassParameters(n_classes=values.max(initial=1))
         )

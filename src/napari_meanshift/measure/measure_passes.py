@@ -1,5 +1,7 @@
 """Passes over labels: summing each region, and painting each with a value."""
 
+from operator import getitem
+
 import numpy as np
 
 from napari_meanshift.core.arrays import Indices, Pixels
@@ -8,6 +10,7 @@ from napari_meanshift.core.calls import Call
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.image import Image, Patch
 from napari_meanshift.core.operation import Context
+from napari_meanshift.core.result import Tiles
 from napari_meanshift.measure.moments import RegionSums, block_parts, combined, joined
 from napari_meanshift.stains.unmixing import Unmixing
 from napari_meanshift.tiling.chunks import checked_grid
@@ -52,6 +55,10 @@ class Palette:
         """A call that gives the (channels, Z, Y, X) values in `box`."""
         rows = slice(*np.searchsorted(self._frames, [box[0].start, box[0].stop]))
         return Call(_paint_tile, self._image.read(box), self._labels[rows], self._values[rows])
+
+    def label_tiles(self, grid: Grid) -> Tiles:
+        """The first value of each row, as new labels."""
+        return Tiles(grid, lambda box: Call(getitem, self.paint(box), 0), self._values.dtype)
 
 
 def _sum_tile(

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from napari_meanshift.core.arrays import Doubles, Indices, Pixels
+from napari_meanshift.core.arrays import Doubles, Indices, Mask, Pixels
 
 RegionSums = dict[str, NDArray[Any]]
 """Columns of several dtypes, with a row for each region or part of one.
@@ -78,8 +78,7 @@ def combined(parts: RegionSums) -> RegionSums:
     """One row for each frame and label, in that order. Sums are taken in the parts' order."""
     order = np.lexsort((parts["label"], parts["frame"]))
     parts = {name: column[order] for name, column in parts.items()}
-    is_first = np.ones(len(order), bool)
-    is_first[1:] = (np.diff(parts["label"]) != 0) | (np.diff(parts["frame"]) != 0)
+    is_first = begins_region(parts["frame"], parts["label"])
     firsts, whole_of = np.flatnonzero(is_first), np.cumsum(is_first) - 1
     wholes = {name: reducer.reduceat(parts[name], firsts) for name, reducer in _REDUCERS.items()}
 
@@ -89,6 +88,25 @@ def combined(parts: RegionSums) -> RegionSums:
     shift = _mean(parts["sum"], finite) - _mean(wholes["sum"], wholes["finite"])[whole_of]
     wholes["squares"] += np.add.reduceat(finite * shift**2, firsts)
     return wholes
+
+
+def begins_region(frames: Indices, labels: Pixels) -> Mask:
+    """For parts that are sorted by frame and label, whether each is the first of its region."""
+    is_first = np.ones(len(frames), bool)
+    is_first[1:] = (np.diff(labels) != 0) | (np.diff(frames) != 0)
+    return is_first
+
+
+def scatter_matrices(regions: RegionSums) -> Doubles:
+    """`scatter` as symmetric (Z, Y, X) matrices."""
+    matrices = np.zeros((len(regions["count"]), 3, 3))
+    matrices[:, *PAIRS] = matrices[:, *PAIRS[::-1]] = regions["scatter"]
+    return matrices
+
+
+def touches_border(regions: RegionSums, shape: Sequence[int], axes: Sequence[int]) -> Mask:
+    """Along those `axes` of a (Z, Y, X) `shape`."""
+    return ((regions["start"] == 0) | (regions["stop"] == shape))[:, axes].any(axis=1)
 
 
 def _mean(total: Doubles, count: Indices) -> Doubles:

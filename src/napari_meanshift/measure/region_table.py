@@ -8,7 +8,7 @@ import pandas as pd
 from napari_meanshift.core.arrays import Doubles
 from napari_meanshift.core.balls import ball_diameter
 from napari_meanshift.core.units import UNITS, convert
-from napari_meanshift.measure.moments import PAIRS, RegionSums
+from napari_meanshift.measure.moments import RegionSums, scatter_matrices, touches_border
 
 MEAN = "intensity_mean"
 _LENGTHS = ("equivalent_diameter_area", "axis_major_length", "axis_minor_length", "centroid-")
@@ -33,7 +33,6 @@ def region_table(
     count = regions["count"]
     area = count * sizes[long].prod()
     centroid = (regions["position"] / count[:, None] + corner[1:]) * sizes
-    at_border = (regions["start"] == 0) | (regions["stop"] == shape)
     corners = np.hstack([(regions[side] + corner[1:])[:, axes] for side in ("start", "stop")])
     table = pd.DataFrame(
         {
@@ -45,7 +44,7 @@ def region_table(
             **_ellipse_columns(regions, sizes, long),
             **{f"centroid-{i}": centroid[:, axis] for i, axis in enumerate(axes)},
             **{f"bbox-{i}": side for i, side in enumerate(corners.T)},
-            "touches_border": at_border[:, long].any(axis=1),
+            "touches_border": touches_border(regions, shape, long),
             **_intensity_columns(regions, suffixes),
         }
     )
@@ -77,8 +76,7 @@ def _in_micrometres(table: pd.DataFrame, unit: str) -> pd.DataFrame:
 
 
 def _ellipse_columns(regions: RegionSums, sizes: Doubles, long: list[int]) -> dict[str, Doubles]:
-    covariance = np.zeros((len(regions["count"]), 3, 3))
-    covariance[:, *PAIRS] = covariance[:, *PAIRS[::-1]] = regions["scatter"]
+    covariance = scatter_matrices(regions)
     covariance *= np.outer(sizes, sizes) / regions["count"][:, None, None]
     variances = np.linalg.eigvalsh(covariance[:, long][:, :, long]).clip(0)
     lengths = 2 * np.sqrt((len(long) + 2) * variances)
