@@ -4,7 +4,12 @@ import pandas as pd
 
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.record import RECORD_FORMAT, RECORD_KEY, Record, make_record
-from napari_meanshift.io.tracks_table import TrackScale, position_columns, scale_of_tracks
+from napari_meanshift.io.tracks_table import (
+    TrackScale,
+    position_columns,
+    says_pixels,
+    scale_of_tracks,
+)
 
 _FOREIGN = "read_tracks"
 """The operation in the record of tracks that we did not make."""
@@ -14,8 +19,7 @@ def record_of_tracks(table: pd.DataFrame) -> Record:
     """The table's own record, or else one that holds the calibration in its attrs."""
     if table.attrs.get(RECORD_KEY, {}).get("source", {}).get("spacing"):
         return table.attrs[RECORD_KEY]
-    in_pixels = str(table.attrs.get("units")).lower() in ("px", "pixel", "pixels")
-    known = {"pixel_size": table.attrs.get("pixel_size"), "in_pixels": in_pixels}
+    known = {"pixel_size": table.attrs.get("pixel_size"), "in_pixels": says_pixels(table)}
     return record_of_scale(table, scale_of_tracks(table), **known)
 
 

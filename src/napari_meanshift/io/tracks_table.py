@@ -28,6 +28,11 @@ class TrackScale(NamedTuple):
     """Of `time_step`, as in "second". A file may give times and no unit."""
 
 
+def says_pixels(table: pd.DataFrame) -> bool:
+    """Whether the unit in its attrs is the pixel."""
+    return str(table.attrs.get("units")).lower() in ("px", "pixel", "pixels")
+
+
 def position_columns(table: pd.DataFrame) -> list[str]:
     return ["z", "y", "x"] if "z" in table else ["y", "x"]
 

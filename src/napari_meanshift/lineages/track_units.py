@@ -9,7 +9,12 @@ from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.geometry import Geometry, Spacing
 from napari_meanshift.core.record import RECORD_KEY
 from napari_meanshift.core.units import split_duration
-from napari_meanshift.io.tracks_table import TrackScale, position_columns, scale_of_tracks
+from napari_meanshift.io.tracks_table import (
+    TrackScale,
+    position_columns,
+    says_pixels,
+    scale_of_tracks,
+)
 
 _UNKNOWN = "unknown"
 
@@ -44,9 +49,8 @@ def _lengths(
     table: pd.DataFrame, own: TrackScale, spacing: Spacing | float | None
 ) -> tuple[tuple[float, ...], str]:
     are_indices = "axes" in table.attrs.get(RECORD_KEY, {}).get("source", {})
-    says_pixels = str(table.attrs.get("units")).lower() in ("px", "pixel", "pixels")
     if spacing is None:
-        is_in_pixels = (are_indices or says_pixels) and set(own.spacing) == {1}
+        is_in_pixels = (are_indices or says_pixels(table)) and set(own.spacing) == {1}
         return own.spacing, own.units or ("pixel" if is_in_pixels else _UNKNOWN)
 
     geometry = Geometry("".join(position_columns(table)).upper(), units=own.units)
