@@ -89,6 +89,8 @@ class Image:
     """The channels that the user chose, if any."""
     beside: Mapping[str, Image] = field(default_factory=dict, repr=False)
     """The mask and any further inputs, by name. Their axes of length 1 are broadcast."""
+    channel_inputs: Mapping[str, int] = field(default_factory=dict, repr=False)
+    """The further inputs that are to be found in one of its own channels, by name."""
     is_labels: bool = False
     record: Record | None = field(default=None, repr=False)
     path: Path | None = None
@@ -131,6 +133,27 @@ class Image:
             image = replace(image, picked=picked)
         others = {name: _fitted(image, x, name) for name, x in beside.items() if x is not None}
         return replace(image, beside={**image.beside, **others}) if others else image
+
+    def with_inputs(self, **given: ImageLike | int | str | None) -> Image:
+        """With further inputs, each of them labels, or the index or name of one of its channels."""
+        known = self.length("C"), self.channel_names or ()
+        own = {
+            name: checked_channels(x, *known)[0]
+            for name, x in given.items()
+            if isinstance(x, str | int | np.integer)
+        }
+        labels = {k: _fitted(self, x, k) for k, x in given.items() if not (k in own or x is None)}
+        beside, own = {**self.beside, **labels}, {**self.channel_inputs, **own}
+        return replace(self, beside=beside, channel_inputs=own)
+
+    def check_covers(self, name: str) -> None:
+        """Unlike a mask, labels beside an image are not spread over the frames or slices they lack."""
+        other = self.beside.get(name)
+        if other is not None and other.grid_shape != self.grid_shape:
+            raise InputError(
+                f"The shape {other.shape} of the {name} does not fit the image's {self.shape} with "
+                f"the axes {self.axes}: they must be the same but for the channels."
+            )
 
     @classmethod
     def unchecked(cls, given: ImageLike, name: str) -> Image:
@@ -207,6 +230,12 @@ class Image:
     def channels(self) -> tuple[int, ...]:
         """Those to work on."""
         return self.picked or tuple(range(3 if self.is_colour else self.length("C")))
+
+    @property
+    def listed_channels(self) -> str:
+        """For a message."""
+        names = [f" ({name})" for name in self.channel_names or ()] or [""] * self.length("C")
+        return ", ".join(f"{index}{name}" for index, name in enumerate(names))
 
     @property
     def is_volume(self) -> bool:

@@ -1,9 +1,9 @@
 """An operation is declared once. Its function, command, batch and panel are made from that."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar, Generic, NamedTuple, TypeAlias, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar
 
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.image import Image
@@ -30,6 +30,10 @@ class Context:
     """A folder that keeps the finished tiles of this very run, in place of a temporary store."""
     is_attended: bool = True
     """Whether someone may press Cancel, for whom tasks are kept short."""
+
+    def part(self, name: str) -> Self:
+        """For a run within this one, whose finished tiles are kept apart."""
+        return replace(self, resume_in=self.resume_in and self.resume_in / name)
 
 
 class Needs(NamedTuple):
@@ -63,16 +67,17 @@ class Operation(Generic[P]):
     """What progress calls the computing of its tiles."""
     further_inputs: ClassVar[Mapping[str, str]] = {}
     """The help of each label image that it also takes, by its name in `Image.beside`."""
+    channel_inputs: ClassVar[tuple[str, ...]] = ()
+    """Those of them that can also be a channel of the image, as in `Image.channel_inputs`."""
     further_outputs: ClassVar[Mapping[str, "AnyOperation"]] = {}
     """What its command can also write, by option: operations that share its parameters."""
 
     def check(self, image: Image) -> None:
         """Refuse, before any work, an image that the operation cannot take."""
         if not (self.joins_channels or image.picked or image.is_colour or image.length("C") == 1):
-            names = [f" ({name})" for name in image.channel_names or ()] or [""] * image.length("C")
-            listed = ", ".join(f"{index}{name}" for index, name in enumerate(names))
             raise InputError(
-                f"The image has the channels {listed}: pick the one to work on in channels."
+                f"The image has the channels {image.listed_channels}: pick the one to work on in "
+                "channels."
             )
 
     def estimate(self, images: Sequence[Image], given: P, context: Context) -> P:

@@ -3,8 +3,8 @@
 `tiling.gathering` turns a result into a NumPy or dask array, and `io.writing` into a file.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from napari_meanshift.core.arrays import DType, arrange
@@ -40,6 +40,8 @@ class Result:
     record: Record
     tracks: "pd.DataFrame | None" = None
     """The track table, if the labels are track ids."""
+    beside: Mapping[str, Image] = field(default_factory=dict)
+    """The image's further inputs, with the labels that were found for those that are channels."""
 
     @classmethod
     def on(cls, image: Image, operation: str, parameters: Parameters, tiles: Tiles) -> Self:
@@ -80,5 +82,6 @@ def source_of(image: Image) -> Record:
         "spacing": list(image.geometry.sizes),
         "units": image.units,
         "mask": None,
+        **{name: names[i] if names else i for name, i in image.channel_inputs.items()},
         **{name: str(other.path or "an array") for name, other in image.beside.items()},
     }

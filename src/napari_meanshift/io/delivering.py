@@ -41,11 +41,12 @@ def checked_call(
     """Refuse a bad argument before any work. Further ones may be under `keywords`."""
     rest = {k: v for k, v in arguments.items() if k not in ("image", "out", "keywords")}
     rest |= arguments.get("keywords", {})
+    either = {name: rest.pop(name, None) for name in operation.channel_inputs}
     about = ("axes", "spacing", "channels", "mask", *operation.further_inputs)
     described = {name: rest.pop(name, None) for name in about}
     progress = rest.pop("progress", None) or silent
     context = Context(progress, rest.pop("chunks", None), rest.pop("scratch", None))
-    checked = [Image.of(each, **described) for each in images]
+    checked = [Image.of(each, **described).with_inputs(**either) for each in images]
     parameters = operation.parameters.checked(**rest)
     for image in checked:
         operation.check(image)

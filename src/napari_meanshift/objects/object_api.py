@@ -18,7 +18,7 @@ from napari_meanshift.core.progress import Progress, silent
 from napari_meanshift.io.delivering import run_estimates, run_operation
 from napari_meanshift.io.outputs import StrPath
 from napari_meanshift.objects.diameters import diameter_around
-from napari_meanshift.objects.object_estimates import field_size
+from napari_meanshift.objects.field_sample import field_size
 from napari_meanshift.objects.object_operation import OBJECTS
 from napari_meanshift.objects.object_parameters import SPLIT, ObjectParameters
 from napari_meanshift.objects.reading import Brightness

@@ -1,14 +1,12 @@
 """Filling in the parameters of `segment_objects` from a sample of one image or of a batch."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from operator import truediv
-from typing import Any
 
 import numpy as np
 
 from napari_meanshift.core.arrays import Doubles, Reals
-from napari_meanshift.core.boxes import Box, Grid
 from napari_meanshift.core.calls import Call
 from napari_meanshift.core.image import Image
 from napari_meanshift.core.progress import Progress
@@ -21,18 +19,16 @@ from napari_meanshift.objects.diameters import (
     one_trial,
     trials,
 )
+from napari_meanshift.objects.field_sample import FieldSample
 from napari_meanshift.objects.object_parameters import ObjectParameters
-from napari_meanshift.objects.object_passes import scale_of, widened
+from napari_meanshift.objects.object_passes import scale_of
 from napari_meanshift.objects.reading import Brightness
 from napari_meanshift.objects.resampling import reduce
 from napari_meanshift.objects.scale import Scale
 from napari_meanshift.objects.slides import with_slide_estimates
 from napari_meanshift.objects.thresholds import ContrastSample
-from napari_meanshift.tiling.running import run
 from napari_meanshift.tiling.white import white_of
 
-_SAMPLE_PIXELS = 2**24
-_MOST_FIELDS = 32
 _TRIAL_PIXELS, _LEVEL_PIXELS = 2**20, 2**22
 """How many reduced pixels are segmented for each trial diameter, and for the threshold."""
 _WIDEST_SPOT = 7.0
@@ -41,18 +37,13 @@ _USUAL_SPOT, _USUAL_BLOB = 4.0, 16.0
 """The diameters for images in which nothing was found."""
 
 
-def field_size(image: Image) -> tuple[int, ...]:
-    """The (Z, Y, X) parts that a sample is made of: room for several of the largest objects."""
-    return widened((96, 224, 224), image) if image.is_volume else (1536, 1536, 1536)
-
-
 def with_estimates(
     parameters: ObjectParameters, images: Sequence[Image], progress: Progress
 ) -> ObjectParameters:
     """`parameters` with nothing left unset."""
     parameters = parameters.replace(white=white_of(images, parameters.white, progress))
     parameters = with_slide_estimates(parameters, images, progress)
-    sample = _FieldSample(images, parameters, progress)
+    sample = FieldSample(images, lambda image: Brightness.of(image, parameters), progress)
     diameter = parameters.diameter or _diameter(sample, parameters)
     min_size = round(SMALLEST_SIZE * scale_of(images[0], diameter).typical_pixels)
     spots = diameter <= _WIDEST_SPOT
@@ -65,51 +56,11 @@ def with_estimates(
     return parameters.filled(noise_floor=floor, threshold=least)
 
 
-class _FieldSample:
-    """Fields of the images, at first at positions that depend on their shapes alone."""
-
-    def __init__(
-        self, images: Sequence[Image], given: ObjectParameters, progress: Progress
-    ) -> None:
-        self._given, self._progress = given, progress
-        grids = [Grid.even(image.grid_shape, (1, *field_size(image))) for image in images]
-        self._all = [
-            (s, box) for s, grid in zip(images, grids, strict=True) for box in grid.boxes()
-        ]
-        pixels = sum(image.n_pixels for image in images) / len(self._all)
-        count = min(int(max(_SAMPLE_PIXELS / pixels, len(images), 4)), _MOST_FIELDS)
-        self._is_final = count >= len(self._all)
-        self.fields = self._all
-        if not self._is_final:
-            # One from each stretch, at a golden-ratio offset that no row length keeps step with.
-            places = (np.arange(count) + (0.5 + 0.618034 * np.arange(count)) % 1) / count
-            self.fields = [self._all[i] for i in np.unique((places * len(self._all)).astype(int))]
-
-    def map(self, stage: str, work: Callable[[Image, Call], Call]) -> list[Any]:
-        """Do `work(image, brightness)` for each field."""
-        calls = (work(image, self._read(image, box)) for image, box in self.fields)
-        return run(stage, calls, self._progress)
-
-    def look_further(self) -> bool:
-        """Move to the fields that stand out most in all the images, unless they were seen."""
-        if self._is_final:
-            return False
-        calls = (Call(_prominence, self._read(image, box)) for image, box in self._all)
-        heights = np.array(run("looking for objects", calls, self._progress))
-        highest = np.argsort(-heights, kind="stable")[: len(self.fields)]
-        self.fields = [self._all[i] for i in highest]
-        self._is_final = True
-        return True
-
-    def _read(self, image: Image, box: Box) -> Call:
-        return Brightness.of(image, self._given).read(image, box)
-
-
 def _is_slide(parameters: ObjectParameters) -> bool:
     return parameters.dark and isinstance(parameters.stains, tuple)
 
 
-def _diameter(sample: _FieldSample, given: ObjectParameters) -> float:
+def _diameter(sample: FieldSample, given: ObjectParameters) -> float:
     how, spots = (given.split, _TRIAL_PIXELS // len(sample.fields)), bool(given.spots)
     is_stain = _is_slide(given)
     tried = sample.map(
@@ -137,7 +88,7 @@ def _diameter(sample: _FieldSample, given: ObjectParameters) -> float:
 
 
 def _contrasts(
-    sample: _FieldSample, parameters: ObjectParameters
+    sample: FieldSample, parameters: ObjectParameters
 ) -> tuple[list[ContrastSample], float]:
     """The candidates in each frame of the sample, and its noise floor."""
     diameter, pixels = parameters.diameter, _LEVEL_PIXELS // len(sample.fields)
@@ -173,9 +124,3 @@ def _examine(
     how = scale, spots, floor, split, _is_slide(parameters)
     found = ContrastSample.pooled(thresholds.examine(part, *how) for part in parts)
     return cells, found, sum(part.size for part in parts) * scale.pixel_share
-
-
-def _prominence(field: Reals) -> float:
-    means = reduce(field, (4, 4, 4))
-    means = means[~np.isnan(means)]
-    return float(means.max() - np.median(means)) if means.size else 0.0

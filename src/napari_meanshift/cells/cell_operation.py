@@ -1,0 +1,77 @@
+"""Finding whole cells, as an operation."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, ClassVar
+
+from napari_meanshift.cells.cell_inputs import check_inputs
+from napari_meanshift.cells.cell_parameters import CellParameters
+from napari_meanshift.core.image import Image
+from napari_meanshift.core.operation import MIB, Context, Needs, Operation
+from napari_meanshift.core.result import Result
+
+if TYPE_CHECKING:
+    from napari_meanshift.cells.wall_tree import WallTree
+
+
+class Cells(Operation[CellParameters]):
+    """Label whole cells: within their membranes, or grown from their nuclei."""
+
+    name = function = "segment_cells"
+    command = "cells"
+    parameters = CellParameters
+    further_inputs: ClassVar = {"nuclei": "The channel that shows the nuclei, or their labels."}
+    channel_inputs = ("nuclei",)
+
+    def check(self, image: Image) -> None:
+        image.check_covers("nuclei")
+
+    def estimate(
+        self, images: Sequence[Image], given: CellParameters, context: Context
+    ) -> CellParameters:
+        from napari_meanshift.cells.growth_estimates import with_growth_estimates
+        from napari_meanshift.cells.nuclei import with_nucleus_estimates
+        from napari_meanshift.cells.wall_estimates import with_wall_estimates
+
+        for image in images:
+            check_inputs(image, given)
+        given = with_nucleus_estimates(given, images, context)
+        with_rest = with_wall_estimates if given.stain == "membrane" else with_growth_estimates
+        return with_rest(given, images, context)
+
+    def apply(self, image: Image, given: CellParameters, context: Context) -> Result:
+        from napari_meanshift.cells.growth_passes import grow_cells
+
+        if given.stain == "membrane":
+            return self.tree(image, given, context).result()
+        parameters, seeded = self._prepared(image, given, context)
+        result = Result.on(image, self.name, parameters, grow_cells(seeded, parameters, context))
+        return replace(result, beside=seeded.beside)
+
+    def tree(self, image: Image, given: CellParameters, context: Context) -> "WallTree":
+        """For membranes: the cells at every value of `merge`, from one search."""
+        from napari_meanshift.cells.wall_passes import search_walls
+
+        parameters, seeded = self._prepared(image, given, context)
+        return search_walls(image, seeded, parameters, context)
+
+    def margin(self, parameters: CellParameters) -> float:
+        nucleus = parameters.nucleus_diameter or 0
+        if parameters.stain == "membrane":
+            return 2.5 * (parameters.diameter or 0)
+        return 2 * (parameters.distance or 0) + 1.5 * nucleus
+
+    def needs(self, image: Image, parameters: CellParameters, context: Context) -> Needs:
+        pixels = image.n_pixels
+        return Needs(min(500 * MIB, 64 * MIB + 100 * pixels), pixels / 5, 8 * pixels)
+
+    def _prepared(
+        self, image: Image, given: CellParameters, context: Context
+    ) -> tuple[CellParameters, Image]:
+        from napari_meanshift.cells.nuclei import with_nucleus_labels
+
+        parameters = self.estimate([image], given, context)
+        return parameters, with_nucleus_labels(image, parameters, context)
+
+
+CELLS = Cells()

@@ -1,0 +1,60 @@
+"""The parameters of finding whole cells."""
+
+from typing import Any, Literal
+
+from napari_meanshift.core.parameters import Parameters, parameter
+
+Stain = Literal["membrane", "cytoplasm", "phase", "none"]
+
+MERGE, FINEST_MERGE = 0.6, 0.2
+
+
+def _length(label: str, span: tuple[float, float], *estimated_from: str, **about: Any) -> Any:
+    about |= {"quantity": "length", "is_scale": True, "estimated_from": estimated_from}
+    return parameter(None, ge=1, le=10_000, label=label, span=span, **about)
+
+
+def _level(*estimated_from: str, **about: Any) -> Any:
+    """A contrast in the image's units."""
+    return parameter(None, ge=0, estimated_from=estimated_from, is_advanced=True, **about)
+
+
+class CellParameters(Parameters):
+    """Cells as what membranes enclose, or as what lies around each nucleus."""
+
+    stain: Stain = parameter("membrane")
+    """What the image shows: membrane (walls between cells), cytoplasm, phase (transmitted light),
+    or none (cells are nuclei grown by a distance). All but the first need nuclei."""
+    dark: bool = parameter(False, label="Dark stain")
+    """The walls, or the cytoplasm, are darker than the rest."""
+
+    diameter: float | None = _length("Cell diameter", (6, 300), "stain", "dark")
+    """For membranes: the width of a typical cell, in pixels."""
+    merge: float = parameter(MERGE, ge=FINEST_MERGE, le=100, span=(FINEST_MERGE, 2))
+    """For membranes: walls weaker than this are not borders. Larger gives fewer cells."""
+    wall_contrast: float | None = _level("stain", "dark", "diameter")
+    """For membranes: the contrast of a typical wall, in the image's units. Lower finds cells with
+    fainter walls."""
+
+    threshold: float | None = _level("stain", "dark")
+    """For cytoplasm and phase: what a cell's edge must reach. Lower makes cells larger."""
+    distance: float | None = _length("Distance", (1, 200), "stain")
+    """How far a cell reaches beyond its nucleus at most, in pixels. Membranes have no use for it."""
+
+    nucleus_diameter: float | None = _length("Nucleus diameter", (3, 200), is_advanced=True)
+    """The width of a typical nucleus, in pixels."""
+    nucleus_threshold: float | None = _level("nucleus_diameter")
+    """For nuclei in a channel: how far one stands out at least, in the image's units."""
+    nucleus_noise_floor: float | None = _level("nucleus_diameter")
+    """For nuclei in a channel: the contrast that noise alone reaches."""
+
+
+USED_BY: dict[str, tuple[Stain, ...]] = {
+    "dark": ("membrane", "cytoplasm"),
+    "diameter": ("membrane",),
+    "merge": ("membrane",),
+    "wall_contrast": ("membrane",),
+    "threshold": ("cytoplasm", "phase"),
+    "distance": ("cytoplasm", "phase", "none"),
+}
+"""The stains on which a parameter has any effect, unless it has one on all."""

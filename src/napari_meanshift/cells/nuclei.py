@@ -1,0 +1,49 @@
+"""The nuclei of an image: labels that were given, or the objects in one of its channels."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from napari_meanshift.cells.cell_parameters import CellParameters
+from napari_meanshift.core.image import Image
+from napari_meanshift.core.operation import Context
+from napari_meanshift.measure.label_checks import check_not_an_image
+from napari_meanshift.objects.object_operation import OBJECTS
+from napari_meanshift.objects.object_parameters import ObjectParameters
+from napari_meanshift.tiling.gathering import to_image
+
+
+def with_nucleus_estimates(
+    parameters: CellParameters, images: Sequence[Image], context: Context
+) -> CellParameters:
+    """Those that `segment_objects` makes, whatever the stain, so that both find the same nuclei."""
+    if not all("nuclei" in image.channel_inputs for image in images):
+        return parameters
+    found = OBJECTS.estimate(list(map(_channel, images)), _as_objects(parameters), context)
+    return parameters.filled(
+        nucleus_diameter=found.diameter,
+        nucleus_threshold=found.threshold,
+        nucleus_noise_floor=found.noise_floor,
+    )
+
+
+def with_nucleus_labels(image: Image, parameters: CellParameters, context: Context) -> Image:
+    """With labels as `beside["nuclei"]`, if it has nuclei at all."""
+    if "nuclei" in image.beside:
+        check_not_an_image(image.beside["nuclei"])
+        return image
+    if "nuclei" not in image.channel_inputs:
+        return image
+    found = OBJECTS.apply(_channel(image), _as_objects(parameters), context.part("nuclei"))
+    return replace(image, beside={**image.beside, "nuclei": to_image(found)})
+
+
+def _channel(image: Image) -> Image:
+    return replace(image, picked=(image.channel_inputs["nuclei"],))
+
+
+def _as_objects(parameters: CellParameters) -> ObjectParameters:
+    return ObjectParameters(
+        diameter=parameters.nucleus_diameter,
+        threshold=parameters.nucleus_threshold,
+        noise_floor=parameters.nucleus_noise_floor,
+    )
