@@ -39,7 +39,7 @@ class CellParameters(Parameters):
     threshold: float | None = _level("stain", "dark")
     """For cytoplasm and phase: what a cell's edge must reach. Lower makes cells larger."""
     distance: float | None = _length("Distance", (1, 200), "stain")
-    """How far a cell reaches beyond its nucleus at most, in pixels. Membranes have no use for it."""
+    """Without membranes: how far a cell reaches beyond its nucleus at most, in pixels."""
 
     nucleus_diameter: float | None = _length("Nucleus diameter", (3, 200), is_advanced=True)
     """The width of a typical nucleus, in pixels."""

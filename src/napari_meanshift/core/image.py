@@ -147,7 +147,7 @@ class Image:
         return replace(self, beside=beside, channel_inputs=own)
 
     def check_covers(self, name: str) -> None:
-        """Unlike a mask, labels beside an image are not spread over the frames or slices they lack."""
+        """Unlike a mask, labels are not spread over the frames or slices that they lack."""
         other = self.beside.get(name)
         if other is not None and other.grid_shape != self.grid_shape:
             raise InputError(
