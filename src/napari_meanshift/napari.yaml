@@ -27,6 +27,12 @@ contributions:
     - id: napari-meanshift.sample_tissue
       title: Stained tissue (RGB)
       python_name: napari_meanshift.widgets.sample_layers:tissue
+    - id: napari-meanshift.sample_translocation
+      title: Cells with a reporter (2 channels)
+      python_name: napari_meanshift.widgets.sample_layers:translocation
+    - id: napari-meanshift.sample_membranes_and_spots
+      title: Membranes and spots (3 channels)
+      python_name: napari_meanshift.widgets.sample_layers:membranes_and_spots
     - id: napari-meanshift.track
       title: Track every cell, with its divisions
       python_name: napari_meanshift.widgets.tracking.track_panel:TrackWidget
@@ -91,6 +97,12 @@ contributions:
     - {key: nuclei_2d, display_name: Nuclei (2D), command: napari-meanshift.sample_nuclei_2d}
     - {key: nuclei_3d, display_name: Nuclei (3D), command: napari-meanshift.sample_nuclei_3d}
     - {key: tissue, display_name: Stained tissue (RGB), command: napari-meanshift.sample_tissue}
+    - key: translocation
+      display_name: Cells with a reporter (2 channels)
+      command: napari-meanshift.sample_translocation
+    - key: membranes_and_spots
+      display_name: Membranes and spots (3 channels)
+      command: napari-meanshift.sample_membranes_and_spots
     - key: circling_nuclei
       display_name: Circling nuclei (movie)
       command: napari-meanshift.sample_circling_nuclei

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from napari_meanshift.samples import dividing, images, movie, tracks
+from napari_meanshift.samples import cultured, dividing, images, movie, tracks
 from napari_meanshift.widgets.parts.layer_geometry import layer_keywords
 from napari_meanshift.widgets.parts.placing import Keywords
 
@@ -26,19 +26,15 @@ def circling_nuclei() -> LayerData:
 
 
 def dividing_cells() -> LayerData:
-    """A layer for each channel, as a file would open."""
-    sample, layers = dividing.dividing_cells(), LayerData()
-    geometry = sample.calibrated().geometry.with_axes("TYX")
-    for channel, name in enumerate(sample.channel_names or ()):
-        frames = sample.image[:, channel]
-        keywords = layer_keywords(replace(geometry, channel_names=(name,)), frames.shape) | {
-            "name": name,
-            "contrast_limits": (190, 1000),
-            "colormap": "green" if channel else "magenta",
-            "blending": "additive" if channel else "translucent_no_depth",
-        }
-        layers.append((frames, keywords, "image"))
-    return layers
+    return _as_channels(dividing.dividing_cells(), ("magenta", "green"), (190, 1000))
+
+
+def translocation() -> LayerData:
+    return _as_channels(cultured.translocation(), ("blue", "green"), (0, 800))
+
+
+def membranes_and_spots() -> LayerData:
+    return _as_channels(cultured.membranes_and_spots(), ("blue", "gray", "yellow"), (0, 450))
 
 
 def moving_groups() -> LayerData:
@@ -54,3 +50,21 @@ def moving_groups() -> LayerData:
 def _as_layer(sample: images.Sample) -> LayerData:
     keywords = layer_keywords(sample.calibrated().geometry, sample.image.shape)
     return [(sample.image, keywords | {"name": sample.name, "rgb": "S" in sample.axes}, "image")]
+
+
+def _as_channels(
+    sample: images.Sample, colours: tuple[str, ...], limits: tuple[int, int]
+) -> LayerData:
+    """A layer for each channel, as a file would open."""
+    geometry = sample.calibrated().geometry.with_axes(sample.axes.replace("C", ""))
+    layers = LayerData()
+    for channel, name in enumerate(sample.channel_names or ()):
+        pixels = sample.image.take(channel, sample.axes.index("C"))
+        keywords = layer_keywords(replace(geometry, channel_names=(name,)), pixels.shape) | {
+            "name": name,
+            "contrast_limits": limits,
+            "colormap": colours[channel],
+            "blending": "additive" if channel else "translucent_no_depth",
+        }
+        layers.append((pixels, keywords, "image"))
+    return layers
