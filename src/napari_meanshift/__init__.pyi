@@ -1,5 +1,7 @@
 from .batch.batch_api import run_batch as run_batch
 from .cells.cell_api import segment_cells as segment_cells
+from .cells.content_api import measure_cells as measure_cells
+from .cells.content_api import measure_spots as measure_spots
 from .core.errors import InputError as InputError
 from .core.image import Image as Image
 from .filtering.filter_api import filter_image as filter_image

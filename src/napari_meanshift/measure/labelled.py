@@ -68,18 +68,28 @@ class Labelled:
         geometry = replace(geometry, channel_names=picture.channel_names)
         return cls(regions, replace(picture, geometry=geometry), placed.corner)
 
+    @property
+    def first_pixel(self) -> tuple[int, ...]:
+        """`corner`, along T, Z, Y and X."""
+        return self.labels.first_frame, *(self.corner.get(letter, 0) for letter in "ZYX")
+
     def table(self, context: Context, stains: StainParameters | None = None) -> pd.DataFrame:
         slide = stains_under(self.labels, self.image, stains or StainParameters(), context.progress)
         unmixing = Unmixing.of(slide) if slide else None
-        labels, sums = self.labels, self._sums(context, unmixing)
-        check_not_a_mask(labels, sums)
-        geometry = labels.geometry
-        sizes = dict(zip(geometry.spatial_axes, geometry.sizes, strict=True))
-        corner = (geometry.first_frame, *(self.corner.get(letter, 0) for letter in "ZYX"))
-        table = region_table(sums, labels.grid_shape[1:], sizes, self.suffixes(), corner)
-        if slide and unmixing:
-            table[[DENSITY + name for name in unmixing.names]] = channel_means(sums)[:, -2:]
+        sums = self._sums(context, unmixing)
+        check_not_a_mask(self.labels, sums)
+        table = self.table_of(sums, unmixing)
+        if slide:
             table.attrs["stains"] = slide.model_dump(mode="json")
+        return table
+
+    def table_of(self, sums: RegionSums, unmixing: Unmixing | None = None) -> pd.DataFrame:
+        """For the sums of any regions on these pixels."""
+        labels, geometry = self.labels, self.labels.geometry
+        sizes = dict(zip(geometry.spatial_axes, geometry.sizes, strict=True))
+        table = region_table(sums, labels.grid_shape[1:], sizes, self.suffixes(), self.first_pixel)
+        if unmixing:
+            table[[DENSITY + name for name in unmixing.names]] = channel_means(sums)[:, -2:]
         unit = geometry.units or ("pixel" if set(geometry.sizes) == {1} else "unknown")
         table.attrs |= {"n_frames": labels.length("T"), "unit": unit, "geometry": asdict(geometry)}
         return table

@@ -27,12 +27,16 @@ def painting_grid(image: Image, context: Context) -> Grid:
     return summing_lattice(image) if context.chunks is None else checked_grid(image, context.chunks)
 
 
+def summing_grid(image: Image, context: Context) -> Grid:
+    """The tiles that are read at a time, each made of whole blocks of the lattice."""
+    return painting_grid(image, context).snapped([cuts[1] for cuts in summing_lattice(image).edges])
+
+
 def sum_regions(
     labels: Image, image: Image | None, context: Context, unmixing: Unmixing | None = None
 ) -> RegionSums:
     """The sums of each frame's labels, over the picked channels of `image` and then its stains."""
-    lattice = summing_lattice(labels)
-    grid = painting_grid(image or labels, context).snapped([cuts[1] for cuts in lattice.edges])
+    lattice, grid = summing_lattice(labels), summing_grid(image or labels, context)
     calls = (
         Call(_sum_tile, labels.read(box), image and image.read(box), lattice, unmixing)
         for box in grid.boxes()
@@ -70,13 +74,18 @@ def _sum_tile(
     for index in lattice.touching(labels.box):
         block = lattice.box(index)
         part = within(block, labels.box)[1:]
-        own = values[:, *part]
-        if unmixing:
-            stains = np.where(np.isfinite(own).all(axis=0), unmixing.densities(own), np.nan)
-            own = np.concatenate([own, stains])
+        own = with_densities(values[:, *part], unmixing)
         blocks[index] = block_parts(numbers[part], own, corner_of(block))
         blocks[index]["label"] = blocks[index]["label"].astype(np.int64)
     return blocks
+
+
+def with_densities(values: Pixels, unmixing: Unmixing | None) -> Pixels:
+    """The channels of (channels, Z, Y, X) `values`, and then any stains."""
+    if unmixing is None:
+        return values
+    stains = np.where(np.isfinite(values).all(axis=0), unmixing.densities(values), np.nan)
+    return np.concatenate([values, stains])
 
 
 def _paint_tile(labels: Patch, known: Indices, values: Pixels) -> Pixels:

@@ -74,10 +74,13 @@ def joined(several: Sequence[RegionSums]) -> RegionSums:
     return {name: np.concatenate([parts[name] for parts in several]) for name in _REDUCERS}
 
 
+def rows_of(parts: RegionSums, rows: Mask | Indices) -> RegionSums:
+    return {name: column[rows] for name, column in parts.items()}
+
+
 def combined(parts: RegionSums) -> RegionSums:
     """One row for each frame and label, in that order. Sums are taken in the parts' order."""
-    order = np.lexsort((parts["label"], parts["frame"]))
-    parts = {name: column[order] for name, column in parts.items()}
+    parts = rows_of(parts, np.lexsort((parts["label"], parts["frame"])))
     is_first = begins_region(parts["frame"], parts["label"])
     firsts, whole_of = np.flatnonzero(is_first), np.cumsum(is_first) - 1
     wholes = {name: reducer.reduceat(parts[name], firsts) for name, reducer in _REDUCERS.items()}

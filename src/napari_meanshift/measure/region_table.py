@@ -11,7 +11,7 @@ from napari_meanshift.core.units import UNITS, convert
 from napari_meanshift.measure.moments import RegionSums, scatter_matrices, touches_border
 
 MEAN = "intensity_mean"
-_LENGTHS = ("equivalent_diameter_area", "axis_major_length", "axis_minor_length", "centroid-")
+_LENGTHS = ("equivalent_diameter_area", "axis_major_length", "axis_minor_length", "centroid")
 
 
 def region_table(
@@ -68,8 +68,10 @@ def channel_means(regions: RegionSums) -> Doubles:
 
 
 def _in_micrometres(table: pd.DataFrame, unit: str) -> pd.DataFrame:
-    powers = {name: 1 for name in table if str(name).startswith(_LENGTHS)}
-    powers["area"] = table.attrs["n_dimensions"]
+    # A name may start with a part of the region, as in nucleus_area.
+    stems = {name: str(name).partition("-")[0] for name in table}
+    powers = {name: table.attrs["n_dimensions"] for name in table if stems[name].endswith("area")}
+    powers |= {name: 1 for name in table if stems[name].endswith(_LENGTHS)}
     factor = convert(1, unit, "micrometer")
     scaled = {name: table[name] * factor ** powers[name] for name in table if name in powers}
     return table.assign(**scaled, unit="micrometer")

@@ -1,0 +1,91 @@
+"""The centre of each spot to a fraction of a pixel, by mean shift under a Gaussian window."""
+
+import numpy as np
+
+from napari_meanshift.core.arrays import Doubles, Indices, Pixels
+from napari_meanshift.core.kernels import kernel
+
+_SIGMA = 0.33
+"""Of a spot and of its window, in diameters."""
+_NARROWEST = 0.7
+"""In pixels. A narrower window would draw every centre to that of a pixel."""
+_STEPS, _SETTLED = 50, 1e-4
+
+
+def window_of(diameter: float, shape: tuple[int, ...], steps: tuple[float, ...]) -> Doubles:
+    """The window's σ in pixels along Z, Y and X; 0 along an axis of length 1."""
+    return np.maximum(_SIGMA * diameter / np.array(steps), _NARROWEST) * (np.array(shape) > 1)
+
+
+def reach_of(sigmas: Doubles) -> Indices:
+    """How far from its start a spot's pixels are read."""
+    return np.ceil(3 * sigmas).astype(np.int64)
+
+
+def refined(values: Pixels, starts: Doubles, sigmas: Doubles) -> tuple[Doubles, Doubles]:
+    """The centres in (Z, Y, X) `values`, and how high each spot rises above its surroundings."""
+    centres, heights = starts.copy(), np.zeros(len(starts))
+    _refine(values.astype(np.float64), centres, heights, sigmas, reach_of(sigmas))
+    return centres, heights
+
+
+@kernel
+def _refine(
+    values: Doubles, centres: Doubles, heights: Doubles, sigmas: Doubles, reach: Indices
+) -> None:
+    low, high = np.empty((2, 3), np.int64)
+    for i in range(len(centres)):
+        for axis in range(3):
+            middle = int(np.floor(centres[i, axis] + 0.5))
+            low[axis] = max(middle - reach[axis], 0)
+            high[axis] = min(middle + reach[axis] + 1, values.shape[axis])
+        near = values[low[0] : high[0], low[1] : high[1], low[2] : high[2]]
+        start = centres[i] - low
+        centre, heights[i] = _climb(near - _rim_level(near), start, sigmas)
+        # A start that is drawn this far lies on the flank of something else.
+        if (np.abs(centre - start) <= 1.5 * sigmas).all():
+            centres[i] += centre - start
+
+
+@kernel(is_entry=False)
+def _rim_level(near: Doubles) -> float:
+    """The median of the pixels at the sides of a box."""
+    rim, count = np.empty(near.size), 0
+    for z, y, x in np.ndindex(near.shape):
+        is_side = near.shape[1] > 1 and y in (0, near.shape[1] - 1)
+        is_side |= near.shape[2] > 1 and x in (0, near.shape[2] - 1)
+        if is_side and np.isfinite(near[z, y, x]):
+            rim[count] = near[z, y, x]
+            count += 1
+    return np.median(rim[:count]) if count else np.nan
+
+
+@kernel(is_entry=False)
+def _climb(light: Doubles, start: Doubles, sigmas: Doubles) -> tuple[Doubles, float]:
+    """Where the window settles, and the height of the Gaussian that fits best there."""
+    centre, height = start.copy(), np.nan
+    for _ in range(_STEPS):
+        along_z = _weights(light.shape[0], centre[0], sigmas[0])
+        along_y = _weights(light.shape[1], centre[1], sigmas[1])
+        along_x = _weights(light.shape[2], centre[2], sigmas[2])
+        total, squares, moments = 0.0, 0.0, np.zeros(3)
+        for z, y, x in np.ndindex(light.shape):
+            if np.isfinite(light[z, y, x]):
+                weight = along_z[z] * along_y[y] * along_x[x]
+                share = weight * light[z, y, x]
+                total, squares = total + share, squares + weight**2
+                moments[0] += share * z
+                moments[1] += share * y
+                moments[2] += share * x
+        if total <= 0:
+            return start, 0.0
+        height, step = total / squares, moments / total - centre
+        centre += step
+        if np.abs(step).max() < _SETTLED:
+            break
+    return centre, height
+
+
+@kernel(is_entry=False)
+def _weights(length: int, centre: float, sigma: float) -> Doubles:
+    return np.exp(-0.5 * ((np.arange(length) - centre) / sigma) ** 2) if sigma else np.ones(length)
