@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from napari_meanshift.core.arrays import Indices, Pixels
-from napari_meanshift.core.boxes import Grid, Index, corner_of, within
+from napari_meanshift.core.boxes import Box, Grid, Index, corner_of, within
 from napari_meanshift.core.calls import Call
 from napari_meanshift.core.image import Image, Patch
 from napari_meanshift.core.operation import Context
@@ -37,12 +37,12 @@ def sum_compartments(
     cells: Image, nuclei: Image, image: Image | None, unmixing: Unmixing | None, context: Context
 ) -> Compartments:
     lattice = summing_lattice(cells)
-    calls = (
-        Call(
-            _sum_tile, cells.read(box), nuclei.read(box), image and image.read(box), lattice, unmixing
-        )
-        for box in summing_grid(image or cells, context).boxes()
-    )
+
+    def call(box: Box) -> Call:
+        values = image and image.read(box)
+        return Call(_sum_tile, cells.read(box), nuclei.read(box), values, lattice, unmixing)
+
+    calls = map(call, summing_grid(image or cells, context).boxes())
     blocks = {}
     for tile in run("measuring nuclei and cytoplasm", calls, context.progress):
         blocks.update(tile)

@@ -1,6 +1,7 @@
 """Measuring cells, and the spots in them."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -123,7 +124,7 @@ def measure_cells(
     0      1             1                   1.0              1.0
     1      2             1                   2.0              4.0
     """
-    given, context = dict(locals()), Context(progress or silent, chunks, scratch)
+    given, context = dict(locals()), _context(progress, chunks, scratch)
     labelled = Labelled.of(cells, image, axes, spacing, channels, mask, channel_names)
     slide = StainParameters.checked(stains=stains, glass=glass)
     return Contents.found(labelled, nuclei, spots, given, context).tables(context, slide).cells
@@ -226,7 +227,7 @@ def measure_spots(
     0     1  10.3  12.0
     1     2  25.0  41.6
     """
-    given, context = dict(locals()), Context(progress or silent, chunks, scratch)
+    given, context = dict(locals()), _context(progress, chunks, scratch)
     if spots is None or is_channel(cells):
         raise InputError("Give the spots as labels or as a channel, and any cells as labels.")
     labels = spots if cells is None else cells
@@ -237,3 +238,7 @@ def measure_spots(
         labels = np.broadcast_to(0, [*map(opened.length, opened.label_axes)])
     labelled = Labelled.of(labels, image, axes, spacing, channels, mask, channel_names)
     return Contents.found(labelled, nuclei, spots, given, context, cells is not None).spots(context)
+
+
+def _context(progress: Progress | None, chunks: Chunks | None, scratch: StrPath | None) -> Context:
+    return Context(progress or silent, chunks, None if scratch is None else Path(scratch))

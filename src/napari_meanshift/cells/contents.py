@@ -108,7 +108,7 @@ def _as_recorded(given: CellParameters, cells: Image, image: Image) -> CellParam
     record, index = cells.record or {}, image.channel_inputs["nuclei"]
     recorded = {name: record.get("parameters", {}).get(name) for name in _OF_NUCLEI}
     channel, names = record.get("source", {}).get("nuclei"), image.channel_names
-    is_same = channel == index or (isinstance(channel, str) and (not names or names[index] == channel))
+    is_same = not names or names[index] == channel if isinstance(channel, str) else index == channel
     # Thresholds hold for one diameter only.
     if is_same and given.nucleus_diameter in (None, recorded["nucleus_diameter"]):
         return given.filled(**recorded)

@@ -10,6 +10,8 @@ _SIGMA = 0.33
 _NARROWEST = 0.7
 """In pixels. A narrower window would draw every centre to that of a pixel."""
 _STEPS, _SETTLED = 50, 1e-4
+_FARTHEST = 1.5
+"""How far a centre may move from that of its spot's pixels, in σ."""
 
 
 def window_of(diameter: float, shape: tuple[int, ...], steps: tuple[float, ...]) -> Doubles:
@@ -40,11 +42,9 @@ def _refine(
             low[axis] = max(middle - reach[axis], 0)
             high[axis] = min(middle + reach[axis] + 1, values.shape[axis])
         near = values[low[0] : high[0], low[1] : high[1], low[2] : high[2]]
-        start = centres[i] - low
-        centre, heights[i] = _climb(near - _rim_level(near), start, sigmas)
-        # A start that is drawn this far lies on the flank of something else.
-        if (np.abs(centre - start) <= 1.5 * sigmas).all():
-            centres[i] += centre - start
+        light = near - _rim_level(near)
+        centre = _climb(light, centres[i] - low, sigmas)
+        centres[i], heights[i] = centre + low, _window(light, centre, sigmas)[1]
 
 
 @kernel(is_entry=False)
@@ -61,29 +61,34 @@ def _rim_level(near: Doubles) -> float:
 
 
 @kernel(is_entry=False)
-def _climb(light: Doubles, start: Doubles, sigmas: Doubles) -> tuple[Doubles, float]:
-    """Where the window settles, and the height of the Gaussian that fits best there."""
-    centre, height = start.copy(), np.nan
+def _climb(light: Doubles, start: Doubles, sigmas: Doubles) -> Doubles:
+    """Where the window settles. If it is drawn away, to something brighter, the start stands."""
+    centre = start
     for _ in range(_STEPS):
-        along_z = _weights(light.shape[0], centre[0], sigmas[0])
-        along_y = _weights(light.shape[1], centre[1], sigmas[1])
-        along_x = _weights(light.shape[2], centre[2], sigmas[2])
-        total, squares, moments = 0.0, 0.0, np.zeros(3)
-        for z, y, x in np.ndindex(light.shape):
-            if np.isfinite(light[z, y, x]):
-                weight = along_z[z] * along_y[y] * along_x[x]
-                share = weight * light[z, y, x]
-                total, squares = total + share, squares + weight**2
-                moments[0] += share * z
-                moments[1] += share * y
-                moments[2] += share * x
-        if total <= 0:
-            return start, 0.0
-        height, step = total / squares, moments / total - centre
-        centre += step
-        if np.abs(step).max() < _SETTLED:
+        former, centre = centre, _window(light, centre, sigmas)[0]
+        if (np.abs(centre - start) > _FARTHEST * sigmas).any():
+            return start
+        if np.abs(centre - former).max() < _SETTLED:
             break
-    return centre, height
+    return centre
+
+
+@kernel(is_entry=False)
+def _window(light: Doubles, centre: Doubles, sigmas: Doubles) -> tuple[Doubles, float]:
+    """The mean position of the light in a window, and the height of the Gaussian that fits it."""
+    along_z = _weights(light.shape[0], centre[0], sigmas[0])
+    along_y = _weights(light.shape[1], centre[1], sigmas[1])
+    along_x = _weights(light.shape[2], centre[2], sigmas[2])
+    total, squares, moments = 0.0, 0.0, np.zeros(3)
+    for z, y, x in np.ndindex(light.shape):
+        if np.isfinite(light[z, y, x]):
+            weight = along_z[z] * along_y[y] * along_x[x]
+            share = weight * light[z, y, x]
+            total, squares = total + share, squares + weight**2
+            moments[0] += share * z
+            moments[1] += share * y
+            moments[2] += share * x
+    return (moments / total, total / squares) if total > 0 else (centre, 0.0)
 
 
 @kernel(is_entry=False)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from napari_meanshift.core.arrays import Doubles, Indices, Pixels
-from napari_meanshift.core.boxes import Box, corner_of, grow, within
+from napari_meanshift.core.boxes import corner_of, grow
 from napari_meanshift.core.calls import Call
 from napari_meanshift.core.image import Image, Patch
 from napari_meanshift.core.operation import Context
