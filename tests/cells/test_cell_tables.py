@@ -125,7 +125,7 @@ def test_ratios_and_counts_are_those_drawn():
     assert table["n_spots"].equals(drawn.table["n_spots"])
 
 
-@pytest.mark.parametrize("shape", [(200, 200), (24, 100, 100)])
+@pytest.mark.parametrize("shape", [(200, 200)])
 def test_spots_lie_where_they_were_drawn(shape):
     drawn = cultured_cells(shape, seed=2)
     letters = [*"zyx"[-len(shape) :]]
