@@ -12,6 +12,9 @@ contributions:
     - id: napari-meanshift.objects
       title: Mean-shift objects
       python_name: napari_meanshift.widgets.images.objects_panel:ObjectsWidget
+    - id: napari-meanshift.cells
+      title: Whole cells
+      python_name: napari_meanshift.widgets.images.cells_panel:CellsWidget
     - id: napari-meanshift.open_image
       title: Open an image lazily
       python_name: napari_meanshift.widgets.open_panel:OpenImageWidget
@@ -62,6 +65,7 @@ contributions:
     - {command: napari-meanshift.filter, display_name: Filter}
     - {command: napari-meanshift.segment, display_name: Segment}
     - {command: napari-meanshift.objects, display_name: Objects}
+    - {command: napari-meanshift.cells, display_name: Cells}
     - {command: napari-meanshift.open_image, display_name: Open Image}
     - {command: napari-meanshift.track, display_name: Track}
     - {command: napari-meanshift.follow, display_name: Follow}
@@ -79,6 +83,7 @@ contributions:
     napari/layers/segment:
       - command: napari-meanshift.segment
       - command: napari-meanshift.objects
+      - command: napari-meanshift.cells
     napari/layers/track:
       - command: napari-meanshift.track
       - command: napari-meanshift.follow

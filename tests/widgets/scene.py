@@ -1,9 +1,18 @@
 """What the image panels' tests share: small images, and a real mouse on the canvas."""
 
+import shlex
+import sys
+
+import mslex
 import numpy as np
 from qtpy.QtCore import QPoint, Qt
+from qtpy.QtWidgets import QApplication
 from scipy import ndimage
+from typer.testing import CliRunner
 from widgets.conftest import PATIENCE_MS
+
+import napari_meanshift as ms
+from napari_meanshift.cli.app import app
 
 RADII = {"spatial_radius": 3, "range_radius": 25}
 
@@ -67,3 +76,17 @@ def box_under(layer, image):
     np.testing.assert_allclose(first, first.round(), atol=1e-6)
     np.testing.assert_allclose(last - first, shape, atol=1e-6)
     return tuple(slice(round(a), round(b)) for a, b in zip(first, last, strict=True))
+
+
+def assert_both_copies_repeat(panel, press, layer):
+    press(panel, panel.exporting.command_button)
+    _, *words = (mslex if sys.platform == "win32" else shlex).split(QApplication.clipboard().text())
+    outcome = CliRunner().invoke(app, words, catch_exceptions=False)
+    assert outcome.exit_code == 0, outcome.output
+    written = ms.open_image(words[words.index("-o") + 1]).data
+    np.testing.assert_array_equal(np.squeeze(written), np.squeeze(np.asarray(layer.data)))
+
+    press(panel, panel.exporting.python_button)
+    names = {"viewer": panel.viewer}
+    exec(QApplication.clipboard().text(), names)
+    np.testing.assert_array_equal(names["result"], layer.data)

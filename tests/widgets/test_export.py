@@ -1,19 +1,14 @@
 """From the window to the batch: what is copied repeats the result, and what is saved keeps it."""
 
-import shlex
-import sys
 import tempfile
 
-import mslex
 import numpy as np
 import pytest
 import tifffile
 from qtpy.QtWidgets import QApplication
-from typer.testing import CliRunner
-from widgets.scene import RADII, blobs, settle
+from widgets.scene import RADII, assert_both_copies_repeat, blobs, settle
 
 import napari_meanshift as ms
-from napari_meanshift.cli.app import app
 from napari_meanshift.widgets.images import inputs
 from napari_meanshift.widgets.images.filter_panel import FilterWidget
 from napari_meanshift.widgets.images.objects_panel import ObjectsWidget
@@ -34,20 +29,6 @@ def file(tmp_path):
     pixels = np.stack([blobs((4, 40, 50), seed) for seed in (1, 2)], axis=1)
     tifffile.imwrite(path, pixels, ome=True, metadata=metadata)
     return path
-
-
-def assert_both_copies_repeat(panel, press, layer):
-    press(panel, panel.exporting.command_button)
-    _, *words = (mslex if sys.platform == "win32" else shlex).split(QApplication.clipboard().text())
-    outcome = CliRunner().invoke(app, words, catch_exceptions=False)
-    assert outcome.exit_code == 0, outcome.output
-    written = ms.open_image(words[words.index("-o") + 1]).data
-    np.testing.assert_array_equal(np.squeeze(written), np.squeeze(np.asarray(layer.data)))
-
-    press(panel, panel.exporting.python_button)
-    names = {"viewer": panel.viewer}
-    exec(QApplication.clipboard().text(), names)
-    np.testing.assert_array_equal(names["result"], layer.data)
 
 
 def test_a_file_with_channels_a_region_and_a_recut(viewer, dock, press, qtbot, file):

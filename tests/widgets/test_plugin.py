@@ -32,9 +32,12 @@ def test_every_sample_opens(viewer):
         assert viewer.open_sample(MANIFEST.name, sample.key)
     assert tuple(viewer.layers["nuclei 3D"].scale) == (0.8, 0.4, 0.4)
     assert viewer.layers["tissue"].rgb
+    inputs = FilterWidget(viewer).inputs
+    inputs.image.value = viewer.layers["H2B"]
+    assert inputs.other_channels() == [viewer.layers["geminin"]]
 
 
-@pytest.mark.parametrize("name", ["Filter", "Segment", "Objects", "Track", "Open Image"])
+@pytest.mark.parametrize("name", ["Filter", "Segment", "Objects", "Cells", "Track", "Open Image"])
 def test_a_panel_fits_350_pixels_and_explains_each_control(viewer, qtbot, name):
     viewer.add_image(np.zeros((3, 8, 9)), name="a very long name " * 9)
     dock, panel = viewer.window.add_plugin_dock_widget(MANIFEST.name, name)

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from napari_meanshift.samples import cultured, dividing, images, movie, tracks
 from napari_meanshift.widgets.parts.layer_geometry import layer_keywords
 from napari_meanshift.widgets.parts.placing import Keywords
@@ -59,7 +61,8 @@ def _as_channels(
     geometry = sample.calibrated().geometry.with_axes(sample.axes.replace("C", ""))
     layers = LayerData()
     for channel, name in enumerate(sample.channel_names or ()):
-        pixels = sample.image.take(channel, sample.axes.index("C"))
+        # The panels know that views of one array are channels of one image.
+        pixels = np.moveaxis(sample.image, sample.axes.index("C"), 0)[channel]
         keywords = layer_keywords(replace(geometry, channel_names=(name,)), pixels.shape) | {
             "name": name,
             "contrast_limits": limits,

@@ -32,9 +32,10 @@ def tail_colours() -> CyclicLabelColormap:
 def region_colours(lookup: Pixels, sizes: Indices) -> CyclicLabelColormap:
     """Each region in the colour of its largest piece, which it keeps as the tree is cut anew."""
     by_size = np.argsort(sizes, kind="stable")
-    leaders = np.arange(int(lookup.max()) + 1 + _SPARE_COLOURS)
+    by_size = by_size[lookup[by_size] < MOST_COLOURS]
+    leaders = np.arange(min(int(lookup.max()) + 1 + _SPARE_COLOURS, MOST_COLOURS))
     leaders[lookup[by_size]] = by_size
-    colours = _palette()[1 + leaders[:MOST_COLOURS] % (len(_palette()) - 1)]
+    colours = _palette()[1 + leaders % (len(_palette()) - 1)]
     colours[0] = 0
     return CyclicLabelColormap(colors=colours)
 

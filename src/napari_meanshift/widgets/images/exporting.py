@@ -117,7 +117,7 @@ class Exporting:
     def _copy(self, spell: Callable[[Repetition, Progress], str]) -> None:
         panel = self._panel
         run = panel.last_run or panel.asked()
-        further = {name: x.value for name, x in panel.inputs.further.items() if x.value}
+        further = panel.inputs.further_labels()
         repetition = Repetition(panel.operation, run, further)
 
         def work(progress: Progress) -> str:

@@ -27,6 +27,8 @@ ALWAYS_SHORT = 2**24
 
 
 class ImagePanel(OperationPanel):
+    noun = "label"
+    """What one label is."""
     last_steps: tuple[str, ...] = ()
     """The parameters that can change without making any estimate stale."""
 
@@ -51,9 +53,12 @@ class ImagePanel(OperationPanel):
         self.body.extend([self.correcting.button, self.inputs.more, self.form.advanced])
         self.body.extend(self.more_folds())
         if self.operation.gives_labels:
-            self.measuring = Measuring(self)
+            self.measuring = self.new_measuring()
             self.body.append(self.measuring.fold)
         self.body.append(self.exporting.fold)
+
+    def new_measuring(self) -> Measuring:
+        return Measuring(self, self.noun)
 
     def more_folds(self) -> list[Widget]:
         return []

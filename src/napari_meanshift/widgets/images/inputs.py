@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TypeAlias
 
 import dask.array as da
 import numpy as np
@@ -18,7 +18,13 @@ from napari_meanshift.core.boxes import within
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.geometry import Geometry
 from napari_meanshift.core.operation import AnyOperation
-from napari_meanshift.widgets.images.region import Sides, further_input_on, pixels_on
+from napari_meanshift.widgets.images.region import (
+    Sides,
+    further_input_on,
+    is_placed_on_purpose,
+    misfit,
+    pixels_on,
+)
 from napari_meanshift.widgets.parts.layer_geometry import FILE_KEY, file_of, geometry_of
 from napari_meanshift.widgets.parts.layer_image import LayerImage
 from napari_meanshift.widgets.parts.layout import Fold, column, labelled
@@ -29,6 +35,14 @@ from napari_meanshift.widgets.parts.voxel_size import VoxelSize
 WHOLE, THIS_FRAME = "Whole stack", "This frame"
 SLICE_BY_SLICE, THIS_SLICE = "Slice by slice", "This slice"
 _MOVES = ("data", "scale", "translate", "rotate", "shear", "affine", "units", "axis_labels")
+_COLOURS = ("red", "green", "blue")
+
+Pick: TypeAlias = Labels | Image | int | None
+"""Labels; or where to find them, which is a layer or one of the image's own channels."""
+
+
+def is_channel(pick: Pick) -> bool:
+    return isinstance(pick, Image | int)
 
 
 class Inputs:
@@ -70,8 +84,11 @@ class Inputs:
             else "Layers of the same shape, searched jointly with the image.",
         )
         self.others.max_height = 64
+        self._picks: list[ComboBox] = []
         self.further = {
-            name: panel.layer_chooser(Labels, name.capitalize(), help, nothing="none")
+            name: self._new_pick(name.capitalize(), help)
+            if name in operation.channel_inputs
+            else panel.layer_chooser(Labels, name.capitalize(), help, nothing="none")
             for name, help in operation.further_inputs.items()
         }
         self.region = panel.layer_chooser(
@@ -87,7 +104,7 @@ class Inputs:
             tooltip="Where the results of lazy layers are kept. Empty for the temporary folder.",
         )
         self.scratch.choose_btn.text = "…"
-        main = (self.image, *self.further.values(), self.channel, self.scope, self.voxel_size)
+        main = (self.image, self.channel, *self.further.values(), self.scope, self.voxel_size)
         rare = (self.others, self.region, self.axes)
         self._rows = {control.label: labelled(control) for control in (*main, *rare, self.scratch)}
         rows = list(self._rows.values())
@@ -106,6 +123,12 @@ class Inputs:
     def folder(self) -> Path | None:
         return self.scratch.value if isinstance(self.scratch.value, Path) else None
 
+    def add_pick(self, label: str, tooltip: str) -> ComboBox:
+        """A list after the further inputs, whose value is a `Pick` that `source` does not use."""
+        chooser = self._new_pick(label, tooltip)
+        self.basic.insert(self.basic.index(self._rows[self.scope.label]), labelled(chooser))
+        return chooser
+
     def source(self) -> LayerImage:
         """What is picked now, as the same object until that changes; or an `InputError`."""
         whole = self.whole(self._more_channels(), in_file_order=self._operation.gives_tracks)
@@ -123,19 +146,27 @@ class Inputs:
         geometry = self.voxel_size.checked(self._geometry_of(layer))
         if geometry.doubt:
             raise InputError(f"{geometry.doubt} in Input ▸ Axes.")
-        for other in others:
+        for other in (each for each in others if each is not layer):
             if set(geometry.axes) & set(CHANNEL_AXES):
                 raise InputError(f"{layer.name!r} has channels of its own, so it takes no more.")
+            if (shape := full_data(other).shape) != full_data(layer).shape:
+                raise InputError(
+                    f"The shape {shape} of {other.name!r} does not fit that of {layer.name!r}, "
+                    f"{full_data(layer).shape}."
+                )
             if not self.lies_on_image(other):
                 raise InputError(f"{layer.name!r} and {other.name!r} differ in scale or position.")
-        layers = [layer, *others]
+        layers = list(dict.fromkeys([layer, *others]))
         if in_file_order:  # As the command line has them.
             layers.sort(key=lambda each: getattr(file_of(each), "channel", None) or 0)
         return LayerImage.of(layers, geometry)
 
     def used_layers(self) -> list[Layer]:
-        picked = (self.image.value, self.region.value, *self._further_layers().values())
+        picked = (self.image.value, self.region.value, *self.further_labels().values())
         return [*self._more_channels(), *(layer for layer in picked if layer is not None)]
+
+    def further_labels(self) -> dict[str, Labels]:
+        return {name: x for name, x in self._further_picks().items() if isinstance(x, Labels)}
 
     def alike_layers(self, _: object = None) -> list[tuple[str, Image]]:
         """The other layers of the image's shape, by name."""
@@ -178,11 +209,12 @@ class Inputs:
     def _more_channels(self) -> list[Image]:
         """Tracks are measured in every channel, wherever the objects are found."""
         if not self._operation.gives_tracks:
-            return list(self.others.value)
+            picks = [x for x in self._further_picks().values() if x is not self.image.value]
+            return [*self.others.value, *(x for x in picks if isinstance(x, Image))]
         geometry = self._geometry()
         return [] if geometry and set(geometry.axes) & set(CHANNEL_AXES) else self.other_channels()
 
-    def _further_layers(self) -> dict[str, Any]:
+    def _further_picks(self) -> dict[str, Pick]:
         """Labels that stand in for the image need no others."""
         if isinstance(self.image.value, Labels):
             return {}
@@ -203,12 +235,16 @@ class Inputs:
 
     def _with_further(self, whole: LayerImage, wanted: Sides) -> LayerImage:
         """The part that is `wanted`, and that the region and each further input cover."""
-        layers = {"mask": self.region.value} | self._further_layers()
+        layers = {"mask": self.region.value} | self.further_labels()
         covered = {
             name: (pixels_on if name == "mask" else further_input_on)(self._viewer, whole, layer)
             for name, layer in layers.items()
             if layer
         }
+        for name in covered.keys() & self._operation.channel_inputs:
+            is_whole = covered[name][1].grid_shape == whole.shown.grid_shape
+            if not (is_whole or is_placed_on_purpose(layers[name])):
+                raise misfit(layers[name], whole)
         shared = dict(wanted)
         for name, (sides, _) in covered.items():
             for letter, side in sides.items():
@@ -222,10 +258,21 @@ class Inputs:
         for name, (sides, image) in covered.items():
             inner = within(tuple(map(shared.__getitem__, sides)), tuple(sides.values()))
             beside[name] = image.part(dict(zip(sides, inner, strict=True)))
-        picked = None if self.channel.value is None else (self.channel.value,)
-        if self._operation.gives_tracks and len(whole.layers) > 1:
-            picked = (whole.layers.index(self.image.value),)
-        return replace(whole, shown=replace(whole.shown.part(shared), picked=picked, beside=beside))
+        shown = replace(whole.shown.part(shared), beside=beside)
+        picked, inputs = self._channels_of(whole)
+        return replace(whole, shown=replace(shown, picked=picked, channel_inputs=inputs))
+
+    def _channels_of(self, whole: LayerImage) -> tuple[tuple[int, ...] | None, dict[str, int]]:
+        """The channels to work on, and those that show further inputs."""
+        inputs = {
+            name: whole.layers.index(pick) if isinstance(pick, Image) else pick
+            for name, pick in self._further_picks().items()
+            if isinstance(pick, Image | int)
+        }
+        if len(whole.layers) > 1 and (inputs or self._operation.gives_tracks):
+            joined = [] if self._operation.gives_tracks else self.others.value
+            return tuple(map(whole.layers.index, [self.image.value, *joined])), inputs
+        return None if self.channel.value is None else (self.channel.value,), inputs
 
     def _geometry(self) -> Geometry | None:
         with suppress(InputError):
@@ -247,15 +294,27 @@ class Inputs:
 
     def _channel_choices(self, _: object) -> list[tuple[str, int | None]]:
         geometry = self._geometry()
+        if geometry and "S" in geometry.axes and self._operation.channel_inputs:
+            return [("all", None), *zip(_COLOURS, range(3), strict=True)]
         if geometry is None or "C" not in geometry.axes:
             return [("all", None)]
         count = full_data(self.image.value).shape[geometry.axes.index("C")]
         names = geometry.channel_names or map(str, range(count))
         return [("all", None), *zip(names, range(count), strict=True)]
 
+    def _new_pick(self, label: str, tooltip: str) -> ComboBox:
+        self._picks.append(ComboBox(choices=self._pick_choices, label=label, tooltip=tooltip))
+        return self._picks[-1]
+
+    def _pick_choices(self, _: object) -> list[tuple[str, Pick]]:
+        """An image with channels of its own takes no further layer as a channel."""
+        channels = [(f"channel {name}", index) for name, index in self._channel_choices(None)[1:]]
+        layers = self._panel.layers_of(Labels if channels else (Image, Labels))
+        return [("none", None), *channels, *((layer.name, layer) for layer in layers)]
+
     def _offer(self) -> None:
         """Offer only the controls and choices that suit the picked layer."""
-        for control in (self.channel, self.scope, self.others):
+        for control in (self.channel, self.scope, self.others, *self._picks):
             control.reset_choices()
         takes_more = self._operation.joins_channels or self._operation.gives_tracks
         needed = {
@@ -263,7 +322,7 @@ class Inputs:
             self.scope.label: len(self.scope.choices) > 1,
             self.others.label: takes_more and len(self.others.choices) > 0,
         }
-        needed |= {each.label: bool(self._further_layers()) for each in self.further.values()}
+        needed |= {each.label: bool(self._further_picks()) for each in self.further.values()}
         for label, is_needed in needed.items():
             self._rows[label].native.setVisible(is_needed)
 

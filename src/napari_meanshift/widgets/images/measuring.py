@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -23,20 +23,24 @@ from napari_meanshift.measure.labelled import Labelled
 from napari_meanshift.measure.measure_api import join_tables
 from napari_meanshift.widgets.images.features import set_features, with_own_columns
 from napari_meanshift.widgets.images.operation_panel import OperationPanel
-from napari_meanshift.widgets.images.region import labels_on
+from napari_meanshift.widgets.images.region import further_input_in, labels_on
 from napari_meanshift.widgets.images.result_layers import image_layers, labels_layer, recorded
 from napari_meanshift.widgets.images.store import keep
 from napari_meanshift.widgets.parts.form import Form
 from napari_meanshift.widgets.parts.layer_image import LayerImage
 from napari_meanshift.widgets.parts.layout import Fold, labelled, row
 from napari_meanshift.widgets.parts.runner import Made
+from napari_meanshift.widgets.parts.status import counted
+
+_MEASURED_KEY = "napari_meanshift_measured"
+"""In a layer's metadata: the features that measuring gave, as against the user's own."""
 
 
 class Measuring:
     """Put `fold` into the panel. Each button reads the labels as they are now, corrections too."""
 
-    def __init__(self, panel: OperationPanel) -> None:
-        self._panel, self._inputs = panel, panel.inputs
+    def __init__(self, panel: OperationPanel, noun: str = "label") -> None:
+        self._panel, self._inputs, self._noun = panel, panel.inputs, noun
         self.labels = panel.layer_chooser(Labels, "Labels", "Any labels that lie on the image.")
         self.others = Select(
             choices=self._other_choices,
@@ -64,8 +68,8 @@ class Measuring:
         self.classes_button = panel.button(
             "Classify", "Add a layer in which alike regions share a class.", self.classify
         )
-        measuring = row(self.measure_button, self.table_button)
-        rows = [labelled(self.labels), self._others_row, measuring]
+        self.buttons = row(self.measure_button, self.table_button)
+        rows = [labelled(self.labels), self._others_row, self.buttons]
         rows += [self.form.basic, row(self.means_button, self.classes_button)]
         self.fold = Fold("Measure", rows, "Tables, mean colours and classes.")
         panel.result_added.connect(self._pick)
@@ -74,33 +78,18 @@ class Measuring:
         panel.layers_changed.connect(self._offer)
         self._offer()
 
-    def measure(self, noun: str = "label") -> None:
+    def measure(self) -> None:
         subject = self._subject()
 
         def show(table: pd.DataFrame) -> None:
-            subject.show(table)
-            counted = f"{len(table):,} {noun}{'' if len(table) == 1 else 's'}"
-            self._panel.status.say(f"{counted}, measured into the layer's features.")
+            tally = self._show(subject, table)
+            self._panel.status.say(f"{tally}, measured into the layer's features.")
 
         self._run(subject, subject.table, show)
 
     def save_table(self, path: Path) -> None:
         subject = self._subject()
-        check_table_output(path, overwrite=True)
-        image = subject.source.image
-        name = (str(image.path or subject.source.layers[0].name), image.scene)
-
-        def work(context: Context) -> pd.DataFrame:
-            table = subject.table(context)
-            record = subject.pair.record("measure_regions", table)
-            write_table(join_tables({name: table})[0], path, record=record, overwrite=True)
-            return table
-
-        def show(table: pd.DataFrame) -> None:
-            subject.show(table)
-            self._panel.status.say(f"Saved {len(table):,} rows to {path}.")
-
-        self._run(subject, work, show)
+        self._save(subject, path, lambda context: (table := subject.table(context), table))
 
     def paint_means(self) -> None:
         subject = self._subject()
@@ -130,7 +119,7 @@ class Measuring:
         def show(
             table: pd.DataFrame, summary: pd.DataFrame, record: Record, levels: list[Sliceable]
         ) -> None:
-            subject.show(table)
+            self._show(subject, table)
             layer = labels_layer(source, levels, "classes")
             layer.features = summary.assign(index=summary["class"])
             self._panel.viewer.add_layer(recorded(layer, record, source))
@@ -139,13 +128,46 @@ class Measuring:
 
         self._run(subject, work, lambda made: show(*made))
 
-    def _subject(self) -> _LayerPair:
-        inputs = self._inputs
-        others = dict.fromkeys([*inputs.other_channels(), *self.others.value])
-        whole = inputs.whole(list(others), in_file_order=True)
+    def _subject(self) -> LayerPair:
+        return LayerPair(self._panel, self._whole(), self._chosen())
+
+    def _whole(self, more: Sequence[ImageLayer] = ()) -> LayerImage:
+        """The image with all the channels that are measured."""
+        others = [*self._inputs.other_channels(), *self.others.value, *more]
+        return self._inputs.whole(others, in_file_order=True)
+
+    def _chosen(self) -> Labels:
         if self.labels.value is None:
             raise InputError("There is no Labels layer to measure: press Run first.")
-        return _LayerPair(self._panel, whole, self.labels.value)
+        return self.labels.value
+
+    def _show(self, subject: LayerPair, table: pd.DataFrame) -> str:
+        """Put what was measured into the viewer, and say in a few words what that is."""
+        subject.show(table)
+        return counted(len(table), self._noun)
+
+    def _save(
+        self,
+        subject: LayerPair,
+        path: Path,
+        tables: Callable[[Context], tuple[pd.DataFrame, pd.DataFrame]],
+    ) -> None:
+        """`tables` gives the subject's own, and the one to write."""
+        check_table_output(path, overwrite=True)
+        image = subject.source.image
+        name = (str(image.path or subject.source.layers[0].name), image.scene)
+
+        def work(context: Context) -> tuple[pd.DataFrame, int]:
+            own, saved = tables(context)
+            record = subject.record(own)
+            write_table(join_tables({name: saved})[0], path, record=record, overwrite=True)
+            return own, len(saved)
+
+        def show(table: pd.DataFrame, n_rows: int) -> None:
+            self._show(subject, table)
+            self._panel.status.say(f"Saved {n_rows:,} rows to {path}.")
+
+        self._run(subject, work, lambda made: show(*made))
 
     def _other_choices(self, _: object) -> list[tuple[str, ImageLayer]]:
         alike = self._inputs.alike_layers()
@@ -157,9 +179,9 @@ class Measuring:
         self._others_row.native.setHidden(not self.others.choices)
 
     def _run(
-        self, subject: _LayerPair, work: Callable[[Context], Made], done: Callable[[Made], None]
+        self, subject: LayerPair, work: Callable[[Context], Made], done: Callable[[Made], None]
     ) -> None:
-        folder, layers = self._inputs.folder, [subject.layer, *subject.source.layers]
+        folder, layers = self._inputs.folder, subject.layers
         self._panel.run(lambda progress: work(Context(progress, scratch=folder)), done, layers)
 
     def _pick(self, layer: Layer) -> None:
@@ -167,26 +189,47 @@ class Measuring:
             self.labels.value = layer
 
 
-class _LayerPair:
-    """A Labels layer, and the part of the image under it."""
+class LayerPair:
+    """A Labels layer, and the part of the image under it. A `mask` has the labels' box."""
 
-    def __init__(self, panel: OperationPanel, whole: LayerImage, layer: Labels) -> None:
-        sides, labels = labels_on(panel.viewer, whole, layer)
-        self._viewer, self.layer, self._features = panel.viewer, layer, layer.features.copy()
+    operation = "measure_regions"
+
+    def __init__(
+        self, panel: OperationPanel, whole: LayerImage, layer: Labels, mask: Image | None = None
+    ) -> None:
+        self._viewer, self.layer = panel.viewer, layer
+        self.layers: list[Layer] = [layer, *whole.layers]
+        self._sides, labels = labels_on(panel.viewer, whole, layer)
+        self._measured = set(layer.metadata.get(_MEASURED_KEY, ())) - {"frame", "label"}
+        self._features = layer.features.drop(columns=list(self._measured), errors="ignore")
         sliced = (labels.record or {}).get("source", {}).get("sliced", "T")
-        self.source = replace(whole.part(sides), sliced=sliced)
-        image = self.source.image
-        pixels = np.broadcast_to(labels.array, tuple(map(image.length, image.label_axes)))
-        labels = replace(Image.whole(pixels, image.geometry.of_labels()), record=labels.record)
-        self.pair = Labelled.of(labels, image)
+        self.source = replace(whole.part(self._sides), sliced=sliced)
+        self.pair = Labelled.of(self._on_image(labels), self.source.image, mask=mask)
+
+    def beside(self, whole: LayerImage, other: Labels) -> Image:
+        """Further labels, on the same pixels."""
+        return self._on_image(further_input_in(self._viewer, whole, other, self._sides))
+
+    def measured(self, context: Context) -> pd.DataFrame:
+        return self.pair.table(context)
 
     def table(self, context: Context) -> pd.DataFrame:
         """Frames and positions are those of the image, of which the labels may cover a part."""
-        table = self.pair.table(context)
+        table = self.measured(context)
+        self._measured = set(table.columns)
         joined = with_own_columns(table.assign(unit=table.attrs["unit"]), self._features)
         joined.attrs = table.attrs
         return joined
 
+    def record(self, table: pd.DataFrame) -> Record:
+        return self.pair.record(self.operation, table)
+
     def show(self, table: pd.DataFrame) -> None:
         axes = self.source.layer_axes[: self.source.layers[0].ndim][-self.layer.ndim :]
         set_features(self._viewer, self.layer, table, axes.find(self.source.sliced))
+        self.layer.metadata[_MEASURED_KEY] = sorted(self._measured)
+
+    def _on_image(self, labels: Image) -> Image:
+        image = self.source.image
+        pixels = np.broadcast_to(labels.array, tuple(map(image.length, image.label_axes)))
+        return replace(Image.whole(pixels, image.geometry.of_labels()), record=labels.record)

@@ -18,7 +18,7 @@ from napari_meanshift.widgets.parts.layout import labelled
 class ObjectsWidget(ImagePanel):
     """Gives each nucleus or spot a label, with background 0, and measures them."""
 
-    operation = OBJECTS
+    operation, noun = OBJECTS, "object"
 
     def more_folds(self) -> list[Widget]:
         self.dab_button = PushButton(
@@ -39,7 +39,7 @@ class ObjectsWidget(ImagePanel):
 
     def present(self, source: LayerImage, record: Record, levels: object) -> None:
         super().present(source, record, levels)
-        self.measuring.measure(noun="object")
+        self.measuring.measure()
 
     def _arm_dab(self, is_armed: bool) -> None:
         self._clicks.listen(is_armed)

@@ -108,13 +108,17 @@ class OperationPanel(Panel):
     def present(self, source: LayerImage, record: Record, levels: Any) -> None:
         name, is_labels = self.suffix or self.operation.command, self.operation.gives_labels
         for layer in layers_for(source, is_labels, levels, name):
-            self.add_result(recorded(layer, record, source))
+            self.add_result(recorded(layer, record, source), source)
         self.status.say("Done.")
 
-    def add_result(self, layer: Layer) -> None:
+    def set_look(self, layer: Layer, source: LayerImage) -> None:
+        """Adjust how a new layer of a preview or a run is drawn."""
+
+    def add_result(self, layer: Layer, source: LayerImage) -> None:
         """Every run adds a layer of its own, so that none can destroy an earlier correction."""
         if isinstance(layer, Labels):
             layer.events.paint.connect(lambda event: mark_corrected(event.source))
+        self.set_look(layer, source)
         self.viewer.add_layer(layer)
         self.result_added.emit(layer)
 

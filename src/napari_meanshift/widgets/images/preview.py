@@ -145,6 +145,7 @@ class Preview:
         layers = layers_for(view.source, is_labels, [picture.pixels], "preview")
         for layer in layers:
             layer.metadata[HELPER_KEY], layer.editable = True, False
+            self._panel.set_look(layer, view.source)
             add_quietly(self._viewer, layer)
         return layers
 

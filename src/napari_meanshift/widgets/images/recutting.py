@@ -1,6 +1,6 @@
 """The merge slider: new cuts through the tree of a finished run."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from napari.layers import Labels
@@ -8,45 +8,57 @@ from napari.utils.colormaps import CyclicLabelColormap
 from napari.utils.events import Event
 from psygnal import Signal
 
-from napari_meanshift.core.arrays import Pixels, Sliceable
+from napari_meanshift.core.arrays import Doubles, Indices, Pixels, Sliceable
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.record import Record
-from napari_meanshift.regions.tree import RegionTree
+from napari_meanshift.core.result import Result
 from napari_meanshift.widgets.images.colours import region_colours
 from napari_meanshift.widgets.images.correctable import Relabelled
 from napari_meanshift.widgets.images.operation_panel import OperationPanel, Run
 from napari_meanshift.widgets.images.result_layers import labels_layer, recorded
 from napari_meanshift.widgets.parts.layer_image import LayerImage
 from napari_meanshift.widgets.parts.placing import full_data
+from napari_meanshift.widgets.parts.status import counted
 
 _LARGEST_AT_ONCE = 2**25
 """In pixels. More labels than this are worked out only for the slice on show."""
 
 
+class Tree(Protocol):
+    """What the panels use of a `RegionTree`, which documents each member."""
+
+    parameters: Any
+    merge: float
+    finest: float
+    heights: Doubles
+    sizes: Indices
+
+    def lookup(self, merge: float | None = None) -> Pixels: ...
+
+    def result(self, merge: float | None = None, lookup: Pixels | None = None) -> Result: ...
+
+
 class Cut(NamedTuple):
     """The regions at one level of a tree, ready to be shown."""
 
-    tree: RegionTree
+    tree: Tree
     pieces: list[Sliceable]
     record: Record
     lookup: Pixels
     levels: list[Sliceable]
     colours: CyclicLabelColormap
+    n_labels: int
 
     @classmethod
-    def of(cls, tree: RegionTree, pieces: list[Sliceable], merge: float) -> Self:
+    def of(cls, tree: Tree, pieces: list[Sliceable], merge: float) -> Self:
         lookup, finest = tree.lookup(merge), pieces[0]
         if isinstance(finest, np.ndarray) and finest.size <= _LARGEST_AT_ONCE:
             levels: list[Sliceable] = [lookup.take(finest)]
         else:
             levels = [Relabelled(level, lookup) for level in pieces]
         record, colours = tree.result(merge, lookup).record, region_colours(lookup, tree.sizes)
-        return cls(tree, pieces, record, lookup, levels, colours)
-
-    @property
-    def tally(self) -> str:
-        count = int(self.lookup.max())
-        return "1 region" if count == 1 else f"{count:,} regions"
+        n_labels = int(np.count_nonzero(np.unique(lookup)))
+        return cls(tree, pieces, record, lookup, levels, colours, n_labels)
 
     def is_untouched(self) -> bool:
         labels = self.levels[0]
@@ -60,8 +72,8 @@ class Recutting:
 
     shown = Signal()
 
-    def __init__(self, panel: OperationPanel) -> None:
-        self._panel = panel
+    def __init__(self, panel: OperationPanel, noun: str) -> None:
+        self._panel, self._noun = panel, noun
         self._control = panel.form.controls["merge"]
         self._runner = panel.new_runner()
         self.layer: Labels | None = None
@@ -76,10 +88,12 @@ class Recutting:
         self._runner.cancel()
         self._add_layer(source, cut)
         self._is_current = True
-        heights = cut.tree.heights[cut.tree.heights > 0]
-        if len(heights):
-            self._control.set_span(cut.tree.finest or heights[0], 1.01 * heights[-1])
-        self._panel.status.say(f"{cut.tally}. Move Merge for fewer or more.")
+        self._panel.status.say(f"{self._tally(cut)}. Move Merge for fewer or more.")
+
+    def forget(self) -> None:
+        """Let go of the tree, and leave its layer as it is."""
+        self._runner.cancel()
+        self.layer = self._made = None
 
     def recut(self) -> None:
         if self._made is None:
@@ -113,24 +127,26 @@ class Recutting:
             layer.colormap = cut.colours
             recorded(layer, cut.record, source)
             self._made = (source, cut)
-            self._panel.status.say(f"{cut.tally}.")
+            self._panel.status.say(f"{self._tally(cut)}.")
         else:
             layer.visible = False
             self._add_layer(source, cut)
-            self._panel.status.say(f"{cut.tally}. Your corrections stay in {layer.name!r}.")
+            self._panel.status.say(f"{self._tally(cut)}. Your corrections stay in {layer.name!r}.")
         run = Run(source, cut.tree.parameters.replace(**cut.record["parameters"]))
         self._panel.last_run = run if self._is_current else None
         self.shown.emit()
 
     def _add_layer(self, source: LayerImage, cut: Cut) -> None:
-        self.layer, self._made = labels_layer(source, cut.levels, "regions"), (source, cut)
+        self.layer, self._made = labels_layer(source, cut.levels, f"{self._noun}s"), (source, cut)
         self.layer.colormap = cut.colours
-        self._panel.add_result(recorded(self.layer, cut.record, source))
+        self._panel.add_result(recorded(self.layer, cut.record, source), source)
+
+    def _tally(self, cut: Cut) -> str:
+        return counted(cut.n_labels, self._noun)
 
     def _outdate(self, control: str = "") -> None:
         self._is_current &= control == "merge"
 
     def _layer_removed(self, event: Event) -> None:
         if event.value is self.layer:
-            self._runner.cancel()
-            self.layer = self._made = None
+            self.forget()

@@ -4,15 +4,16 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
-from napari.layers import Labels, Shapes
+from napari.layers import Labels, Layer, Shapes
 from napari.viewer import Viewer
 from skimage.measure import grid_points_in_poly
 
 from napari_meanshift.core.arrays import Doubles, Mask, arrange
-from napari_meanshift.core.boxes import shape_of
+from napari_meanshift.core.boxes import shape_of, within
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.geometry import Geometry
 from napari_meanshift.core.image import Image
+from napari_meanshift.core.record import RECORD_KEY
 from napari_meanshift.widgets.parts.layer_image import LayerImage, image_of, placed_by_file
 from napari_meanshift.widgets.parts.placing import displayed_axes, full_data, mapped, transform_of
 
@@ -34,7 +35,7 @@ def labels_on(viewer: Viewer, source: LayerImage, layer: Labels) -> tuple[Sides,
     labels, corner = placed_by_file(layer, image) or _placed_on_canvas(viewer, source, layer)
     sides = {a: slice(corner[a], corner[a] + labels.length(a)) for a in labels.label_axes}
     if any(side.start < 0 or side.stop > image.length(a) for a, side in sides.items()):
-        raise _misfit(layer, source)
+        raise misfit(layer, source)
     return sides, labels.arranged(image.label_axes)
 
 
@@ -51,12 +52,27 @@ def further_input_on(viewer: Viewer, source: LayerImage, layer: Labels) -> tuple
     return sides, image_of(layer, Geometry(axes)).arranged(image.label_axes)
 
 
+def further_input_in(viewer: Viewer, source: LayerImage, layer: Labels, sides: Sides) -> Image:
+    """The part of a further input in a box of a whole source, which it must cover."""
+    own, labels = further_input_on(viewer, source, layer)
+    for letter, side in sides.items():
+        if letter not in own or side.start < own[letter].start or side.stop > own[letter].stop:
+            raise misfit(layer, source)
+    inner = within(tuple(sides.values()), tuple(map(own.__getitem__, sides)))
+    return labels.part(dict(zip(sides, inner, strict=True)))
+
+
+def is_placed_on_purpose(layer: Labels) -> bool:
+    """Labels may cover a part of an image, if they were made from that part or put there."""
+    return RECORD_KEY in layer.metadata or bool(np.any(layer.translate))
+
+
 def _placed_on_canvas(
     viewer: Viewer, source: LayerImage, layer: Labels
 ) -> tuple[Image, dict[str, int]]:
     under = source.layers[0]
     if layer.ndim > under.ndim:
-        raise _misfit(layer, source)
+        raise misfit(layer, source)
     axes = source.layer_axes[under.ndim - layer.ndim : under.ndim].replace("S", "C")
     labels = image_of(layer, Geometry(axes))
     far_ends = np.diag(labels.shape)
@@ -64,11 +80,11 @@ def _placed_on_canvas(
     corner, *ends = points[:, -layer.ndim :]
     drift = np.vstack([corner - corner.round(), ends - corner - far_ends])
     if labels.length("C") > 1 or abs(drift[:, [a != "C" for a in axes]]).max() > _MISALIGNED:
-        raise _misfit(layer, source)
+        raise misfit(layer, source)
     return labels, {letter: round(at) for letter, at in zip(axes, corner, strict=True)}
 
 
-def _misfit(layer: Labels, source: LayerImage) -> InputError:
+def misfit(layer: Layer, source: LayerImage) -> InputError:
     return InputError(
         f"The pixels of {layer.name!r} do not lie on those of {source.layers[0].name!r}: "
         "the layers differ in shape, scale or position."

@@ -48,9 +48,10 @@ class Repetition:
         image, file = self._in_file() or (self._source.image, None)
         path, name = image.path, self._operation.command
         options = self._keywords(image, file)
+        names = image.channel_names or ()
         if image.picked:
-            names = image.channel_names or ()
             options["channels"] = [channel_spelling(index, names) for index in image.picked]
+        options |= {key: channel_spelling(at, names) for key, at in image.channel_inputs.items()}
         options |= {"scene": scene_spelling(image.scene), "crop": source_of(image)["crop"]}
         if file is None:
             path, options = Path("IMAGE.tif"), options | {"scene": None}
@@ -98,6 +99,7 @@ class Repetition:
         told = file.geometry.renamed(image.axes) if file else Geometry(image.axes)
         if (told.sizes, told.units) != (image.geometry.sizes, image.units):
             keywords["spacing"] = spacing_text(image.geometry.sizes, image.units)
+        keywords |= image.channel_inputs
         return keywords | ({"channels": list(image.picked)} if image.picked else {})
 
     def _in_file(self) -> tuple[Image, Image] | None:
@@ -109,14 +111,15 @@ class Repetition:
         channels = [file.channel for file in files]
         with suppress(InputError):
             file = open_image(files[0].path, scene=files[0].scene)
-            picked = image.picked
+            picked, inputs = image.picked, image.channel_inputs
             if None not in channels and "C" in file.axes:
                 at = file.axes.index("C")
                 picked = tuple(channels[index] or 0 for index in picked or range(len(channels)))
+                inputs = {name: channels[index] or 0 for name, index in inputs.items()}
                 axes = axes[:at] + "C" + axes[at:]
             sides = {letter: image.sides[letter] for letter in image.label_axes}
-            part = replace(Image.of(file, axes).part(sides), picked=picked)
-            if _same(image, part, source.in_memory):
+            part = replace(Image.of(file, axes).part(sides), picked=picked, channel_inputs=inputs)
+            if _same(_all_used(image), _all_used(part), source.in_memory):
                 geometry = part.geometry.respaced(image.geometry.sizes, image.units)
                 return replace(part, geometry=geometry, beside=image.beside), file
         return None
@@ -136,6 +139,10 @@ class Repetition:
 def command_line(words: list[str]) -> str:
     """For this system's shell, which on Windows is cmd.exe."""
     return mslex.join(words) if sys.platform == "win32" else shlex.join(words)
+
+
+def _all_used(image: Image) -> Image:
+    return replace(image, picked=(*image.channels, *image.channel_inputs.values()))
 
 
 def _same(shown: Image, stored: Image, in_memory: bool) -> bool:

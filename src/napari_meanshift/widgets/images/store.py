@@ -2,6 +2,7 @@
 
 import shutil
 
+import numpy as np
 import zarr
 from zarr.storage import LocalStore
 
@@ -31,12 +32,21 @@ class _TemporaryStore(LocalStore):
 
 def keep(result: Result, source: LayerImage, stage: str, context: Context) -> list[Sliceable]:
     """The levels of a layer on `source`; of labels just one wherever possible, for the brush."""
+    if not source.in_memory:
+        return keep_image(to_image(result), source, stage, context)
     own = source.swapped(result.geometry.axes)
     axes = source.shown_label_axes if result.is_labels else own
+    return [arrange(to_numpy(result, stage, context.progress), own, axes)]
+
+
+def keep_image(image: Image, source: LayerImage, stage: str, context: Context) -> list[Sliceable]:
+    """`keep`, for a result that has become an image."""
+    own = source.swapped(image.axes)
+    axes = source.shown_label_axes if image.is_labels else own
+    image = image.renamed(own).arranged(axes)
     if source.in_memory:
-        return [arrange(to_numpy(result, stage, context.progress), own, axes)]
-    image = to_image(result).renamed(own).arranged(axes)
-    is_pyramid = source.layers[0].multiscale and not result.is_labels
+        return [np.array(image)]
+    is_pyramid = source.layers[0].multiscale and not image.is_labels
     is_wide = image.length("Y") * image.length("X") > LARGEST_PLANE
     store = _new_store(image, context)
 

@@ -103,7 +103,9 @@ def _at_level(source: LayerImage, level: int, factors: dict[str, float]) -> Laye
         side, factor = image.sides[letter], factors[letter]
         start = min(int(side.start / factor), coarse.shown.length(letter) - 1)
         sides[letter] = slice(start, math.ceil(side.stop / factor))
-    shown = replace(coarse.shown.part(sides), picked=image.picked)
+    shown = replace(
+        coarse.shown.part(sides), picked=image.picked, channel_inputs=image.channel_inputs
+    )
     return replace(coarse, shown=shown, sliced=source.sliced)
 
 

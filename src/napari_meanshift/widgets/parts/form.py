@@ -29,6 +29,7 @@ class Form(Generic[P]):
         self.basic = column()
         self.advanced = Fold("Advanced", [], "Settings that rarely need changing.")
         self._pixel: tuple[float, str | None] = (1.0, None)
+        self._unused: Collection[str] = ()
         self._settings = {k: v for k, v in model.settings().items() if k not in skip}
         self._lengths = [k for k, v in self._settings.items() if v.quantity == "length"]
         for name, setting in self._settings.items():
@@ -40,7 +41,7 @@ class Form(Generic[P]):
         return {
             name: self._in_pixels(control.value) if name in self._lengths else control.value
             for name, control in self.controls.items()
-            if name not in without
+            if name not in (*without, *self._unused)
         }
 
     def parameters(self) -> P:
@@ -50,6 +51,12 @@ class Form(Generic[P]):
     def set(self, values: Values) -> None:
         for name in self.controls.keys() & values.keys():
             self.controls[name].value = values[name]
+
+    def leave_out(self, names: Collection[str]) -> None:
+        """Hide these controls and ignore what they hold, in place of any that were left out."""
+        self._unused = names
+        for name, row in self.rows.items():
+            row.native.setHidden(name in names)
 
     def show_estimates(self, estimates: Values) -> None:
         """Show these in the empty fields, and "auto" in the others that are empty."""

@@ -72,3 +72,7 @@ class Status(Container):
         if elapsed > _SECONDS_BEFORE_FORECAST and done_at_start < done < total:
             text += f", about {duration(elapsed * (total - done) / (done - done_at_start))} left"
         self.say(COMPILING_NOTICE if stage == COMPILING else text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

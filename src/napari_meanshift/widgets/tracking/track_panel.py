@@ -12,16 +12,18 @@ from napari_meanshift.core.arrays import Sliceable
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.image import Image
 from napari_meanshift.core.operation import Context
-from napari_meanshift.core.record import RECORD_KEY, Record
+from napari_meanshift.core.record import Record
 from napari_meanshift.core.result import Result
 from napari_meanshift.lineages.editing import TrackEditor
 from napari_meanshift.lineages.track_operation import TRACKING
 from napari_meanshift.objects.object_operation import OBJECTS
 from napari_meanshift.widgets.images.image_panel import ImagePanel
 from napari_meanshift.widgets.images.operation_panel import Run
+from napari_meanshift.widgets.images.region import is_placed_on_purpose
 from napari_meanshift.widgets.images.store import keep
 from napari_meanshift.widgets.parts.layer_image import LayerImage
 from napari_meanshift.widgets.parts.layout import Fold
+from napari_meanshift.widgets.parts.status import counted
 from napari_meanshift.widgets.tracking.checking import Checking
 from napari_meanshift.widgets.tracking.focus import Focus
 from napari_meanshift.widgets.tracking.saving import Saving
@@ -57,12 +59,10 @@ class TrackWidget(ImagePanel):
         self.focus.switched.connect(self._offer_settings)
 
     def asked(self) -> Run:
-        source = self.inputs.source()
-        self.form.fit(source.image)
-        if "labels" in source.image.beside:
-            self._check_cover(self.inputs.further["labels"].value, source.image.beside["labels"])
-        values = self.form.values(without=_OF_FINDING if self._has_labels() else ())
-        return Run(source, self.operation.parameters.checked(**values))
+        run = super().asked()
+        if (labels := run.source.image.beside.get("labels")) is not None:
+            self._check_cover(self.inputs.further["labels"].value, labels)
+        return run
 
     def previewed(self, around: Image, parameters: Any, context: Context) -> Result:
         return OBJECTS.apply(around, TRACKING.estimate([around], parameters, context), context)
@@ -82,11 +82,11 @@ class TrackWidget(ImagePanel):
         for layer in (source.layers[0], self.inputs.further["labels"].value):
             if isinstance(layer, Labels):
                 layer.visible = False
-        self.add_result(movie.labels)
+        self.add_result(movie.labels, source)
         self.checking.result.value = movie
         self.settings.expand(False)
         n_divisions = len(np.unique(pedigree.mothers)) - 1
-        news = f"{_counted(len(pedigree.track_ids), 'track')}, {_counted(n_divisions, 'division')}."
+        news = f"{counted(len(pedigree.track_ids), 'track')}, {counted(n_divisions, 'division')}."
         try:
             self.checking.show_tracks()
         except InputError as error:
@@ -106,8 +106,8 @@ class TrackWidget(ImagePanel):
         has_labels = self._has_labels()
         if has_labels:
             self.preview.switch.value = False
-        rows = [self.form.rows[each] for each in _OF_FINDING]
-        for widget in (*rows, self.preview.switch, self.auto_button):
+        self.form.leave_out(_OF_FINDING if has_labels else ())
+        for widget in (self.preview.switch, self.auto_button):
             widget.native.setHidden(has_labels)
         super().control_changed(name)
 
@@ -116,16 +116,10 @@ class TrackWidget(ImagePanel):
         return isinstance(inputs.image.value, Labels) or inputs.further["labels"].value is not None
 
     def _check_cover(self, layer: Labels, labels: Image) -> None:
-        """Labels may cover a part of the movie, if they were made from that part or put there."""
-        is_placed = RECORD_KEY in layer.metadata or np.any(layer.translate)
         movie = self.inputs.whole([]).shown
-        if not is_placed and self.inputs.region.value is None:
+        if not is_placed_on_purpose(layer) and self.inputs.region.value is None:
             TRACKING.check(replace(movie, beside={"labels": labels}))
 
     def _offer_settings(self) -> None:
         if self.focus.movie is None:
             self.settings.expand()
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
