@@ -125,7 +125,7 @@ def test_ratios_and_counts_are_those_drawn():
     assert table["n_spots"].equals(drawn.table["n_spots"])
 
 
-@pytest.mark.parametrize("shape", [(200, 200)])
+@pytest.mark.parametrize("shape", [(200, 200), (24, 100, 100)])
 def test_spots_lie_where_they_were_drawn(shape):
     drawn = cultured_cells(shape, seed=2)
     letters = [*"zyx"[-len(shape) :]]
@@ -195,3 +195,15 @@ def test_bad_input_is_named(culture):
     }.items():
         with pytest.raises(ms.InputError, match=cause):
             ms.measure_cells(cells, **{"image": image} | options)
+
+
+@pytest.mark.parametrize(("glow", "blur"), [(100, 0), (400, 1)])
+def test_a_glow_in_the_cells_is_not_spots(culture, glow, blur):
+    random = np.random.default_rng(0)
+    light = ndimage.gaussian_filter(glow * (culture.cells > 0.0), blur, output=float)
+    assert ms.measure_spots(0, random.normal(100 + random.poisson(light), 3)).empty
+    points = np.zeros(light.shape)
+    points[*culture.spots[["y", "x"]][:4].round().astype(int).to_numpy().T] = 4000
+    image = random.normal(100 + random.poisson(light + ndimage.gaussian_filter(points, 1.3)), 3)
+    found = ms.measure_spots(0, image, cells=culture.cells)
+    assert sorted(found["cell"]) == sorted(culture.spots["cell"][:4])

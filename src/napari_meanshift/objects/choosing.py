@@ -11,6 +11,7 @@ from napari_meanshift.objects.filters import dilate, smooth
 from napari_meanshift.objects.merits import judged
 from napari_meanshift.objects.scale import Scale
 from napari_meanshift.objects.sheets import without_sheets
+from napari_meanshift.objects.spot_checks import standing_out, without_tails
 from napari_meanshift.objects.spots import find_spots
 from napari_meanshift.objects.terrain import Terrain
 
@@ -39,7 +40,8 @@ def choose_objects(
     level = max(floor, threshold)
     if spots:
         found = find_spots(terrain, level, split)
-        return _only(found, found.passing(floor, threshold)), found.merits
+        is_kept = standing_out(found, found.passing(floor, threshold), terrain, floor)
+        return without_tails(found, is_kept, terrain.scale), found.merits
     terrain = without_sheets(terrain, level)
     blobs = find_blobs(terrain, level, split)
     found = judged(blobs, terrain)

@@ -20,7 +20,7 @@ from napari_meanshift.objects.scale import Scale
 from napari_meanshift.objects.terrain import ROOMY, SURELY_LIGHT, Terrain
 from napari_meanshift.objects.thresholds import ContrastSample, examine, threshold
 
-_FIRST_RUNG, _LAST_FOR_SPOTS = 5.0, 20.0
+_FIRST_RUNG, LAST_FOR_SPOTS = 5.0, 20.0
 _TRIAL_WIDTH = 10
 """Reduced pixels across an object: coarse outlines are enough to tell sizes."""
 _BRIGHTEST = 5
@@ -55,7 +55,7 @@ def trials(
     given, image = image, evened(image, SURELY_LIGHT)
     # What is left of uneven light would pass for a few wide objects, and for some faint ones.
     width, light = _width(image, spacing), 0.0 if image is given else np.nanmax(abs(given - image))
-    widest = _LAST_FOR_SPOTS if spots else width / ROOMY if light else np.inf
+    widest = LAST_FOR_SPOTS if spots else width / ROOMY if light else np.inf
     results = []
     for scale in _ladder(image.shape, shape, spacing):
         if scale.diameter > 2 * widest:

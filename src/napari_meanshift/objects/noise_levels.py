@@ -8,11 +8,11 @@ import numpy as np
 
 from napari_meanshift.core.arrays import Doubles, Mask, Reals
 from napari_meanshift.objects.blobs import blurred, slopes_of, steepness_of
-from napari_meanshift.objects.candidates import REACH, SMALLEST_SIZE, Candidates, weighted_median
+from napari_meanshift.objects.candidates import SMALLEST_SIZE, Candidates, weighted_median
 from napari_meanshift.objects.choosing import find_candidates
 from napari_meanshift.objects.resampling import reduce
 from napari_meanshift.objects.scale import Scale
-from napari_meanshift.objects.spots import spot_response
+from napari_meanshift.objects.spots import impulse, impulse_response
 from napari_meanshift.objects.terrain import ROUNDING, Terrain
 
 _BLOB_SIGMAS, _SPOT_SIGMAS = 2.2, 6.5
@@ -128,8 +128,7 @@ def _doubt(sizes: Doubles, terrain: Terrain, spots: bool) -> _Doubt:
 
 def _impulse_response(scale: Scale, spots: bool) -> Doubles:
     """The contrast around one pixel of height 1, which tells how much noise the filters pass."""
-    impulse = np.zeros([2 * radius + 1 for radius in scale.reach(REACH / 1.5)], np.float32)
-    impulse.flat[impulse.size // 2] = 1
     if spots:
-        return spot_response(Terrain.of(impulse, scale)).astype(np.float64)
-    return steepness_of(slopes_of(blurred(impulse, scale), scale), impulse.shape).astype(np.float64)
+        return impulse_response(scale)
+    pixel = impulse(scale)
+    return steepness_of(slopes_of(blurred(pixel, scale), scale), pixel.shape).astype(np.float64)

@@ -13,6 +13,7 @@ from napari_meanshift.core.progress import Progress
 from napari_meanshift.objects import noise_levels, thresholds
 from napari_meanshift.objects.candidates import SMALLEST_SIZE
 from napari_meanshift.objects.diameters import (
+    LAST_FOR_SPOTS,
     best_diameter,
     busy_windows,
     checked_diameter,
@@ -74,6 +75,8 @@ def _diameter(sample: FieldSample, given: ObjectParameters) -> float:
         if sample.look_further():
             return _diameter(sample, given)
         return _USUAL_SPOT if spots else _USUAL_BLOB
+    if spots and diameter > LAST_FOR_SPOTS:  # These are the cells, in a field with no spots.
+        return _USUAL_SPOT
     if diameter <= _WIDEST_SPOT or spots:
         return diameter
     # A rung can be 40% off, which is enough to split some objects or to join them.

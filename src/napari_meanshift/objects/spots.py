@@ -3,14 +3,14 @@
 import numpy as np
 from scipy import ndimage
 
-from napari_meanshift.core.arrays import Indices, Singles
+from napari_meanshift.core.arrays import Doubles, Indices, Singles
 from napari_meanshift.objects.basins import basins
-from napari_meanshift.objects.candidates import Candidates
+from napari_meanshift.objects.candidates import REACH, Candidates
 from napari_meanshift.objects.filters import dilate, smooth
 from napari_meanshift.objects.scale import Scale
 from napari_meanshift.objects.terrain import Terrain
 
-_SPOT, _INNER, _OUTER = 0.33, 0.22, 0.3
+_SPOT, INNER, _OUTER = 0.33, 0.22, 0.3
 """The σ of a spot and of the two blurs, in diameters. Narrow blurs part close spots."""
 _OUTLINE = 0.2
 """The share of the local peak at which a spot ends."""
@@ -36,10 +36,21 @@ def spot_response(terrain: Terrain) -> Singles:
     """A difference of Gaussians, scaled to the height of a spot of the right size."""
     heights, scale = terrain.heights, terrain.scale
     detail = (heights - smooth(heights, scale.pixels(_OUTER))) * terrain.known
-    variances = _SPOT**2 + _INNER**2 + np.array([0, _OUTER**2])
+    variances = _SPOT**2 + INNER**2 + np.array([0, _OUTER**2])
     left = (_SPOT**2 / variances) ** (scale.dimensions / 2)
     # Mirrored noise would add up at the image's edges, and pass for spots.
-    return smooth(detail, scale.pixels(_INNER), edge="constant") / float(left[0] - left[1])
+    return smooth(detail, scale.pixels(INNER), edge="constant") / float(left[0] - left[1])
+
+
+def impulse(scale: Scale) -> Singles:
+    """One pixel of height 1, whose response tells how much noise the filters pass."""
+    field = np.zeros([2 * radius + 1 for radius in scale.reach(REACH / 1.5)], np.float32)
+    field.flat[field.size // 2] = 1
+    return field
+
+
+def impulse_response(scale: Scale) -> Doubles:
+    return spot_response(Terrain.of(impulse(scale), scale)).astype(np.float64)
 
 
 def _least_fall(response: Singles, tops: tuple[Indices, ...], scale: Scale) -> Singles:
