@@ -7,7 +7,7 @@ import numpy as np
 from napari_meanshift.core.arrays import Doubles, Ids, Indices, Singles
 from napari_meanshift.core.kernels import kernel
 from napari_meanshift.objects.scale import Scale
-from napari_meanshift.tiling.components import find
+from napari_meanshift.tiling.components import faces_between, find
 
 _PAIR_SIZE = 1.5
 """In typical objects. `split` holds as given for two basins that are this large together."""
@@ -17,18 +17,26 @@ _LEAST_EXPONENT = 0.3
 
 def basins(density: Singles, scale: Scale, split: float) -> Ids:
     """Label the pixels of positive density by the mode that they climb to. Ids have gaps."""
+    labels, peaks = climbed(density, scale)
+    sizes = np.bincount(labels.ravel()) * scale.pixel_share
+    ends, sides = faces_between(labels - 1, density)
+    saddles = (sides[:, 0] + sides[:, 1]) / 2
+    order = np.argsort(-saddles, kind="stable")
+    first, second = np.ascontiguousarray(ends[order].T + 1)
+    return _prune(first, second, saddles[order], peaks, sizes, float(split))[labels]
+
+
+def climbed(density: Singles, scale: Scale, diagonally: bool = True) -> tuple[Ids, Singles]:
+    """The mode, from 1, that each pixel of positive density climbs to; and each mode's density."""
     padded = np.pad(density, 1)
     moves = np.array(list(product(*((-1, 0, 1) if step else (0,) for step in scale.steps))))
-    moves = moves[moves.any(axis=1)]
+    moves = moves[moves.any(axis=1) if diagonally else np.abs(moves).sum(axis=1) == 1]
     labels, peaks = _climb(
         padded.ravel(),
         moves @ (np.array(padded.strides) // padded.itemsize),
         1 / np.linalg.norm(moves * scale.steps, axis=1),
     )
-    labels = labels.reshape(padded.shape)[1:-1, 1:-1, 1:-1]
-    sizes = np.bincount(labels.ravel()) * scale.pixel_share
-    first, second, heights = _saddles(labels, density)
-    return _prune(first, second, heights, peaks, sizes, float(split))[labels]
+    return labels.reshape(padded.shape)[1:-1, 1:-1, 1:-1], peaks
 
 
 @kernel
@@ -57,18 +65,6 @@ def _climb(density: Singles, offsets: Indices, closeness: Doubles) -> tuple[Ids,
         for i in range(length):
             labels[path[i]] = labels[here]
     return labels, peaks[: count + 1]
-
-
-def _saddles(labels: Ids, density: Singles) -> tuple[Ids, Ids, Singles]:
-    """The two basins and the density at each face between basins, highest first."""
-    faces = []
-    for axis in range(3):
-        basin, height = np.moveaxis(labels, axis, 0), np.moveaxis(density, axis, 0)
-        at = np.nonzero((basin[1:] != basin[:-1]) & (basin[1:] > 0) & (basin[:-1] > 0))
-        faces.append((basin[:-1][at], basin[1:][at], (height[:-1][at] + height[1:][at]) / 2))
-    first, second, heights = map(np.concatenate, zip(*faces, strict=True))
-    order = np.argsort(-heights, kind="stable")
-    return first[order], second[order], heights[order]
 
 
 @kernel

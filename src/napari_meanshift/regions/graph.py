@@ -30,7 +30,7 @@ def graph_of(values: Singles, regions: Ids, count: int) -> Graph:
     ends, borders = np.empty((most, 2), np.int32), np.empty((most, 2), np.float32)
     faces = _list_faces(as_rows(values), regions.ravel(), regions.shape, ends, borders)
     totals = region_totals(values, regions, count)
-    return Graph(totals, *_gather_borders(ends[:faces], borders[:faces], count))
+    return Graph(totals, *gather_borders(ends[:faces], borders[:faces], count))
 
 
 def contract(graph: Graph, groups: Ids, count: int) -> Graph:
@@ -38,7 +38,7 @@ def contract(graph: Graph, groups: Ids, count: int) -> Graph:
     totals = np.stack(
         [np.bincount(groups, column, count) for column in graph.totals.T], axis=1, dtype=float
     )
-    return Graph(totals, *_gather_borders(groups.take(graph.ends), graph.borders, count))
+    return Graph(totals, *gather_borders(groups.take(graph.ends), graph.borders, count))
 
 
 def region_totals(values: Singles, regions: Ids, count: int) -> Doubles:
@@ -116,7 +116,7 @@ def _list_faces(
     return count
 
 
-def _gather_borders(ends: Ids, borders: Singles, count: int) -> tuple[Ids, Singles]:
+def gather_borders(ends: Ids, borders: Singles, count: int) -> tuple[Ids, Singles]:
     """Add up the borders that join the same two regions, and drop those inside one."""
     room = (len(ends) + 1, 2)
     new_ends, summed = np.empty(room, np.int32), np.empty(room, np.float32)

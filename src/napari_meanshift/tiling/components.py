@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from napari_meanshift.core.arrays import Ids, Indices
+from napari_meanshift.core.arrays import Ids, Indices, Singles
 from napari_meanshift.core.kernels import kernel
 
 
@@ -73,6 +73,17 @@ def _link_equal_neighbours(flat: Ids, shape: tuple[int, ...], parents: Ids) -> N
                     if is_inside and flat[behind] == region:  # noqa: SIM102
                         if not (continues and flat[behind - 1] == region):
                             unite(parents, pixel, behind)
+
+
+def faces_between(regions: Ids, values: Singles) -> tuple[Ids, Singles]:
+    """For each face between two (Z, Y, X) regions, a row of those and a row of their `values`."""
+    ends, sides = [], []
+    for axis in range(3):
+        region, value = np.moveaxis(regions, axis, 0), np.moveaxis(values, axis, 0)
+        at = np.nonzero((region[1:] != region[:-1]) & (region[1:] >= 0) & (region[:-1] >= 0))
+        ends.append(np.column_stack([region[:-1][at], region[1:][at]]))
+        sides.append(np.column_stack([value[:-1][at], value[1:][at]]))
+    return np.concatenate(ends), np.concatenate(sides)
 
 
 def relabel(regions: Ids, table: Ids) -> Ids:
