@@ -6,7 +6,7 @@ from napari_meanshift.core.parameters import Parameters, parameter
 
 Stain = Literal["membrane", "cytoplasm", "phase", "none"]
 
-MERGE, FINEST_MERGE = 0.6, 0.2
+MERGE, FINEST_MERGE = 0.55, 0.2
 
 
 def _length(label: str, span: tuple[float, float], *estimated_from: str, **about: Any) -> Any:

@@ -51,9 +51,9 @@ def label_objects(
     def block_call(index: Index) -> Call:
         box = lattice.box(index)
         rimmed = grow(box, (0, 1, 1, 1), image.grid_shape)
-        seen = grow(_in_bins(rimmed, scale), (0, *scale.reach(REACH)), reduced.shape)
+        seen = grow(scale.in_bins(rimmed), (0, *scale.reach(REACH)), reduced.shape)
         usable = how.usable(image, rimmed)
-        inner = within(rimmed, _in_pixels(seen, scale))[1:]
+        inner = within(rimmed, scale.in_pixels(seen))[1:]
         labels = Call(_block_labels, Read(reduced, seen), usable, inner, scale, parameters)
         return Call(_keep_pieces, labels, within(box, rimmed)[1:], tiles, index, strides)
 
@@ -78,16 +78,6 @@ def _lattice(image: Image, scale: Scale) -> Grid:
     reduced_side, side = (96, 160) if image.is_volume else (1024, 2048)
     block = [min(reduced_side * factor, side) for factor in scale.factors]
     return Grid.even(image.grid_shape, (1, *(widened(block, image) if image.is_volume else block)))
-
-
-def _in_bins(box: Box, scale: Scale) -> Box:
-    pairs = zip(box, (1, *scale.factors), strict=True)
-    return tuple(slice(side.start // factor, -(-side.stop // factor)) for side, factor in pairs)
-
-
-def _in_pixels(bins: Box, scale: Scale) -> Box:
-    pairs = zip(bins, (1, *scale.factors), strict=True)
-    return tuple(slice(side.start * factor, side.stop * factor) for side, factor in pairs)
 
 
 def _block_labels(

@@ -1,11 +1,12 @@
-"""From an image's channels to one brightness, and from that to coarser bins."""
+"""From an image's channels to one brightness, from that to coarser bins, and labels back again."""
 
+from napari_meanshift.core.kernels import kernel
 from collections.abc import Sequence
 from math import prod
 
 import numpy as np
 
-from napari_meanshift.core.arrays import Mask, Pixels, Reals
+from napari_meanshift.core.arrays import Ids, Indices, Mask, Pixels, Reals
 
 _UNMIXING = 0.3
 """Haematoxylin absorbs red. This much of the blue optical density less the green cancels pink
@@ -46,3 +47,42 @@ def _bin_sums(field: Reals | Mask, factors: Sequence[int]) -> Reals | Mask:
                 totals[: len(rows)] += rows
             field = np.moveaxis(totals, 0, axis)
     return field
+
+
+def enlarged(labels: Ids, factors: Sequence[int], shape: Sequence[int]) -> Ids:
+    """(Z, Y, X) labels of bins at full size, with slanted borders in place of steps."""
+    if prod(factors) == 1:
+        return labels
+    result = np.empty(shape, np.int32)
+    _vote(np.pad(labels, 1, "edge"), np.array(factors), np.empty(8, np.int32), np.empty(8), result)
+    return result
+
+
+@kernel
+def _vote(padded: Ids, factors: Indices, near: Ids, weights: Reals, result: Ids) -> None:
+    """Each pixel takes the label to which linear interpolation gives the most weight."""
+    for z in range(result.shape[0]):
+        for y in range(result.shape[1]):
+            up, down = divmod((z + 0.5) / factors[0] + 0.5, 1.0)
+            north, south = divmod((y + 0.5) / factors[1] + 0.5, 1.0)
+            rows = padded[int(up) : int(up) + 1 + (down > 0), int(north) : int(north) + 2]
+            count, loaded, is_alike = 4 * len(rows), -1, False
+            for x in range(result.shape[2]):
+                place = (x + 0.5) / factors[2] + 0.5
+                if int(place) != loaded:
+                    loaded, is_alike = int(place), True
+                    for i in range(count):
+                        near[i] = rows[i >> 2, i >> 1 & 1, loaded + (i & 1)]
+                        is_alike &= near[i] == near[0]
+                result[z, y, x], most, east = near[0], 0.0, place - loaded
+                if is_alike:
+                    continue
+                for i in range(count):
+                    weights[i] = (down if i & 4 else 1 - down) * (south if i & 2 else 1 - south)
+                    weights[i] *= east if i & 1 else 1 - east
+                for i in range(count):
+                    total = 0.0
+                    for j in range(i, count):
+                        total += weights[j] * (near[j] == near[i])
+                    if total > most:
+                        result[z, y, x], most = near[i], total

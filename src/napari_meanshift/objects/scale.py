@@ -1,5 +1,6 @@
 """The reduced grid on which objects of one diameter are found."""
 
+from napari_meanshift.core.boxes import Box
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil, prod
@@ -66,3 +67,12 @@ class Scale:
     def reach(self, diameters: float) -> list[int]:
         """The whole reduced pixels that cover a length, and one more."""
         return [ceil(diameters / step) + 1 if step else 0 for step in self.steps]
+
+    def in_bins(self, box: Box) -> Box:
+        """The reduced pixels that cover a (T, Z, Y, X) box of the image."""
+        pairs = zip(box, (1, *self.factors), strict=True)
+        return tuple(slice(side.start // n, -(-side.stop // n)) for side, n in pairs)
+
+    def in_pixels(self, bins: Box) -> Box:
+        pairs = zip(bins, (1, *self.factors), strict=True)
+        return tuple(slice(side.start * n, side.stop * n) for side, n in pairs)

@@ -1,0 +1,120 @@
+"""The graph of the basins between walls: merging it, and telling its cells from the background.
+
+A region's `totals` are the columns named below. A border holds its faces and the sum of their
+heights, where a face is as high as the higher of its two pixels.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_meanshift.core.arrays import Doubles, Ids, Mask, Singles
+from napari_meanshift.core.kernels import kernel
+from napari_meanshift.objects.basins import climbed
+from napari_meanshift.objects.scale import Scale
+from napari_meanshift.regions.cheapest_first import Agenda, agenda_for, merge_cheapest
+from napari_meanshift.regions.graph import Graph, contract, gather_borders
+from napari_meanshift.tiling.components import faces_between, group_pairs
+
+SIZE, HEIGHT, NUCLEI, OPEN, CUT = range(5)
+"""In typical cells; that size times the mean height; and three counts of which only being above
+0 matters: pixels of nuclei, pixels at the end of what was imaged, and pixels on a block's seam."""
+HIGHEST_COST = 100.0
+"""Above that of any wall, and below that of keeping two nuclei apart."""
+_SLIVER = 0.03
+"""In typical cells: a smaller region always merges."""
+_ENCLOSURE = 0.5
+"""A cell's whole outline must be this much higher than a wall has to be."""
+_LARGEST_OPEN, _LARGEST = 8, 40
+"""In typical cells: larger regions are background, and the sooner if they leave the image."""
+
+
+class WallMerges(NamedTuple):
+    """A row for each merge, in the order in which they were made."""
+
+    pairs: Ids
+    heights: Singles
+    """The highest cost so far."""
+
+    def groups(self, count: int, level: float) -> tuple[Ids, int]:
+        """The group of each of `count` regions at a level, and the number of groups."""
+        return group_pairs(count, *self.pairs[self.heights <= level].T)
+
+
+def wall_basins(heights: Singles, usable: Mask, scale: Scale) -> Ids:
+    """The hollow that each pixel descends to, from 0. No step is diagonal, as walls would leak."""
+    return climbed((heights.max() + 1 - heights) * usable, scale, diagonally=False)[0] - 1
+
+
+def wall_graph(regions: Ids, count: int, heights: Singles, scale: Scale, *marks: Mask) -> Graph:
+    """`marks` are the pixels that count towards the last columns of the totals."""
+    numbers, totals = regions.ravel() + 1, np.zeros((count + 1, 5))
+    totals[:, SIZE] = np.bincount(numbers, None, count + 1) * scale.pixel_share
+    totals[:, HEIGHT] = np.bincount(numbers, heights.ravel(), count + 1) * scale.pixel_share
+    for column, mark in enumerate(marks, NUCLEI):
+        totals[:, column] = np.bincount(regions[mark] + 1, None, count + 1)
+    return Graph(totals[1:], *borders_of(*faces_between(regions, heights), count))
+
+
+def borders_of(ends: Ids, sides: Singles, count: int) -> tuple[Ids, Singles]:
+    """From faces, each with its two regions and their heights."""
+    faces = np.column_stack([np.ones(len(sides), np.float32), np.maximum(*sides.T)])
+    return gather_borders(np.ascontiguousarray(ends, np.int32), faces, count)
+
+
+def merge_walls(graph: Graph, until: float) -> WallMerges:
+    """Dissolve the walls up to a level, weakest first."""
+    count = len(graph.totals)
+    merges = WallMerges(np.empty((count, 2), np.int32), np.empty(count, np.float32))
+    made = _merge_walls(Graph._make(map(np.copy, graph)), agenda_for(graph), float(until), merges)
+    return WallMerges(merges.pairs[:made].copy(), np.maximum.accumulate(merges.heights[:made]))
+
+
+def enclosures(graph: Graph) -> Doubles:
+    """How far each region's outline lies above its inside; 0 for one that is too large."""
+    count, (size, height) = len(graph.totals), graph.totals.T[[SIZE, HEIGHT]]
+    faces, sums = (np.bincount(graph.ends.ravel(), x.repeat(2), count) for x in graph.borders.T)
+    largest = np.where(graph.totals[:, OPEN] > 0, _LARGEST_OPEN, _LARGEST)
+    return (sums / faces.clip(1) - height / size.clip(1e-30)) * ((size < largest) & (faces > 0))
+
+
+def is_cell(graph: Graph, merge: float) -> Mask:
+    """For the regions at the level `merge`. Those that only nuclei keep apart count as one too."""
+    inside = (graph.totals[:, HEIGHT] / graph.totals[:, SIZE].clip(1e-30))[graph.ends].max(axis=1)
+    is_weak = graph.borders[:, 1] / graph.borders[:, 0] - inside <= merge
+    shared, count = group_pairs(len(graph.totals), *graph.ends[is_weak].T)
+    together = enclosures(contract(graph, shared, count))[shared]
+    return np.maximum(enclosures(graph), together) > merge + _ENCLOSURE
+
+
+@kernel(error_model="numpy", _nrt=False)
+def _merge_walls(graph: Graph, agenda: Agenda, until: float, merges: WallMerges) -> int:
+    return merge_cheapest(graph, agenda, until, _wall_cost, _note_merge, merges)
+
+
+@kernel(is_entry=False, error_model="numpy", _nrt=False)
+def _wall_cost(totals: Doubles, ends: Ids, borders: Singles, border: int) -> np.float32:
+    """The border's mean height above that of the higher region."""
+    small, large = ends[border, 0], ends[border, 1]
+    if totals[small, SIZE] > totals[large, SIZE]:
+        small, large = large, small
+    # A region on a seam has borders that its block cannot see.
+    if totals[small, CUT] or (totals[small, NUCLEI] and totals[large, NUCLEI]):
+        return np.float32(np.inf)
+    wall, size = borders[border, 1] / borders[border, 0], totals[small, SIZE]
+    cost = wall - max(totals[small, HEIGHT] / size, totals[large, HEIGHT] / totals[large, SIZE])
+    return np.float32(cost - HIGHEST_COST if size < _SLIVER else cost)
+
+
+@kernel(is_entry=False, _nrt=False)
+def _note_merge(
+    totals: Doubles,
+    borders: Singles,
+    border: int,
+    kept: int,
+    gone: int,
+    cost: float,
+    merges: WallMerges,
+    made: int,
+) -> None:
+    merges.pairs[made, 0], merges.pairs[made, 1], merges.heights[made] = kept, gone, cost

@@ -1,0 +1,154 @@
+"""The passes that find cells within membranes: reduce, search in blocks, and join their graphs."""
+
+from collections.abc import Iterator
+from math import prod
+
+import numpy as np
+
+from napari_meanshift.cells.cell_inputs import stain_of
+from napari_meanshift.cells.cell_parameters import CellParameters
+from napari_meanshift.cells.nuclei import read_nuclei
+from napari_meanshift.cells.wall_blocks import RING, BlockPlace, WallBlock, search_block
+from napari_meanshift.cells.wall_graph import CUT, borders_of
+from napari_meanshift.cells.wall_heights import REACH
+from napari_meanshift.cells.wall_tree import WallPieces, WallTree
+from napari_meanshift.core.arrays import Ids, Indices, Mask, Singles
+from napari_meanshift.core.boxes import Grid, Index, grow, overlap, shape_of, whole
+from napari_meanshift.core.calls import Call, Read, evaluate
+from napari_meanshift.core.image import Image
+from napari_meanshift.core.operation import Context
+from napari_meanshift.objects.object_passes import widened
+from napari_meanshift.objects.reading import HALO, Brightness
+from napari_meanshift.objects.scale import Scale
+from napari_meanshift.regions.graph import Graph, contract
+from napari_meanshift.tiling.chunks import tile_grid
+from napari_meanshift.tiling.components import group_pairs
+from napari_meanshift.tiling.numbering import Pieces, put_pieces, raster_strides
+from napari_meanshift.tiling.workspace import Note, Notes, TileStore, Workspace
+
+_WORKING_WIDTH, _WORKING_WIDTH_IN_3D = 28, 24
+"""About how many reduced pixels a cell is wide."""
+
+
+def wall_scale(image: Image, diameter: float) -> Scale:
+    shape, steps = image.grid_shape[1:], image.steps
+    is_volume = Scale.of(diameter, shape, steps).dimensions == 3
+    return Scale.of(diameter, shape, steps, _WORKING_WIDTH_IN_3D if is_volume else _WORKING_WIDTH)
+
+
+def search_walls(
+    image: Image, seeded: Image, parameters: CellParameters, context: Context
+) -> WallTree:
+    """`seeded` is the image with the labels of its nuclei, if any. Nothing needed is unset."""
+    assert parameters.diameter is not None
+    stain, scale = stain_of(image), wall_scale(image, parameters.diameter)
+    grid, workspace = tile_grid(stain, context, HALO), Workspace.choose(image, context)
+    how = Brightness(None, parameters.dark)
+    reduced, how = how.reduced(stain, scale, grid, workspace, context.progress)
+    lattice, strides = _lattice(image, scale), raster_strides(image)
+    tiles = workspace.tiles("pieces", lattice, np.uint32)
+
+    def block_call(index: Index) -> Call:
+        box = lattice.box(index)
+        core = scale.in_bins(box)
+        ringed, seen = (grow(core, (0, *scale.reach(x)), reduced.shape) for x in (RING, REACH))
+        place = BlockPlace(core[1:], ringed[1:], seen[1:], shape_of(box)[1:])
+        nuclei = read_nuclei(seeded, overlap(scale.in_pixels(ringed), whole(image.grid_shape)))
+        contrast = parameters.wall_contrast or 0
+        block = Call(search_block, Read(reduced, seen), nuclei, place, scale, contrast)
+        return Call(_keep_block, block, how.usable(stain, box), tiles, index, strides)
+
+    notes = workspace.run("finding walls", map(block_call, lattice.indices()), context.progress)
+    return WallTree(image, seeded, parameters, *_joined(notes, tiles))
+
+
+def _lattice(image: Image, scale: Scale) -> Grid:
+    """Blocks that follow from the shape and the diameter alone, so that chunks never show."""
+    reduced_side, side = (128, 224) if image.is_volume else (1024, 2048)
+    block = [min(reduced_side * factor, side) for factor in scale.factors]
+    grid = Grid.even(image.grid_shape, (1, *(widened(block, image) if image.is_volume else block)))
+    return grid.snapped((1, *scale.factors))
+
+
+def _keep_block(
+    block: WallBlock, usable: Mask | bool, tiles: TileStore, index: Index, strides: Indices
+) -> Note:
+    pieces = block.pieces if usable is True else np.where(usable, block.pieces, -1)
+    count = len(block.piece_regions)
+    note = {
+        **block.graph._asdict(),
+        "region_nuclei": block.region_nuclei,
+        "piece_regions": block.piece_regions,
+        "piece_nuclei": block.piece_nuclei,
+        "first": put_pieces(tiles, index, pieces, count, strides),
+        "sizes": np.bincount(pieces.ravel() + 1, minlength=count + 1)[1:],
+    }
+    for axis in range(3):
+        for end, has_neighbour in (
+            (0, index[axis + 1] > 0),
+            (-1, index[axis + 1] + 1 < tiles.grid.counts[axis + 1]),
+        ):
+            if has_neighbour:
+                faces = (x.take(end, axis).ravel() for x in (block.regions, block.heights))
+                note.update(zip(_face_names(axis, end), faces, strict=True))
+    return note
+
+
+def _face_names(axis: int, end: int) -> tuple[str, str]:
+    side = f"{'zyx'[axis]}_{'stop' if end else 'start'}"
+    return f"regions_{side}", f"heights_{side}"
+
+
+def _joined(notes: Notes, tiles: TileStore) -> tuple[Graph, Indices, WallPieces]:
+    """The graph of all the blocks, the label of the nucleus in each region, and the pieces."""
+
+    def columns(name: str) -> list[np.ndarray]:
+        return [note[name] for note in notes.only(name)]
+
+    totals, piece_regions = columns("totals"), columns("piece_regions")
+    offsets = np.cumsum([0, *map(len, totals)], dtype=np.int32)
+    borders = [
+        (note["ends"] + offset, note["borders"])
+        for note, offset in zip(notes.only("ends", "borders"), offsets, strict=False)
+    ]
+    borders += _seams(notes, tiles.grid, offsets)
+    graph = Graph(np.concatenate(totals), *map(np.concatenate, zip(*borders, strict=True)))
+    graph.totals[:, CUT] = 0
+
+    # Tracked nuclei keep their labels from frame to frame, so each is known by both.
+    frames, counts = [index[0] for index in tiles.grid.indices()], list(map(len, piece_regions))
+    nuclei, piece_nuclei = (np.concatenate(columns(x)) for x in ("region_nuclei", "piece_nuclei"))
+    keys = np.repeat(frames, np.diff(offsets)) << 32 | nuclei
+    holders = np.flatnonzero(nuclei)
+    known, first, which = np.unique(keys[holders], return_index=True, return_inverse=True)
+    groups, count = group_pairs(len(nuclei), holders, holders[first][which])
+    region_nuclei = np.zeros(count, np.int64)
+    region_nuclei[groups[holders]] = nuclei[holders]
+
+    piece_keys = np.repeat(frames, counts) << 32 | piece_nuclei
+    places = np.searchsorted(known, piece_keys)
+    is_held = np.append(known, -1)[places] == piece_keys
+    owners = np.where(is_held, np.append(groups[holders[first]], -1)[places], -1)
+    own = np.concatenate(piece_regions)
+    regions = np.append(groups, -1)[np.where(own >= 0, own + np.repeat(offsets[:-1], counts), -1)]
+    first, sizes = (np.concatenate(columns(name)) for name in ("first", "sizes"))
+    pieces = WallPieces(Pieces(tiles, counts), regions, piece_nuclei, owners, first, sizes)
+    return contract(graph, groups, count), region_nuclei, pieces
+
+
+def _seams(notes: Notes, lattice: Grid, offsets: Ids) -> Iterator[tuple[Ids, Singles]]:
+    """The borders between the regions of neighbouring blocks."""
+    for number, index in enumerate(lattice.indices()):
+        for axis in range(3):
+            if index[axis + 1] + 1 < lattice.counts[axis + 1]:
+                blocks = [number, number + prod(lattice.counts[axis + 2 :])]
+                here, there = (
+                    [evaluate(notes.later(block, name))[name] for name in _face_names(axis, end)]
+                    for block, end in zip(blocks, (-1, 0), strict=True)
+                )
+                regions, heights = map(np.column_stack, zip(here, there, strict=True))
+                is_usable = (regions >= 0).all(axis=1)
+                # Counted within the pair, as the work grows with the number of regions.
+                known, ends = np.unique(regions[is_usable] + offsets[blocks], return_inverse=True)
+                ends, borders = borders_of(ends, heights[is_usable], len(known))
+                yield known[ends], borders.copy()
