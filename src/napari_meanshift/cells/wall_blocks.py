@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
 
 from napari_meanshift.cells.cell_parameters import FINEST_MERGE
+from napari_meanshift.cells.growth_seeds import nearest_seeds
 from napari_meanshift.cells.wall_graph import merge_walls, wall_basins, wall_graph
 from napari_meanshift.cells.wall_heights import wall_heights
 from napari_meanshift.core.arrays import Ids, Indices, Mask, Pixels, Reals, Singles
@@ -70,7 +70,8 @@ def search_block(
     regions, region_nuclei = relabel(basins, groups), np.zeros(count, np.int64)
     region_nuclei[regions[own > 0]] = labels[own[own > 0]]
 
-    rings = _rings(coarse, scale)[inner].astype(np.int64)
+    nearest, distances = nearest_seeds(coarse, [step or 1 for step in scale.steps])
+    rings = (nearest * (distances <= RING))[inner].astype(np.int64)
     pieces, kinds = _pieces(regions, rings * (count + 1), scale, place.shape)
     piece_nuclei, piece_regions = np.divmod(kinds, count + 1)
     if seeds is not None:
@@ -121,15 +122,6 @@ def _ends(terrain: Terrain, core: Box) -> Iterator[Mask]:
                 side = slice(inner[axis].start + step, inner[axis].stop + step)
                 touches |= outside[(*inner[:axis], side, *inner[axis + 1 :])]
         yield touches
-
-
-def _rings(seeds: Ids, scale: Scale) -> Ids:
-    """The nearest seed, where one is within a ring's width."""
-    if not seeds.any():
-        return seeds
-    lengths = [step or 1 for step in scale.steps]
-    distances, nearest = ndimage.distance_transform_edt(seeds == 0, lengths, return_indices=True)
-    return seeds[*nearest] * (distances <= max(RING, min(lengths)))
 
 
 def _pieces(

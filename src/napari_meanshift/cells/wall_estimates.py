@@ -1,13 +1,109 @@
-"""Filling in the parameters with which cells are found within their membranes."""
+"""Filling in the parameters with which cells are found within their membranes.
+
+A sample is searched at a ladder of trial diameters. At the best of them, well enclosed regions
+cover the most, and the diameter is then measured from those.
+"""
 
 from collections.abc import Sequence
 
+import numpy as np
+
+from napari_meanshift.cells.cell_inputs import stain_of
 from napari_meanshift.cells.cell_parameters import CellParameters
+from napari_meanshift.cells.wall_heights import wall_scale
+from napari_meanshift.cells.wall_trials import WallTrial, above_noise, wall_trial
+from napari_meanshift.core.arrays import Doubles, Reals
+from napari_meanshift.core.calls import Call
 from napari_meanshift.core.image import Image
 from napari_meanshift.core.operation import Context
+from napari_meanshift.objects.candidates import weighted_median
+from napari_meanshift.objects.field_sample import FieldSample
+from napari_meanshift.objects.reading import Brightness
+
+_RUNGS = (7 * 2 ** (np.arange(13) / 2)).tolist()
+_TRIAL_WIDTHS = 16, 12
+"""Reduced pixels across a cell, in 2D and in 3D: coarse outlines are enough to tell sizes."""
+_TRIAL_PIXELS, _LEVEL_PIXELS = 2**19, 2**21
+"""How many reduced pixels are searched for each trial diameter, and for the wall contrast."""
+_ENCLOSED, _NOISE = 1.05, 1.25
+"""Regions vote by their enclosure beyond the first. Those of noise stay under the second."""
+_WIDEST, _LARGEST_SHARE = 2.8, 1 / 24
+"""No region wider than so many trial diameters votes, and none with more than that share of a
+field. At coarse trials, the background would otherwise pass for a cell."""
+_USUAL = 30.0
+"""The diameter for images in which nothing was found."""
+_K = 0.9
+_P = 0.5
 
 
 def with_wall_estimates(
     parameters: CellParameters, images: Sequence[Image], context: Context
 ) -> CellParameters:
-    raise NotImplementedError
+    """`parameters` with the diameter and the wall contrast set."""
+    if parameters.diameter is not None and parameters.wall_contrast is not None:
+        return parameters
+    how = Brightness(None, parameters.dark)
+    sample = FieldSample(list(map(stain_of, images)), lambda _: how, context.progress)
+    diameter = parameters.diameter or _diameter(sample, parameters.nucleus_diameter)
+    parameters = parameters.filled(diameter=diameter)
+    if parameters.wall_contrast is not None:
+        return parameters
+    return parameters.filled(wall_contrast=_wall_contrast(sample, diameter))
+
+
+def _diameter(sample: FieldSample, nucleus_diameter: float | None) -> float:
+    pixels = _TRIAL_PIXELS // len(sample.fields)
+    fields = sample.map(
+        "estimating the cells' diameter",
+        lambda image, field: Call(_ladder, field, image.grid_shape[1:], image.steps, pixels),
+    )
+    tried = [[trials[rung] for trials in fields if rung in trials] for rung in _RUNGS]
+    scores = np.array([sum(_votes(one).sum() for one in trials) for trials in tried])
+    if not scores.any():
+        is_elsewhere = sample.look_further()
+        return _diameter(sample, nucleus_diameter) if is_elsewhere else _USUAL
+    best = tried[np.argmax(scores >= 0.9 * scores.max())]
+    diameters = np.concatenate([one.diameters for one in best])
+    # By width, not by area: too large a diameter does more harm than too small a one.
+    found = _K * weighted_median(diameters, np.concatenate(list(map(_votes, best))) / diameters**_P)
+    return round(max(found, nucleus_diameter or 1), 1)
+
+
+def _ladder(
+    field: Reals, shape: Sequence[int], spacing: Sequence[float], pixels: int
+) -> dict[float, WallTrial]:
+    longest = max(np.multiply(field.shape, spacing).max() / 2, _RUNGS[0])
+    return {
+        rung: wall_trial(field, wall_scale(rung, shape, spacing, _TRIAL_WIDTHS), pixels)
+        for rung in _RUNGS
+        if rung <= longest
+    }
+
+
+def _wall_contrast(sample: FieldSample, diameter: float) -> float:
+    """That around the cells, which neither empty space nor a speck can change."""
+    pixels = _LEVEL_PIXELS // len(sample.fields)
+    trials = sample.map(
+        "estimating the walls' contrast",
+        lambda image, field: Call(
+            wall_trial, field, wall_scale(diameter, image.grid_shape[1:], image.steps), pixels
+        ),
+    )
+    votes = np.concatenate(list(map(_votes, trials)))
+    contrasts = np.concatenate([one.contrasts for one in trials])
+    least = float(np.median([one.least_contrast for one in trials]))
+    if not votes.any():
+        return _wall_contrast(sample, diameter) if sample.look_further() else least
+    contrast = weighted_median(contrasts, votes)
+    # Smoothing, enlarging or compressing an image lifts its noise above what pixels' steps show.
+    if weighted_median(np.concatenate([one.enclosures for one in trials]), votes) < _NOISE:
+        if sample.look_further():
+            return _wall_contrast(sample, diameter)
+        contrast = above_noise(contrast)
+    return max(contrast, least)
+
+
+def _votes(trial: WallTrial) -> Doubles:
+    is_possible = trial.diameters < _WIDEST * trial.assumed
+    enclosed = (trial.enclosures - _ENCLOSED).clip(0)
+    return trial.shares.clip(max=_LARGEST_SHARE) * enclosed * is_possible

@@ -1,5 +1,6 @@
 """From a membrane stain to heights: about 0 inside cells, and 1 or 2 on walls, bright or faint."""
 
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -12,6 +13,8 @@ from napari_meanshift.objects.terrain import Terrain
 
 REACH = 1.25
 """In diameters: pixels farther away have next to no effect on a height."""
+_WIDTHS = 28, 24
+"""About how many reduced pixels a cell is wide, in 2D and in 3D."""
 _WALL, _SURROUND, _NEIGHBOURHOOD, _DARKEST = 0.06, 0.25, 0.4, 0.7
 """In diameters: the σ of three blurs, and the radius within which the darkest level is sought."""
 _LEAST_BLUR = 0.5
@@ -26,6 +29,13 @@ _HIGHEST = 4.0
 _GAIN_IN_3D = 1.4
 """Walls fill more of a volume than of a plane, and so stand out less from their neighbourhood."""
 _POWER = 1.5
+
+
+def wall_scale(
+    diameter: float, shape: Sequence[int], spacing: Sequence[float], widths: Sequence[int] = _WIDTHS
+) -> Scale:
+    is_volume = Scale.of(diameter, shape, spacing).dimensions == 3
+    return Scale.of(diameter, shape, spacing, widths[is_volume])
 
 
 def wall_heights(terrain: Terrain, wall_contrast: float) -> Singles:

@@ -7,10 +7,10 @@ import numpy as np
 
 from napari_meanshift.cells.cell_inputs import stain_of
 from napari_meanshift.cells.cell_parameters import CellParameters
-from napari_meanshift.cells.nuclei import read_nuclei
+from napari_meanshift.cells.growth_seeds import read_nuclei
 from napari_meanshift.cells.wall_blocks import RING, BlockPlace, WallBlock, search_block
 from napari_meanshift.cells.wall_graph import CUT, borders_of
-from napari_meanshift.cells.wall_heights import REACH
+from napari_meanshift.cells.wall_heights import REACH, wall_scale
 from napari_meanshift.cells.wall_tree import WallPieces, WallTree
 from napari_meanshift.core.arrays import Ids, Indices, Mask, Singles
 from napari_meanshift.core.boxes import Grid, Index, grow, overlap, shape_of, whole
@@ -26,22 +26,16 @@ from napari_meanshift.tiling.components import group_pairs
 from napari_meanshift.tiling.numbering import Pieces, put_pieces, raster_strides
 from napari_meanshift.tiling.workspace import Note, Notes, TileStore, Workspace
 
-_WORKING_WIDTH, _WORKING_WIDTH_IN_3D = 28, 24
-"""About how many reduced pixels a cell is wide."""
-
-
-def wall_scale(image: Image, diameter: float) -> Scale:
-    shape, steps = image.grid_shape[1:], image.steps
-    is_volume = Scale.of(diameter, shape, steps).dimensions == 3
-    return Scale.of(diameter, shape, steps, _WORKING_WIDTH_IN_3D if is_volume else _WORKING_WIDTH)
-
 
 def search_walls(
     image: Image, seeded: Image, parameters: CellParameters, context: Context
 ) -> WallTree:
     """`seeded` is the image with the labels of its nuclei, if any. Nothing needed is unset."""
     assert parameters.diameter is not None
-    stain, scale = stain_of(image), wall_scale(image, parameters.diameter)
+    stain, scale = (
+        stain_of(image),
+        wall_scale(parameters.diameter, image.grid_shape[1:], image.steps),
+    )
     grid, workspace = tile_grid(stain, context, HALO), Workspace.choose(image, context)
     how = Brightness(None, parameters.dark)
     reduced, how = how.reduced(stain, scale, grid, workspace, context.progress)
@@ -53,7 +47,8 @@ def search_walls(
         core = scale.in_bins(box)
         ringed, seen = (grow(core, (0, *scale.reach(x)), reduced.shape) for x in (RING, REACH))
         place = BlockPlace(core[1:], ringed[1:], seen[1:], shape_of(box)[1:])
-        nuclei = read_nuclei(seeded, overlap(scale.in_pixels(ringed), whole(image.grid_shape)))
+        around = overlap(scale.in_pixels(ringed), whole(image.grid_shape))
+        nuclei = read_nuclei(seeded, around) if "nuclei" in seeded.beside else None
         contrast = parameters.wall_contrast or 0
         block = Call(search_block, Read(reduced, seen), nuclei, place, scale, contrast)
         return Call(_keep_block, block, how.usable(stain, box), tiles, index, strides)

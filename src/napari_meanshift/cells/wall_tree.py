@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_meanshift.cells.cell_parameters import FINEST_MERGE, CellParameters
-from napari_meanshift.cells.nuclei import check_room_for_labels
 from napari_meanshift.cells.wall_graph import HIGHEST_COST, is_cell, merge_walls
 from napari_meanshift.core.arrays import Ids, Indices, Pixels
+from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.image import Image
 from napari_meanshift.core.result import Result
 from napari_meanshift.regions.graph import Graph, contract
@@ -64,7 +64,11 @@ class WallTree:
         is_bare = is_kept[regions] & (labels[regions] == 0) & (pieces.sizes > 0)
         bare, which = np.unique(regions[is_bare], return_inverse=True)
         after = int(pieces.nuclei.max(initial=0))
-        check_room_for_labels(after + len(bare))
+        if after + len(bare) > np.iinfo(np.uint32).max:
+            raise InputError(
+                f"The nuclei have the label {after:,}, which leaves no numbers for the cells "
+                "without one: number them again from 1."
+            )
         labels[bare] = raster_ranks(pieces.first[is_bare], which, len(bare)) + np.int64(after + 1)
 
         ringed = pieces.nuclei * ((regions < 0) | ~is_kept[owners])

@@ -1,12 +1,12 @@
 """From an image's channels to one brightness, from that to coarser bins, and labels back again."""
 
-from napari_meanshift.core.kernels import kernel
 from collections.abc import Sequence
 from math import prod
 
 import numpy as np
 
 from napari_meanshift.core.arrays import Ids, Indices, Mask, Pixels, Reals
+from napari_meanshift.core.kernels import kernel
 
 _UNMIXING = 0.3
 """Haematoxylin absorbs red. This much of the blue optical density less the green cancels pink

@@ -1,6 +1,5 @@
 """The reduced grid on which objects of one diameter are found."""
 
-from napari_meanshift.core.boxes import Box
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil, prod
@@ -10,6 +9,7 @@ import numpy as np
 
 from napari_meanshift.core.arrays import Doubles
 from napari_meanshift.core.balls import ball_size
+from napari_meanshift.core.boxes import Box
 
 _WORKING_WIDTH = {1: 18, 2: 18, 3: 12}
 """About how many reduced pixels an object is wide. More gained nothing on real nuclei."""

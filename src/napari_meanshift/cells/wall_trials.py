@@ -1,0 +1,72 @@
+"""Trying a diameter on part of a membrane image, to see what cells it finds there."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_meanshift.cells.cell_parameters import MERGE
+from napari_meanshift.cells.wall_graph import SIZE, enclosures, merge_walls, wall_basins, wall_graph
+from napari_meanshift.cells.wall_heights import FAINT, local_contrast, noise_gain, wall_heights
+from napari_meanshift.core.arrays import Doubles, Reals
+from napari_meanshift.objects.candidates import label_means
+from napari_meanshift.objects.diameters import busy_windows
+from napari_meanshift.objects.resampling import reduce
+from napari_meanshift.objects.scale import Scale
+from napari_meanshift.objects.terrain import Terrain
+from napari_meanshift.regions.graph import contract
+from napari_meanshift.tiling.components import relabel
+
+_ABOVE_NOISE = 1.3
+
+
+class WallTrial(NamedTuple):
+    """The regions that one diameter gives."""
+
+    assumed: float
+    diameters: Doubles
+    shares: Doubles
+    """Of the pixels that were tried."""
+    enclosures: Doubles
+    contrasts: Doubles
+    """Of the walls around each, in the image's units."""
+    least_contrast: float
+    """The wall contrast under which noise would be raised to walls."""
+
+
+def wall_trial(image: Reals, scale: Scale, pixels: int) -> WallTrial:
+    """On up to `pixels` reduced pixels of a (Z, Y, X) image, which is NaN where unknown."""
+    reduced = reduce(image, scale.factors)
+    least = above_noise(_noise(reduced, scale.axes) * noise_gain(scale))
+    terrains = [Terrain.of(part, scale) for part in busy_windows(reduced, pixels)[0]]
+    found = [_regions(terrain, least) for terrain in terrains if terrain.known.any()]
+    sizes, *columns = np.hstack([np.empty((3, 0)), *found])
+    diameters = scale.diameter * sizes ** (1 / scale.dimensions)
+    return WallTrial(scale.diameter, diameters, sizes / (sizes.sum() or 1), *columns, least)
+
+
+def above_noise(contrast: float) -> float:
+    """The least wall contrast at which noise of this local contrast encloses next to nothing."""
+    return _ABOVE_NOISE * contrast / FAINT
+
+
+def _regions(terrain: Terrain, least_contrast: float) -> Doubles:
+    """Rows of sizes, enclosures and contrasts."""
+    scale, contrasts = terrain.scale, local_contrast(terrain)
+    usual = np.quantile(contrasts[terrain.known], 0.75)
+    heights = wall_heights(terrain, max(usual, least_contrast))
+    basins = wall_basins(heights, terrain.usable, scale)
+    count = basins.max() + 1
+    graph = wall_graph(basins, count, heights, scale)
+    groups, count = merge_walls(graph, MERGE).groups(count, MERGE)
+    graph, regions = contract(graph, groups, count), relabel(basins, groups).ravel() + 1
+    means = label_means(regions, contrasts.ravel(), count + 1)[1:]
+    return np.array([graph.totals[:, SIZE], enclosures(graph), means])
+
+
+def _noise(image: Reals, axes: Sequence[int]) -> float:
+    """Its σ, if neighbouring pixels are independent. Walls are too smooth to add much."""
+    for axis in axes[-2:]:
+        image = np.diff(image, 2, axis) / 6**0.5
+    sizes = np.abs(image[~np.isnan(image)])
+    return 1.4826 * float(np.median(sizes)) if sizes.size else 0.0
