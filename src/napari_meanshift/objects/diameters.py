@@ -27,6 +27,8 @@ _BRIGHTEST = 5
 """No object votes with more than this many times the typical merit."""
 _RIPPLE = 0.06
 """The share of the light's departure from its mean that a fitted surface may miss."""
+_RAGGED = 0.93
+"""Whole nuclei keep more than this share of their contrast as merit."""
 _MANY, _CLEAR, _DUST = 25, 2.0, 15
 """Beside so many objects of that clarity, what is so many times as bright is dust."""
 
@@ -40,6 +42,7 @@ class DiameterTrial(NamedTuple):
     """For the rung, by size alone; 0 for noise."""
     merits: Doubles
     clarities: Doubles
+    shapes: Doubles
 
 
 def trials(
@@ -90,9 +93,25 @@ def one_trial(
     # Uneven light makes one huge object, with a soft edge.
     votes[(diameters > max(width / 3, 100)) & (found.shapes[kept] < 0.85)] = 0
     votes[diameters > max(width / 2, 128)] /= 100
-    return DiameterTrial(
-        scale.diameter, diameters, votes, found.merits[kept], found.clarities[kept]
-    )
+    looks = found.merits[kept], found.clarities[kept], found.shapes[kept]
+    return DiameterTrial(scale.diameter, diameters, votes, *looks)
+
+
+def are_ragged(parts: Sequence[DiameterTrial]) -> bool:
+    """Whether the objects may be pieces, into which speckled ones fall at too small a diameter."""
+    return _mean_shape(parts) < _RAGGED
+
+
+def joins_pieces(wider: Sequence[DiameterTrial], parts: Sequence[DiameterTrial]) -> bool:
+    """Whether a wider trial finds clearly fewer objects, which yet have no worse shapes."""
+    now, before = (sum(np.count_nonzero(one.votes) for one in each) for each in (wider, parts))
+    return now < 0.85 * before and _mean_shape(wider) > _mean_shape(parts) - 0.025
+
+
+def _mean_shape(parts: Sequence[DiameterTrial]) -> float:
+    sizes = np.concatenate([one.diameters**2 * (one.votes > 0) for one in parts])
+    shapes = np.concatenate([one.shapes for one in parts])
+    return float(np.average(shapes, weights=sizes)) if np.count_nonzero(sizes) >= _MANY else 1.0
 
 
 def checked_diameter(parts: Sequence[DiameterTrial]) -> float:
@@ -167,7 +186,9 @@ def diameter_around(
         # This is one object, not a field of them, so take out most of the vote for size.
         votes /= scale.typical_pixels * found.sizes[own] / np.sqrt(widths)
         merits = found.merits[own] * terrain.unit
-        tried.append(DiameterTrial(scale.diameter, widths, votes, merits, merits))
+        tried.append(
+            DiameterTrial(scale.diameter, widths, votes, merits, merits, found.shapes[own])
+        )
     return best_diameter([tried])
 
 

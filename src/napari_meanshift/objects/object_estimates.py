@@ -14,9 +14,12 @@ from napari_meanshift.objects import noise_levels, thresholds
 from napari_meanshift.objects.candidates import SMALLEST_SIZE
 from napari_meanshift.objects.diameters import (
     LAST_FOR_SPOTS,
+    DiameterTrial,
+    are_ragged,
     best_diameter,
     busy_windows,
     checked_diameter,
+    joins_pieces,
     one_trial,
     trials,
 )
@@ -34,6 +37,7 @@ _TRIAL_PIXELS, _LEVEL_PIXELS = 2**20, 2**22
 """How many reduced pixels are segmented for each trial diameter, and for the threshold."""
 _WIDEST_SPOT = 7.0
 """Objects up to this diameter are taken for spots."""
+_WIDER = 1.4
 _USUAL_SPOT, _USUAL_BLOB = 4.0, 16.0
 """The diameters for images in which nothing was found."""
 
@@ -79,15 +83,22 @@ def _diameter(sample: FieldSample, given: ObjectParameters) -> float:
         return _USUAL_SPOT
     if diameter <= _WIDEST_SPOT or spots:
         return diameter
-    # A rung can be 40% off, which is enough to split some objects or to join them.
-    return checked_diameter(
-        sample.map(
-            "checking the diameter",
+
+    def trial_at(assumed: float, stage: str) -> list[DiameterTrial]:
+        return sample.map(
+            stage,
             lambda image, field: Call(
-                one_trial, field, scale_of(image, diameter), image.steps, *how, is_stain
+                one_trial, field, scale_of(image, assumed), image.steps, *how, is_stain
             ),
         )
-    )
+
+    # A rung can be 40% off, which is enough to split some objects or to join them.
+    checked = trial_at(diameter, "checking the diameter")
+    if not is_stain and are_ragged(checked):  # Crowded tissue looks ragged at any diameter.
+        wider = round(_WIDER * diameter, 1)
+        if joins_pieces(trial_at(wider, "trying a wider diameter"), checked):
+            return wider
+    return checked_diameter(checked)
 
 
 def _contrasts(
