@@ -7,8 +7,15 @@ import numpy as np
 
 from napari_meanshift.cells.cell_parameters import FINEST_MERGE
 from napari_meanshift.cells.growth_seeds import nearest_seeds
-from napari_meanshift.cells.wall_graph import merge_walls, wall_basins, wall_graph
-from napari_meanshift.cells.wall_heights import wall_heights
+from napari_meanshift.cells.wall_graph import (
+    FLOOR,
+    SIZE,
+    SQUARED_FLOOR,
+    merge_walls,
+    wall_basins,
+    wall_graph,
+)
+from napari_meanshift.cells.wall_heights import denoised, wall_heights
 from napari_meanshift.core.arrays import Ids, Indices, Mask, Pixels, Reals, Singles
 from napari_meanshift.core.boxes import Box, shape_of, within
 from napari_meanshift.objects.filters import smooth
@@ -66,6 +73,7 @@ def search_block(
     basins = wall_basins(heights, usable, scale)
     basins, count = connected_components(np.where(own > 0, basins.max() + own, basins))
     graph = wall_graph(basins, count, heights, scale, own > 0, *_ends(terrain, core))
+    _add_floors(graph, basins, denoised(terrain.heights, scale)[core], terrain)
     groups, count = merge_walls(graph, FINEST_MERGE).groups(count, FINEST_MERGE)
     regions, region_nuclei = relabel(basins, groups), np.zeros(count, np.int64)
     region_nuclei[regions[own > 0]] = labels[own[own > 0]]
@@ -107,6 +115,16 @@ def _binned(seeds: Ids, scale: Scale) -> Ids:
         at = at[np.unique(seeds[*at.T], return_index=True)[1]]
         coarse[*(at // scale.factors).T] = seeds[*at.T]
     return coarse
+
+
+def _add_floors(graph: Graph, basins: Ids, values: Singles, terrain: Terrain) -> None:
+    floors = np.full(len(graph.totals) + 1, np.inf, np.float32)
+    np.minimum.at(floors, basins.ravel(), values.ravel())
+    sizes, floors = (
+        graph.totals[:, SIZE],
+        terrain.lowest + terrain.unit * floors[:-1].astype(np.float64),
+    )
+    graph.totals[:, FLOOR], graph.totals[:, SQUARED_FLOOR] = sizes * floors, sizes * floors**2
 
 
 def _ends(terrain: Terrain, core: Box) -> Iterator[Mask]:

@@ -32,8 +32,6 @@ _WIDEST, _LARGEST_SHARE = 2.8, 1 / 24
 field. At coarse trials, the background would otherwise pass for a cell."""
 _USUAL = 30.0
 """The diameter for images in which nothing was found."""
-_K = 0.9
-_P = 0.5
 
 
 def with_wall_estimates(
@@ -64,8 +62,9 @@ def _diameter(sample: FieldSample, nucleus_diameter: float | None) -> float:
         return _diameter(sample, nucleus_diameter) if is_elsewhere else _USUAL
     best = tried[np.argmax(scores >= 0.9 * scores.max())]
     diameters = np.concatenate([one.diameters for one in best])
-    # By width, not by area: too large a diameter does more harm than too small a one.
-    found = _K * weighted_median(diameters, np.concatenate(list(map(_votes, best))) / diameters**_P)
+    votes = np.concatenate(list(map(_votes, best)))
+    # Votes favour large cells, and too large a diameter does more harm than too small a one.
+    found = 0.95 * weighted_median(diameters, votes / np.sqrt(diameters))
     return round(max(found, nucleus_diameter or 1), 1)
 
 

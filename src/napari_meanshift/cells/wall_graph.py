@@ -1,4 +1,4 @@
-"""The graph of the basins between walls: merging it, and telling its cells from the background.
+"""The graph of the basins between walls: making it, and dissolving its weak walls.
 
 A region's `totals` are the columns named below. A border holds its faces and the sum of their
 heights, where a face is as high as the higher of its two pixels.
@@ -13,20 +13,19 @@ from napari_meanshift.core.kernels import kernel
 from napari_meanshift.objects.basins import climbed
 from napari_meanshift.objects.scale import Scale
 from napari_meanshift.regions.cheapest_first import Agenda, agenda_for, merge_cheapest
-from napari_meanshift.regions.graph import Graph, contract, gather_borders
+from napari_meanshift.regions.graph import Graph, gather_borders
 from napari_meanshift.tiling.components import faces_between, group_pairs
 
-SIZE, HEIGHT, NUCLEI, OPEN, CUT = range(5)
-"""In typical cells; that size times the mean height; and three counts of which only being above
-0 matters: pixels of nuclei, pixels at the end of what was imaged, and pixels on a block's seam."""
+SIZE, HEIGHT = 0, 1
+"""In typical cells; and that size times the mean height."""
+NUCLEI, OPEN, CUT = 2, 3, 4
+"""Counts of the pixels in nuclei, at the end of what was imaged, and on a block's seam."""
+FLOOR, SQUARED_FLOOR = 5, 6
+"""Over its basins, the sums of the size times the darkest value, and times that one's square."""
 HIGHEST_COST = 100.0
 """Above that of any wall, and below that of keeping two nuclei apart."""
-_SLIVER = 0.03
+_SLIVER = 0.02
 """In typical cells: a smaller region always merges."""
-_ENCLOSURE = 0.5
-"""A cell's whole outline must be this much higher than a wall has to be."""
-_LARGEST_OPEN, _LARGEST = 8, 40
-"""In typical cells: larger regions are background, and the sooner if they leave the image."""
 
 
 class WallMerges(NamedTuple):
@@ -47,8 +46,8 @@ def wall_basins(heights: Singles, usable: Mask, scale: Scale) -> Ids:
 
 
 def wall_graph(regions: Ids, count: int, heights: Singles, scale: Scale, *marks: Mask) -> Graph:
-    """`marks` are the pixels that count towards the last columns of the totals."""
-    numbers, totals = regions.ravel() + 1, np.zeros((count + 1, 5))
+    """`marks` are the pixels that count towards `NUCLEI`, `OPEN` and `CUT`."""
+    numbers, totals = regions.ravel() + 1, np.zeros((count + 1, SQUARED_FLOOR + 1))
     totals[:, SIZE] = np.bincount(numbers, None, count + 1) * scale.pixel_share
     totals[:, HEIGHT] = np.bincount(numbers, heights.ravel(), count + 1) * scale.pixel_share
     for column, mark in enumerate(marks, NUCLEI):
@@ -68,23 +67,6 @@ def merge_walls(graph: Graph, until: float) -> WallMerges:
     merges = WallMerges(np.empty((count, 2), np.int32), np.empty(count, np.float32))
     made = _merge_walls(Graph._make(map(np.copy, graph)), agenda_for(graph), float(until), merges)
     return WallMerges(merges.pairs[:made].copy(), np.maximum.accumulate(merges.heights[:made]))
-
-
-def enclosures(graph: Graph) -> Doubles:
-    """How far each region's outline lies above its inside; 0 for one that is too large."""
-    count, (size, height) = len(graph.totals), graph.totals.T[[SIZE, HEIGHT]]
-    faces, sums = (np.bincount(graph.ends.ravel(), x.repeat(2), count) for x in graph.borders.T)
-    largest = np.where(graph.totals[:, OPEN] > 0, _LARGEST_OPEN, _LARGEST)
-    return (sums / faces.clip(1) - height / size.clip(1e-30)) * ((size < largest) & (faces > 0))
-
-
-def is_cell(graph: Graph, merge: float) -> Mask:
-    """For the regions at the level `merge`. Those that only nuclei keep apart count as one too."""
-    inside = (graph.totals[:, HEIGHT] / graph.totals[:, SIZE].clip(1e-30))[graph.ends].max(axis=1)
-    is_weak = graph.borders[:, 1] / graph.borders[:, 0] - inside <= merge
-    shared, count = group_pairs(len(graph.totals), *graph.ends[is_weak].T)
-    together = enclosures(contract(graph, shared, count))[shared]
-    return np.maximum(enclosures(graph), together) > merge + _ENCLOSURE
 
 
 @kernel(error_model="numpy", _nrt=False)

@@ -15,8 +15,10 @@ REACH = 1.25
 """In diameters: pixels farther away have next to no effect on a height."""
 _WIDTHS = 28, 24
 """About how many reduced pixels a cell is wide, in 2D and in 3D."""
-_WALL, _SURROUND, _NEIGHBOURHOOD, _DARKEST = 0.06, 0.25, 0.4, 0.7
-"""In diameters: the σ of three blurs, and the radius within which the darkest level is sought."""
+_WALL, _WALL_IN_3D = 0.06, 0.05
+"""In diameters: the σ that takes out noise. In a volume, a narrower blur takes out as much."""
+_SURROUND, _NEIGHBOURHOOD, _DARKEST = 0.25, 0.4, 0.7
+"""In diameters: the σ of two wider blurs, and the radius in which the darkest level is sought."""
 _LEAST_BLUR = 0.5
 """In pixels."""
 _RIDGE, _BLOB = 1.7, 0.6
@@ -26,9 +28,11 @@ _KNEE = 4.0
 FAINT = 0.25
 """The share of the wall contrast under which detail is no longer raised to a wall's height."""
 _HIGHEST = 4.0
+"""Heights level off here, so that one bright dot does not make a wall."""
 _GAIN_IN_3D = 1.4
 """Walls fill more of a volume than of a plane, and so stand out less from their neighbourhood."""
 _POWER = 1.5
+"""Of the mean by which a neighbourhood's contrast is taken."""
 
 
 def wall_scale(
@@ -40,7 +44,7 @@ def wall_scale(
 
 def wall_heights(terrain: Terrain, wall_contrast: float) -> Singles:
     scale, contrast = terrain.scale, terrain.height_of(wall_contrast)
-    blurred, radii = _blurred(terrain.heights, scale), scale.pixels(_DARKEST)
+    blurred, radii = denoised(terrain.heights, scale), scale.pixels(_DARKEST)
     # Beside a bright wall or a speck, a faint wall would otherwise be lost.
     above = (blurred - box_mean(erode(blurred, radii), radii)).clip(0)
     response = _response(_KNEE * np.log1p(above / (_KNEE * contrast)), scale)
@@ -51,7 +55,7 @@ def wall_heights(terrain: Terrain, wall_contrast: float) -> Singles:
 
 def local_contrast(terrain: Terrain) -> Singles:
     """The strength of the walls around each pixel, in the image's units."""
-    response = _response(_blurred(terrain.heights, terrain.scale), terrain.scale)
+    response = _response(denoised(terrain.heights, terrain.scale), terrain.scale)
     return smooth(np.abs(response), terrain.scale.pixels(_NEIGHBOURHOOD)) * terrain.unit
 
 
@@ -60,14 +64,15 @@ def noise_gain(scale: Scale) -> float:
     """The local contrast of noise of σ 1."""
     shape = [2 * radius + 1 for radius in scale.reach(1.0 if scale.dimensions == 3 else 3.0)]
     noise = np.random.default_rng(0).standard_normal(shape, np.float32)
-    return float(np.abs(_response(_blurred(noise, scale), scale)).mean())
+    return float(np.abs(_response(denoised(noise, scale), scale)).mean())
 
 
 def _sigmas(scale: Scale) -> Doubles:
-    return np.hypot(scale.pixels(_WALL), _LEAST_BLUR * np.sign(scale.steps))
+    wall = _WALL_IN_3D if scale.dimensions == 3 else _WALL
+    return np.hypot(scale.pixels(wall), _LEAST_BLUR * np.sign(scale.steps))
 
 
-def _blurred(field: Singles, scale: Scale) -> Singles:
+def denoised(field: Singles, scale: Scale) -> Singles:
     return smooth(field, _sigmas(scale))
 
 

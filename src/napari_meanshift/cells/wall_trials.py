@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_meanshift.cells.cell_parameters import MERGE
-from napari_meanshift.cells.wall_graph import SIZE, enclosures, merge_walls, wall_basins, wall_graph
+from napari_meanshift.cells.enclosures import enclosures
+from napari_meanshift.cells.wall_graph import SIZE, merge_walls, wall_basins, wall_graph
 from napari_meanshift.cells.wall_heights import FAINT, local_contrast, noise_gain, wall_heights
 from napari_meanshift.core.arrays import Doubles, Reals
 from napari_meanshift.objects.candidates import label_means

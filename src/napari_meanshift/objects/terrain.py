@@ -33,6 +33,8 @@ class Terrain:
     scale: Scale
     on_sheets: Mask | None = None
     """Where fibres or sheets were taken off, if anywhere."""
+    lowest: float = 0.0
+    """What a height of 0 is in the image's units, once the light is even."""
 
     @classmethod
     def of(cls, image: Reals, scale: Scale) -> Self:
@@ -47,7 +49,8 @@ class Terrain:
             usable = erode(dilate(known.astype(np.float32), gap), gap) > 0
         low = image.min()
         unit = float(image.max() - low) or 1.0
-        return cls(((image - low) / unit).astype(np.float32, order="C"), known, usable, unit, scale)
+        heights = ((image - low) / unit).astype(np.float32, order="C")
+        return cls(heights, known, usable, unit, scale, lowest=float(low))
 
     def height_of(self, contrast: float) -> float:
         """A contrast in the image's units, as a height."""

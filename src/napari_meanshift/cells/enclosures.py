@@ -1,0 +1,60 @@
+"""Telling the cells among the regions between walls from the background."""
+
+import numpy as np
+
+from napari_meanshift.cells.wall_graph import FLOOR, HEIGHT, NUCLEI, OPEN, SIZE, SQUARED_FLOOR
+from napari_meanshift.core.arrays import Doubles, Mask
+from napari_meanshift.regions.graph import Graph, contract
+from napari_meanshift.tiling.components import group_pairs
+
+_ENCLOSURE = 0.5
+"""A cell's whole outline is this much higher than a wall has to be."""
+_LARGEST_OPEN, _LARGEST = 8, 40
+"""In typical cells: larger regions are background, and the sooner if they leave the image."""
+_BARE, _UNEVEN = 0.15, 0.35
+"""As shares of the cells' level above the background: how near to that a gap lies, and by how much
+the background may vary."""
+
+
+def is_cell(graph: Graph, merge: float) -> Mask:
+    """For the regions at the level `merge`."""
+    heights = _mean_heights(graph)[graph.ends].max(axis=1)
+    # Regions that only their nuclei keep apart may be enclosed together.
+    is_weak = graph.borders[:, 1] / graph.borders[:, 0] - heights <= merge
+    shared, count = group_pairs(len(graph.totals), *graph.ends[is_weak].T)
+    enclosure = np.maximum(enclosures(graph), enclosures(contract(graph, shared, count))[shared])
+    is_kept = enclosure > merge + _ENCLOSURE
+    return is_kept & ~_is_gap(graph, is_kept)
+
+
+def enclosures(graph: Graph) -> Doubles:
+    """How far each region's outline lies above its inside; 0 for one that is too large."""
+    ends, count = graph.ends.ravel(), len(graph.totals)
+    faces, heights = (np.bincount(ends, column.repeat(2), count) for column in graph.borders.T)
+    return (heights / faces.clip(1) - _mean_heights(graph)) * (~_is_large(graph) & (faces > 0))
+
+
+def _is_gap(graph: Graph, is_kept: Mask) -> Mask:
+    """Cells also enclose the gaps between them. Those show, if cells are stained inside too, by
+    being as bare as an even background."""
+    sizes, floors, squares = graph.totals.T[[SIZE, FLOOR, SQUARED_FLOOR]]
+    is_large = _is_large(graph) & ~is_kept
+    if not (is_large.any() and is_kept.any()):
+        return np.zeros_like(is_kept)
+    background, power = (x[is_large].sum() / sizes[is_large].sum() for x in (floors, squares))
+    levels = floors / sizes - background
+    dim, usual = np.quantile(levels[is_kept], [0.25, 0.5])
+        dim / usual,
+        (power - background**2) ** 0.5 / usual,
+        np.mean(levels[is_kept] < _BARE * usual),
+    )
+    is_plain = dim > usual / 2 > 0 and power - background**2 < (_UNEVEN * usual) ** 2
+    return is_plain & (np.abs(levels) < _BARE * usual) & (graph.totals[:, NUCLEI] == 0)
+
+
+def _is_large(graph: Graph) -> Mask:
+    return graph.totals[:, SIZE] > np.where(graph.totals[:, OPEN] > 0, _LARGEST_OPEN, _LARGEST)
+
+
+def _mean_heights(graph: Graph) -> Doubles:
+    return graph.totals[:, HEIGHT] / graph.totals[:, SIZE]
