@@ -10,6 +10,7 @@ TOPICS = [
     "peers",
     "startup",
     "objects",
+    "cells",
     "following",
     "lineages",
     "track_clustering",
