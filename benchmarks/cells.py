@@ -158,7 +158,7 @@ def large():
 
     with tempfile.TemporaryDirectory() as folder:
         print_table(
-            f"`cells`, file to file; scikit-image's flooding alone takes {peer * 1e9:.0f} ns a voxel",
+            f"`cells`, file to file; the watershed's flooding alone takes {peer * 1e9:.0f} ns",
             ["voxels", "cells", "cost", "time for a voxel, over the watershed's"],
             rows(Path(folder)),
         )

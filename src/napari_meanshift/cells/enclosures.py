@@ -44,10 +44,6 @@ def _is_gap(graph: Graph, is_kept: Mask) -> Mask:
     background, power = (x[is_large].sum() / sizes[is_large].sum() for x in (floors, squares))
     levels = floors / sizes - background
     dim, usual = np.quantile(levels[is_kept], [0.25, 0.5])
-        dim / usual,
-        (power - background**2) ** 0.5 / usual,
-        np.mean(levels[is_kept] < _BARE * usual),
-    )
     is_plain = dim > usual / 2 > 0 and power - background**2 < (_UNEVEN * usual) ** 2
     return is_plain & (np.abs(levels) < _BARE * usual) & (graph.totals[:, NUCLEI] == 0)
 
