@@ -59,7 +59,7 @@ class Cells(Operation[CellParameters]):
         nucleus = parameters.nucleus_diameter or 0
         if parameters.stain == "membrane":
             return 2.5 * (parameters.diameter or 0)
-        return 2 * (parameters.distance or 0) + 1.5 * nucleus
+        return (parameters.distance or 0) + 1.5 * nucleus
 
     def needs(self, image: Image, parameters: CellParameters, context: Context) -> Needs:
         pixels = image.n_pixels

@@ -26,7 +26,8 @@ class CellParameters(Parameters):
     """What the image shows: membrane (walls between cells), cytoplasm, phase (transmitted light),
     or none (cells are nuclei grown by a distance). All but the first need nuclei."""
     dark: bool = parameter(False, label="Dark stain")
-    """The walls, or the cytoplasm, are darker than the rest."""
+    """The walls, or the cytoplasm, are darker than the rest. For phase: bright halos, rather than
+    dark lines, run between the cells."""
 
     diameter: float | None = _length("Cell diameter", (6, 300), "stain", "dark")
     """For membranes: the width of a typical cell, in pixels."""
@@ -36,8 +37,12 @@ class CellParameters(Parameters):
     """For membranes: the contrast of a typical wall, in the image's units. Lower finds cells with
     fainter walls."""
 
-    threshold: float | None = _level("stain", "dark")
-    """For cytoplasm and phase: what a cell's edge must reach. Lower makes cells larger."""
+    edge_level: float | None = parameter(None, ge=0, le=1, span=(0, 1), estimated_from=("stain",))
+    """For cytoplasm and phase: where a cell ends, between the background (0) and its own cytoplasm
+    beside the nucleus (1). Lower makes cells larger."""
+    threshold: float | None = _level("stain", "dark", "nucleus_diameter")
+    """For cytoplasm and phase: how far any cell's edge must stand out from the background, in the
+    image's units. It keeps noise out."""
     distance: float | None = _length("Distance", (1, 200), "stain")
     """Without membranes: how far a cell reaches beyond its nucleus at most, in pixels."""
 
@@ -47,13 +52,16 @@ class CellParameters(Parameters):
     """For nuclei in a channel: how far one stands out at least, in the image's units."""
     nucleus_noise_floor: float | None = _level("nucleus_diameter")
     """For nuclei in a channel: the contrast that noise alone reaches."""
+    nucleus_split: float | None = parameter(None, ge=0, le=1, estimated_from=(), is_advanced=True)
+    """For nuclei in a channel: how readily touching ones are parted, from 0 (never) to 1."""
 
 
 USED_BY: dict[str, tuple[Stain, ...]] = {
-    "dark": ("membrane", "cytoplasm"),
+    "dark": ("membrane", "cytoplasm", "phase"),
     "diameter": ("membrane",),
     "merge": ("membrane",),
     "wall_contrast": ("membrane",),
+    "edge_level": ("cytoplasm", "phase"),
     "threshold": ("cytoplasm", "phase"),
     "distance": ("cytoplasm", "phase", "none"),
 }

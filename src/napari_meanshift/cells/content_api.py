@@ -28,6 +28,7 @@ def measure_cells(
     nucleus_diameter: float | None = None,
     nucleus_threshold: float | None = None,
     nucleus_noise_floor: float | None = None,
+    nucleus_split: float | None = None,
     spot_diameter: float | None = None,
     spot_threshold: float | None = None,
     spot_noise_floor: float | None = None,
@@ -55,7 +56,7 @@ def measure_cells(
         that shows them. In a channel they are found just as `segment_cells` finds them.
     spots : array or Image of labels, int or str, optional
         Their labels, or the channel in which to find them, as `measure_spots` does.
-    nucleus_diameter, nucleus_threshold, nucleus_noise_floor : float, optional
+    nucleus_diameter, nucleus_threshold, nucleus_noise_floor, nucleus_split : float, optional
         For nuclei in a channel: give those that `segment_cells` was given. Unset, they are those
         in the record of opened `cells`, or else are estimated.
     spot_diameter, spot_threshold, spot_noise_floor : float, optional
@@ -142,6 +143,7 @@ def measure_spots(
     nucleus_diameter: float | None = None,
     nucleus_threshold: float | None = None,
     nucleus_noise_floor: float | None = None,
+    nucleus_split: float | None = None,
     axes: str | None = None,
     spacing: Spacing | None = None,
     channels: Channels | None = None,
@@ -170,7 +172,7 @@ def measure_spots(
         How far a spot stands out at least, in the image's units. Estimated if unset.
     spot_noise_floor : float, optional
         The contrast that noise alone reaches. Nothing fainter is a spot. Estimated if unset.
-    nucleus_diameter, nucleus_threshold, nucleus_noise_floor : float, optional
+    nucleus_diameter, nucleus_threshold, nucleus_noise_floor, nucleus_split : float, optional
         For nuclei in a channel, as in `measure_cells`.
     axes : str, optional
         A letter for each axis of the image, or of the labels if there is no image.

@@ -8,16 +8,21 @@ from napari_meanshift.core.image import Image
 from napari_meanshift.core.operation import Context
 from napari_meanshift.measure.label_checks import check_not_an_image
 from napari_meanshift.objects.object_operation import OBJECTS
-from napari_meanshift.objects.object_parameters import ObjectParameters
+from napari_meanshift.objects.object_parameters import SPLIT, ObjectParameters
 from napari_meanshift.tiling.gathering import to_image
+
+_SPLIT_IN_2D = 0.9
+"""Lower than for objects: a nucleus that is cut in two takes its whole cell with it. In a volume,
+the dips between nuclei are too shallow for this."""
 
 
 def with_nucleus_estimates(
     parameters: CellParameters, images: Sequence[Image], context: Context
 ) -> CellParameters:
-    """Those that `segment_objects` makes, whatever the stain, so that both find the same nuclei."""
+    """Those that `segment_objects` makes. No stain changes them, so measuring finds them again."""
     if not all("nuclei" in image.channel_inputs for image in images):
         return parameters
+    parameters = parameters.filled(nucleus_split=SPLIT if images[0].is_volume else _SPLIT_IN_2D)
     found = OBJECTS.estimate(list(map(_channel, images)), _as_objects(parameters), context)
     return parameters.filled(
         nucleus_diameter=found.diameter,
@@ -46,4 +51,5 @@ def _as_objects(parameters: CellParameters) -> ObjectParameters:
         diameter=parameters.nucleus_diameter,
         threshold=parameters.nucleus_threshold,
         noise_floor=parameters.nucleus_noise_floor,
+        split=SPLIT if parameters.nucleus_split is None else parameters.nucleus_split,
     )

@@ -17,7 +17,7 @@ ROOMY = 4
 """In a field of this many diameters, a smooth surface cannot pass for an object."""
 SURELY_LIGHT = 0.3
 """In any other, it must fit this well; a blurred disc leaves more."""
-_NARROW_GAP = 0.25
+NARROW_GAP = 0.25
 """In diameters: the radius of the widest gap through which an object goes on."""
 
 
@@ -45,7 +45,7 @@ class Terrain:
         is_roomy = min(np.multiply(image.shape, scale.steps)[1:]) > ROOMY
         image = evened(image, 0.5 if is_roomy else SURELY_LIGHT)
         if not known.all():
-            image, gap = _with_gaps_filled(image, known), scale.pixels(_NARROW_GAP)
+            image, gap = with_gaps_filled(image, known), scale.pixels(NARROW_GAP)
             usable = erode(dilate(known.astype(np.float32), gap), gap) > 0
         low = image.min()
         unit = float(image.max() - low) or 1.0
@@ -57,7 +57,7 @@ class Terrain:
         return float(np.clip(contrast / self.unit, ROUNDING, 1e6))
 
 
-def _with_gaps_filled(image: Reals, known: Mask) -> Reals:
+def with_gaps_filled(image: Reals, known: Mask) -> Reals:
     """A gap's own rim may be the fringe of burnt-in text, so the pixels behind it are used."""
     inner = erode(known.astype(np.float32), (0, 1, 1)) > 0
     nearest = ndimage.distance_transform_edt(

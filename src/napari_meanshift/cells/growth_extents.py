@@ -1,0 +1,88 @@
+"""How far cytoplasm extends, and whose it is. Lengths are in nucleus diameters.
+
+Each cell's edge is judged by its own cytoplasm, so that dim and bright cells come out alike.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage
+
+from napari_meanshift.cells.cell_parameters import CellParameters
+from napari_meanshift.cells.growth_borders import crossing_costs
+from napari_meanshift.cells.growth_fronts import spread
+from napari_meanshift.cells.growth_seeds import nearest_seeds
+from napari_meanshift.cells.growth_signal import Signal
+from napari_meanshift.core.arrays import Ids, Mask, Pixels, Singles
+from napari_meanshift.objects.filters import depth, dilate, smooth
+from napari_meanshift.objects.scale import Scale
+
+_NEAR = 0.25
+"""A cell's own level is that of its cytoplasm this close to the nucleus."""
+_DIMMEST = 0.3
+"""No cell is taken to be dimmer than this share of those around it."""
+_THIN_RING = 0.06
+"""What a nucleus keeps where there is no stain."""
+_SKIRT, _SKIRT_REACH = 0.38, 0.12
+"""What is under this share of a brighter pixel within this reach is only that pixel's blur."""
+_OUTLINE_BLUR = 0.08
+_TEXTURE_SPILL = 0.3
+"""How far the texture of a cell's edge spreads into the background."""
+_CLEANEST_GLASS = 0.02
+"""The least texture that a background is taken to have, as a share of the cell's."""
+_LARGEST_HOLE = 0.5
+"""In nuclei."""
+
+
+class Surroundings(NamedTuple):
+    """What `survey_background` found, for each pixel of a block."""
+
+    background: Singles
+    typical: Singles
+    is_confluent: Mask
+
+
+def grown(
+    signal: Signal, nuclei: Pixels, around: Surroundings, scale: Scale, parameters: CellParameters
+) -> Pixels:
+    """The cells of a reduced block, with the labels of their nuclei."""
+    names = np.union1d(nuclei[nuclei > 0], np.uint32(0))
+    seeds = np.searchsorted(names, nuclei).astype(np.int32)
+    inside, is_near = _extent(signal, seeds, around, scale, parameters)
+    costs = crossing_costs(signal.brightness, is_near, scale, parameters.stain == "phase")
+    costs[~(inside & signal.usable)] = np.inf
+    return names[spread(seeds, costs, scale.steps, (parameters.distance or 0) / scale.diameter)]
+
+
+def _extent(
+    signal: Signal, seeds: Ids, around: Surroundings, scale: Scale, parameters: CellParameters
+) -> tuple[Mask, Mask]:
+    """Where cells may grow, and the cytoplasm that is near a nucleus."""
+    nearest, distances = nearest_seeds(seeds, scale.steps)
+    pixel = min(filter(None, scale.steps), default=1)
+    is_near = (seeds == 0) & (distances <= max(_NEAR, 1.01 * pixel)) & signal.known
+    contrast = signal.values - around.background
+    own = _medians(contrast[is_near], nearest[is_near], seeds.max() + 1)[nearest]
+    own = np.maximum(own, _DIMMEST * around.typical)
+    share, is_phase = parameters.edge_level or 0, parameters.stain == "phase"
+    if is_phase:  # Texture spans decades, so the share is taken of a ratio.
+        glass = np.maximum(around.background, _CLEANEST_GLASS * own + signal.rounding)
+        edge = glass * ((1 + own / glass) ** share - 1)
+    else:
+        peak = dilate(np.minimum(contrast, own), scale.pixels(_SKIRT_REACH))
+        edge = np.maximum(share * own, _SKIRT * peak)
+    inside = contrast > edge.clip(max(parameters.threshold or 0, signal.rounding))
+    inside |= (seeds > 0) | around.is_confluent
+    inside = smooth(inside.astype(np.float32), scale.pixels(_OUTLINE_BLUR)) > 0.5
+    holes = ndimage.label(~inside)[0]
+    inside |= (np.bincount(holes.ravel()) * scale.pixel_share < _LARGEST_HOLE)[holes]
+    if is_phase:
+        inside = depth(inside, scale.pixels(_TEXTURE_SPILL)) >= 1
+    return inside | (distances <= max(_THIN_RING, 1.01 * pixel)), is_near
+
+
+def _medians(values: Singles, groups: Ids, count: int) -> Singles:
+    """Of each group's values; 0 if it has none."""
+    sizes = np.bincount(groups, minlength=count)
+    ordered = np.append(values[np.lexsort((values, groups))], np.float32(0))
+    return ordered[np.where(sizes, np.cumsum(sizes) - sizes + sizes // 2, -1)]
