@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from napari_meanshift.blemishes.light import evened
 from napari_meanshift.cells.growth_seeds import nearest_seeds
-from napari_meanshift.core.arrays import Doubles, Mask, Singles
+from napari_meanshift.core.arrays import Doubles, Mask, Reals, Singles
 from napari_meanshift.objects.filters import box_mean, opened, smooth
 from napari_meanshift.objects.scale import Scale
 from napari_meanshift.objects.terrain import SURELY_LIGHT, with_gaps_filled
@@ -39,7 +39,7 @@ def coarse_scale(scale: Scale) -> Scale:
 
 def survey_background(
     values: Doubles, has_nucleus: Mask, scale: Scale
-) -> tuple[Doubles, Singles, Mask]:
+) -> tuple[Reals, Singles, Mask]:
     """The background, the typical cytoplasm's height above it, and where cells are confluent.
 
     `values` is the signal outside the nuclei, and NaN elsewhere.

@@ -131,7 +131,7 @@ class _Blocks:
         given = self.coarse_signal[seen][0], self.coarse_seeds[seen][0]
         found = survey_background(*given, self.coarse)
         for store, values in zip(self.surveys, found, strict=True):
-            store.put(index, values[None][within(box, seen)])
+            store.put(index, np.asarray(values)[None][within(box, seen)])
 
     def fill(self, index: Index, nuclei: Pixels, usable: Mask | bool) -> Note:
         # A cell that reaches the block must be seen with all of its nucleus and what lies near it.

@@ -55,8 +55,6 @@ def nearest_seeds(seeds: Pixels, steps: Sequence[float]) -> tuple[Pixels, Double
     flat, lengths = seeds.reshape([seeds.shape[a] for a in long]), [steps[a] or 1 for a in long]
     places = ndimage.distance_transform_edt(flat == 0, lengths, False, return_indices=True)
     squares = np.zeros(flat.shape)  # SciPy's own distances take three times the memory.
-    for there, here, length in zip(
-        places, np.indices(flat.shape, sparse=True), lengths, strict=True
-    ):
-        squares += ((there - here) * length) ** 2
+    for axis, here in enumerate(np.ix_(*map(range, flat.shape))):
+        squares += ((places[axis] - here) * lengths[axis]) ** 2
     return flat[tuple(places)].reshape(seeds.shape), np.sqrt(squares).reshape(seeds.shape)
