@@ -26,7 +26,7 @@ def run_batch(
 
     Parameters
     ----------
-    operation : {"filter", "segment", "objects", "track"}
+    operation : {"filter", "segment", "objects", "cells", "track"}
         The command's name.
     inputs : path or list of paths
         Images, folders of them, or globs.

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from napari_meanshift import __version__
 from napari_meanshift.batch.digests import fingerprint
 from napari_meanshift.batch.forecast import Forecast
+from napari_meanshift.batch.further_inputs import files_of, open_named
 from napari_meanshift.batch.image_files import OutputWriter, check_distinct
 from napari_meanshift.batch.jobs import Job, batch_jobs, find_inputs, is_batch
 from napari_meanshift.batch.movie_files import as_movie, open_movie, track_paths, with_time_step
@@ -104,6 +105,7 @@ class _Run:
         settings, per_file = request.settings, request.batching.per_file
         self._options = fingerprint(request.operation.name, settings.essentials(), per_file)
         self._former_options = request.operation.name, settings.given, per_file
+        self._errors: set[str] = set()
         self._numbers = {job: number for number, job in enumerate(jobs, 1)}
         # An interrupted --overwrite goes on where it stopped, and several share out the work.
         command = fingerprint(self._options, request.selection, request.inputs, __version__)
@@ -114,7 +116,7 @@ class _Run:
             from napari_meanshift.batch import measurements  # Loads pandas.
 
             self._measurements = measurements.Measurements(
-                request.measures, writer, self._place, self._isolated
+                request.measures, writer, self._place, self._isolated, request.plan
             )
         self._tracks: TrackResults | None = None
         if request.operation.gives_tracks:
@@ -145,7 +147,10 @@ class _Run:
                     if self._request.execution.dry_run:
                         estimate_all = self._operation.estimate_all
                         job.parameters = estimate_all([image], job.parameters, self._context)
-        used = {describe(job.parameters.model_dump()): None for job in self._jobs if job.parameters}
+        if self._measurements:
+            sound = [job for job, _ in self._sound()]
+            self._measurements.estimate(sound, self._request.batching.per_file)
+        used = {describe(job.values): None for job in self._jobs if job.parameters}
         for line in used if len(used) <= 3 else ():  # Any more are left to the summary.
             log.info(f"Parameters: {line}")
         forecast.announce()
@@ -212,8 +217,10 @@ class _Run:
         beside = {name: job.own_file_in(path) for name, path in request.beside.items()}
         selection = as_movie(job.input, selection) if self._tracks else selection
         image = (open_movie if self._tracks else open_selected)(job.input, selection, **beside)
-        image = job.image = with_time_step(image, request.tracking.time_step)
-        self._operation.check(image)
+        image = job.image = self._with_named(job, with_time_step(image, request.tracking.time_step))
+        further = (self._operation.further_outputs[name] for name in request.further_outputs)
+        for operation in (self._operation, *further):
+            operation.check(image)
         for name, length in request.settings.on(image):  # Refuses a unit that it cannot use.
             if request.settings.model.settings()[name].quantity == "length" and (length or 1) < 1:
                 given = f"a {name.replace('_', ' ')} of {length:.2g} pixels"
@@ -235,6 +242,18 @@ class _Run:
             self._take_finished(job, receipt)
         if self._tracks:
             self._tracks.check_job(job)
+
+    def _with_named(self, job: Job, image: Image) -> Image:
+        """With the operation's further inputs. The job also gets those of the tables."""
+        request, plan = self._request, self._request.plan
+        own = open_named(request.named, image, job.own_file_in)
+        job.inputs = {**image.beside, **own}
+        if plan:
+            job.inputs |= open_named(plan.named, image, job.own_file_in)
+            plan.check(image, job.inputs)
+        for path in (request.output, *request.further_images) if request.named or plan else ():
+            check_place(path, files_of(job.inputs), as_folder=self._many)
+        return image.with_inputs(**own) if own else image
 
     def _take_finished(self, job: Job, receipt: Receipt) -> None:
         model = self._request.settings.model
@@ -268,11 +287,14 @@ class _Run:
             self._tracks.complete(job)
         for name, path in self._request.further_outputs.items():
             further = operation.further_outputs[name]
-            self._write_further(self._place(job, path), further, image, job.recipe, receipt)
+            place = self._place(job, path)
+            written = self._write_further(place, further, image, job.recipe, receipt)
+            if further.stands_for:
+                job.inputs[further.stands_for] = written.open(place).arranged(image.label_axes)
 
     def _write_further(
         self, path: Path, further: AnyOperation, image: Image, recipe: Recipe, receipt: Receipt
-    ) -> None:
+    ) -> Receipt:
         """`recipe` and `receipt` are those of the job's main result."""
         own = further.parameters(**recorded_values(receipt.record, further.parameters))
         recorded, state = own.model_dump(exclude_unset=True), recipe.input
@@ -281,7 +303,8 @@ class _Run:
             own.model_dump(exclude_defaults=True),
             lambda: fingerprint(further.name, state.former_identity, recorded),
         )
-        self._writer.write_image(path, recipe, further.stage, partial(further.apply, image, own))
+        compute = partial(further.apply, image, own)
+        return self._writer.write_image(path, recipe, further.stage, compute)[0]
 
     def _place(self, job: Job, option: Path) -> Path:
         """A job's own file for an option that names a further image."""
@@ -299,4 +322,6 @@ class _Run:
             if not self._many:
                 raise
             job.status, job.error = "failed", explain(error)
-            log.warning(f"Failed on {job}: {job.error}")
+            if job.error not in self._errors:  # The summary lists the others.
+                log.warning(f"Failed on {job}: {job.error}")
+            self._errors.add(job.error)

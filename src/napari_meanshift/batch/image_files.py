@@ -58,6 +58,7 @@ class OutputWriter:
             seal = recipe.input.seal(self.workers.context, receipt.input)
             if seal.digest != receipt.input.digest:
                 cause = "another input, mask or selection, or one that has changed"
+                cause += "".join(f", or other --{name}" for name in recipe.input.names)
             elif recipe.basis in (None, receipt.basis):
                 return replace(receipt, input=seal)
             elif receipt.is_corrected:

@@ -4,7 +4,7 @@ import glob
 import re
 from collections import deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from napari_meanshift.batch.receipts import Receipt
@@ -34,6 +34,16 @@ class Job:
     receipt: Receipt | None = None
     """Of the finished result."""
     parameters: Parameters | None = None
+    inputs: dict[str, Image | int] = field(default_factory=dict)
+    """What its operation's own measurement takes: labels or channels, and any mask."""
+    measuring: Parameters | None = None
+    """With which that measurement finds things in channels."""
+
+    @property
+    def values(self) -> Values:
+        """All its parameters."""
+        models = filter(None, [self.parameters, self.measuring])
+        return {k: v for model in models for k, v in model.model_dump(mode="json").items()}
 
     def __str__(self) -> str:
         return str(self.input) if self.scene is None else f"{self.input}, scene {self.scene}"
@@ -51,11 +61,14 @@ class Job:
         """For the summary."""
         from napari_meanshift.io.tables import path_text  # Loads pandas.
 
-        values = self.parameters.model_dump(mode="json") if self.parameters else {}
         texts: dict[str, StrPath] = {"file": self.input, "scene": self.scene or ""}
         texts |= {"output": self.output.name, "status": self.status, "error": self.error}
         row = {name: path_text(text) for name, text in texts.items()}
-        return row | {"seconds": round(self.seconds, 1), **values, "note": path_text(self.note)}
+        return row | {
+            "seconds": round(self.seconds, 1),
+            **self.values,
+            "note": path_text(self.note),
+        }
 
 
 def find_inputs(arguments: Sequence[Path], outputs: Sequence[Path]) -> list[Path]:

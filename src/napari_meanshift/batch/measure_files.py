@@ -10,9 +10,12 @@ from napari_meanshift.batch.batch_options import (
     Selection,
     StainOptions,
 )
+from napari_meanshift.batch.catalogue import MEASURED_LIKE
+from napari_meanshift.batch.further_inputs import files_of, open_named, take_named
 from napari_meanshift.batch.image_files import OutputWriter, check_distinct
 from napari_meanshift.batch.jobs import Job
 from napari_meanshift.batch.measurements import Measurements
+from napari_meanshift.batch.measuring_plan import MeasuringPlan
 from napari_meanshift.batch.recipes import InputState, Recipe
 from napari_meanshift.batch.selection import open_beside, open_selected, open_whole
 from napari_meanshift.batch.workers import started
@@ -34,6 +37,9 @@ def measure_file(
     """The options that select are of the image; of the labels only if there is none."""
     selection, measures = Selection.take(options), Measures.take(options)
     stains = StainOptions.take(options).parameters()
+    assert MEASURED_LIKE.measurement is not None
+    plan = MeasuringPlan.take(MEASURED_LIKE.measurement, options)
+    named = take_named(options, MEASURED_LIKE.channel_inputs) | plan.named
     if image_path is None and (measures.positive or stains.stains or stains.glass):
         raise InputError("Stains need the IMAGE as well as the LABELS.")
     if image_path is None and (measures.means or measures.classifies):
@@ -44,13 +50,17 @@ def measure_file(
     labels = open_beside(labels_path, image) if image_path else image
     if image.is_labels and not labels.is_labels:
         raise InputError(f"{image_path} holds labels: give the LABELS first, and then the IMAGE.")
-    inputs = [labels_path, *filter(None, [image_path, measures.apply_classes])]
+    further = open_named(named, image)
+    if image_path is None and (channels := [k for k, x in further.items() if isinstance(x, int)]):
+        raise InputError(f"--{channels[0]} names a channel, which needs the IMAGE as well.")
+    plan.check(image, further)
+    inputs = [labels_path, *filter(None, [image_path, measures.apply_classes]), *files_of(further)]
     overwrite = Replacing.take(options).overwrite
     for path in measures.images:
         writer_for(check_output(path, overwrite, inputs))
     with started(Execution.take(options), progress) as workers:
         writer = OutputWriter(workers, overwrite, continues=False)
-        measurements = Measurements(measures, writer)
+        measurements = Measurements(measures, writer, plan=plan if named else None)
         outputs = measurements.check(inputs) + measures.images
         check_distinct(outputs)
         measurements.check_image(image)
@@ -60,6 +70,7 @@ def measure_file(
             return
         recipe = Recipe(InputState(image, selection), "measure")
         job = Job(image_path or labels_path, image.scene, labels_path, recipe=recipe)
+        job.image, job.inputs, job.measuring = image, further, plan.settings.on(image)
         table = measurements.add(job, labels, image if image_path else None, stains)
         log.info(f"{len(table):,} regions")
         measurements.finish()

@@ -14,8 +14,11 @@ import pandas as pd
 from napari_meanshift import __version__
 from napari_meanshift.batch.batch_options import Measures
 from napari_meanshift.batch.digests import files_stamp, fingerprint
+from napari_meanshift.batch.further_inputs import Inputs
 from napari_meanshift.batch.image_files import OutputWriter
 from napari_meanshift.batch.jobs import Job
+from napari_meanshift.batch.measuring_estimates import estimate_measuring
+from napari_meanshift.batch.measuring_plan import MeasuringPlan
 from napari_meanshift.batch.recipes import former_stamp
 from napari_meanshift.batch.settings import parse_value
 from napari_meanshift.batch.table_files import TableFile
@@ -43,13 +46,14 @@ class _Measured(NamedTuple):
     job: Job
     labelled: Labelled
     table: pd.DataFrame
+    further: dict[str, pd.DataFrame]
 
 
 class Measurements:
     """Collects each image's table, since classes are fitted to all of them at once.
 
     A job's `output` is its labels. `place` gives its own file for an option's value, and
-    `isolated` keeps its errors from the others.
+    `isolated` keeps its errors from the others. Without a `plan`, labels are plain regions.
     """
 
     def __init__(
@@ -58,6 +62,7 @@ class Measurements:
         writer: OutputWriter,
         place: Callable[[Job, Path], Path] = lambda _, path: path,
         isolated: Callable[[Job], AbstractContextManager[object]] = nullcontext,
+        plan: MeasuringPlan | None = None,
     ) -> None:
         if measures.apply_classes and (measures.n_classes or measures.class_bandwidth):
             raise InputError("--apply-classes takes no --n-classes or --class-bandwidth.")
@@ -66,7 +71,10 @@ class Measurements:
         self._place, self._isolated = place, isolated
         self._saved = measures.apply_classes and RegionClasses.load(measures.apply_classes)
         self._measured: list[_Measured] = []
-        endings, table = ("", "_counts", "_classes")[: 2 + measures.classifies], measures.table
+        self._plan, self._per_file = plan, False
+        self._further = list(plan.named) if plan else []
+        names = ["counts", *self._further, *["classes"] * measures.classifies]
+        endings, table = ["", *(f"_{name}" for name in names)], measures.table
         paths = [table.with_stem(table.stem + ending) for ending in endings] if table else []
         self._tables = [TableFile(path, writer) for path in paths]
         self._command = ""
@@ -100,12 +108,21 @@ class Measurements:
         pixel = image.part(dict.fromkeys(image.label_axes, slice(1)))
         columns = measure_regions(np.zeros((1,) * len(image.label_axes), int), pixel).columns
         missing = [name for name in self._saved.features if name not in columns]
+        if self._plan:  # Its further columns are not known yet.
+            missing = [name for name in missing if name.startswith("intensity_")]
         # One pixel does not show which stains a slide has.
         if missing := [x for x in missing if not (image.is_colour and x.startswith(DENSITY))]:
             raise InputError(
                 f"The classes in {self._measures.apply_classes} were made from another kind of "
                 f"image: {image.path} gives no {', '.join(missing)}."
             )
+
+    def estimate(self, jobs: Sequence[Job], per_file: bool) -> None:
+        """Give each job the parameters that its plan needs."""
+        if self._plan and self._tables:
+            earlier = {} if self._writer.overwrite else self._tables[0].earlier(jobs)
+            context, self._per_file = self._writer.workers.context, per_file
+            estimate_measuring(self._plan, jobs, earlier, per_file, context, self._isolated)
 
     def measure_results(self, jobs: Sequence[Job]) -> None:
         """Make everything of these finished jobs, unless an earlier run has made just that."""
@@ -125,7 +142,13 @@ class Measurements:
         self, job: Job, labels: Image, image: Image | None, stains: StainParameters | None = None
     ) -> pd.DataFrame:
         labelled = Labelled.of(labels, image)
-        measured = _Measured(job, labelled, labelled.table(self._writer.workers.context, stains))
+        context = self._writer.workers.context
+        if self._plan:
+            given = dict(job.measuring or {}) | dict(stains or {})
+            tables = self._plan.measurement.tables(labels, image, job.inputs, given, context)
+        else:
+            tables = labelled.table(context, stains), {}
+        measured = _Measured(job, labelled, *tables)
         if self._measures.means:
             self._paint(measured, self._measures.means, labelled.means)
         self._measured.append(measured)
@@ -145,6 +168,9 @@ class Measurements:
         if self._thresholds is not None:
             tables[1] = with_scores(tables[1], tables[0], self._thresholds, DAB)
             log.info(tables[1].to_string(index=False, max_rows=20))
+        for name in self._further:
+            parts = (each.further[name] for each in self._measured)
+            tables.append(join_tables(dict(zip(keys, parts, strict=True)))[0])
         classes = self._classes(tables[0]) if self._measures.classifies else None
         if classes is not None:
             tables[0]["class"] = classes.assign(tables[0])
@@ -166,10 +192,12 @@ class Measurements:
 
     def _state(self, jobs: Sequence[Job]) -> str:
         """A fingerprint of all that the tables are made from."""
-        digests = [
+        digests: list[object] = [
             job.receipt and (job.receipt.input.digest, job.receipt.seen.digest) for job in jobs
         ]
         sources = [(str(job), job.output, job.parameters) for job in jobs]
+        if self._plan:
+            digests += [(job.measuring, _stamps(job.inputs)) for job in jobs]
         saved = self._saved and _fingerprint(self._saved)
         return fingerprint(sources, digests, self._measures, saved, __version__)
 
@@ -219,12 +247,33 @@ class Measurements:
 
     def _record(self) -> Record:
         """The parameters that all the labels share, and each image's own."""
-        records = [each.labelled.record("measure_regions", each.table) for each in self._measured]
+        records = list(map(self._record_of, self._measured))
         own = [record["parameters"] for record in records]
         shared = {k: v for k, v in own[0].items() if all(values.get(k) == v for values in own)}
         images = [record["source"] | {"parameters": record["parameters"]} for record in records]
         first = self._measured[0].labelled.labels.record or records[0]
+        if self._plan and self._plan.settings.chosen:
+            first = first | {"chosen": [*first.get("chosen", ()), *self._plan.settings.chosen]}
         return first | {"parameters": shared, "source": {"images": images}}
+
+    def _record_of(self, measured: _Measured) -> Record:
+        job, labelled, table, further = measured
+        if not self._plan:
+            return labelled.record("measure_regions", table)
+        record = labelled.record(self._plan.measurement.name, table)
+        names = labelled.image and labelled.image.channel_names
+        inputs = {
+            name: str(x.path) if isinstance(x, Image) else names[x] if names else x
+            for name, x in job.inputs.items()
+        }
+        note = {"asked": self._plan.asked(job), "per_file": self._per_file}
+        note["found"] = any(map(len, further.values()))
+        record["parameters"] = record["parameters"] | table.attrs["parameters"]
+        return with_source(record, **inputs, measuring=note)
+
+
+def _stamps(inputs: Inputs) -> dict[str, str | int]:
+    return {k: files_stamp(x.files) if isinstance(x, Image) else x for k, x in inputs.items()}
 
 
 def _thresholds(measures: Measures) -> float | tuple[float, ...] | None:

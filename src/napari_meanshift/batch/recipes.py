@@ -31,6 +31,10 @@ class InputState:
             [image.axes, image.picked, image.channel_names, image.first_frame, image.time_step],
             [image.spacing, image.units, image.origin],
         ]
+        if image.channel_inputs:  # Only then, so that older receipts still fit.
+            self._reading.append([dict(image.channel_inputs)])
+        self.names = sorted({*image.beside, *image.channel_inputs} - {"mask"})
+        """Of the further inputs."""
         self.stamp = fingerprint(files_stamp(self._files), self._reading)
         self._digest: str | None = None
 

@@ -9,6 +9,8 @@ from napari_meanshift.batch.batch_options import (
     Selection,
     TrackOptions,
 )
+from napari_meanshift.batch.further_inputs import take_named
+from napari_meanshift.batch.measuring_plan import MeasuringPlan
 from napari_meanshift.batch.settings import Settings, as_path, take_options
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.operation import AnyOperation
@@ -17,10 +19,16 @@ from napari_meanshift.core.units import split_duration
 
 
 class Request:
-    """The options, checked and sorted. `beside` has the mask and the further inputs, by name."""
+    """The options, checked and sorted.
+
+    `beside` has the mask and the further inputs that are files, and `named` those that may be
+    channels.
+    """
 
     def __init__(self, operation: AnyOperation, inputs: list[Path], output: Path, options: Values):
         self.operation, self.inputs, self.output = operation, inputs, output
+        own = operation.measurement
+        self.plan = MeasuringPlan.take(own, options) if own else None
         self.settings = Settings.take(operation.parameters, options)
         self.batching, self.selection = Batching.take(options), Selection.take(options)
         self.execution = Execution.take(options)
@@ -33,7 +41,11 @@ class Request:
             )
         if self.tracking.time_step is not None:
             split_duration(self.tracking.time_step)
+        self.named = take_named(options, operation.channel_inputs)
         self.beside = _take_paths(options, "mask", *operation.further_inputs)
+        operation.check_given(self.settings.given, [*self.named, *self.beside])
+        if self.plan and self.plan.named and not self.measures.table:
+            raise InputError(f"--{min(self.plan.named)} needs --table, to which it adds columns.")
         self.further_outputs = _take_paths(options, *operation.further_outputs)
         self.further_images = [*self.further_outputs.values(), *self.measures.images]
         if options:

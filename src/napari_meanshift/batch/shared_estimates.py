@@ -10,9 +10,10 @@ import numpy as np
 
 from napari_meanshift.batch.jobs import Job
 from napari_meanshift.batch.request import Request
+from napari_meanshift.batch.settings import Settings
 from napari_meanshift.core.errors import EXPECTED_ERRORS
 from napari_meanshift.core.image import Image
-from napari_meanshift.core.operation import Context
+from napari_meanshift.core.operation import AnyOperation, Context
 from napari_meanshift.core.parameters import Parameters
 from napari_meanshift.core.units import convert
 from napari_meanshift.filtering.empty_fields import is_only_noise
@@ -34,41 +35,35 @@ def kind_of(image: Image) -> Hashable:
     return image.is_volume, image.is_colour, len(image.channels), image.dtype, scale
 
 
-class SharedEstimates:
-    """One estimate for each kind of image, unless each file gets its own.
-
-    A finished result's estimate is kept, so that files added to a batch compare with it. That of
-    an empty field is not, since it had nothing to go by.
-    """
+class PooledEstimates:
+    """One estimate for each kind of image, unless each file gets its own."""
 
     def __init__(
-        self, request: Request, opened: Sequence[tuple[Job, Image]], context: Context
+        self,
+        operation: AnyOperation,
+        settings: Settings[Parameters],
+        per_file: bool,
+        images: Sequence[Image],
+        context: Context,
     ) -> None:
-        self._request, self._context = request, context
+        self._operation, self._settings = operation, settings
+        self._per_file, self._context = per_file, context
         self._alike: dict[Hashable, list[Image]] = defaultdict(list)
         self._shared: dict[Hashable, Parameters] = {}
-        new = {kind_of(image) for job, image in opened if job.receipt is None}
-        self._growing = set() if request.batching.per_file else new
-        for job, image in opened:
-            self._alike[kind := kind_of(image)].append(image)
-            is_wanted = kind in self._growing and kind not in self._shared
-            if is_wanted and job.parameters and not _was_empty(job, image):
-                self._shared[kind] = job.parameters
+        for image in images:
+            self._alike[kind_of(image)].append(image)
 
-    def outdate(self, job: Job, image: Image) -> bool:
-        """Whether an empty field's result has other estimates than the added files now get."""
-        if job.status != "skipped" or kind_of(image) not in self._growing:
-            return False
-        pairs = ((value, getattr(job.parameters, name)) for name, value in self.of(image))
-        return any(now not in (None, then) for now, then in pairs) and _was_empty(job, image)
+    def keep(self, image: Image, parameters: Parameters) -> None:
+        """Use these for all images of its kind, unless others were kept first."""
+        self._shared.setdefault(kind_of(image), parameters)
 
     def of(self, image: Image) -> Parameters:
         kind = kind_of(image)
-        if self._request.batching.per_file or len(self._alike[kind]) == 1:
+        if self._per_file or len(self._alike[kind]) == 1:
             return self._estimate([image])
         if kind not in self._shared:
             self._shared[kind] = self._pooled(self._alike[kind], image)
-        return self._request.settings.on(image, self._shared[kind])
+        return self._settings.on(image, self._shared[kind])
 
     def _pooled(self, alike: Sequence[Image], asking: Image) -> Parameters:
         """If the files that are sampled are all empty, others that are not take their place."""
@@ -76,7 +71,7 @@ class SharedEstimates:
         sample = [alike[(2 * i + 1) * len(alike) // (2 * count)] for i in range(count)]
         estimates = self._of_readable(sample, asking)
         others = [image for image in alike if image not in sample]
-        is_open = estimates != self._request.settings.on(sample[0])
+        is_open = estimates != self._settings.on(sample[0])
         if others and is_open and not any(self._shows_something(x, estimates) for x in sample):
             filled = (image for image in others if self._shows_something(image, estimates))
             if better := list(islice(filled, SAMPLED_FILES)):
@@ -85,13 +80,13 @@ class SharedEstimates:
 
     def _shows_something(self, image: Image, estimates: Parameters) -> bool:
         """Dust or a hot pixel is more than noise, but a trial on it gives no labels."""
-        operation = self._request.operation
+        operation = self._operation
         with suppress(*EXPECTED_ERRORS):
             if is_only_noise(image):
                 return False
             if not operation.gives_labels or image.n_pixels > _LARGEST_TRIAL:
                 return True
-            parameters = self._request.settings.on(image, estimates)
+            parameters = self._settings.on(image, estimates)
             result = operation.apply(image, parameters, self._context)
             return bool(np.ptp(to_numpy(result, "trying the estimates", self._context.progress)))
         return False
@@ -107,11 +102,37 @@ class SharedEstimates:
         return self._estimate(readable or [asking])
 
     def _estimate(self, sample: Sequence[Image]) -> Parameters:
-        request = self._request
-        given = request.settings.on(sample[0])
-        if "white" not in request.settings.chosen:
+        given = self._settings.on(sample[0])
+        if "white" not in self._settings.chosen:
             given = without_foreign_white(given, sample)
-        return request.operation.estimate(sample, given, self._context)
+        return self._operation.estimate(sample, given, self._context)
+
+
+class SharedEstimates(PooledEstimates):
+    """Those of a run's operation.
+
+    A finished result's estimate is kept, so that files added to a batch compare with it. That of
+    an empty field is not, since it had nothing to go by.
+    """
+
+    def __init__(
+        self, request: Request, opened: Sequence[tuple[Job, Image]], context: Context
+    ) -> None:
+        per_file, images = request.batching.per_file, [image for _, image in opened]
+        super().__init__(request.operation, request.settings, per_file, images, context)
+        new = {kind_of(image) for job, image in opened if job.receipt is None}
+        self._growing = set() if per_file else new
+        for job, image in opened:
+            is_wanted = kind_of(image) in self._growing - self._shared.keys()
+            if is_wanted and job.parameters and not _was_empty(job, image):
+                self.keep(image, job.parameters)
+
+    def outdate(self, job: Job, image: Image) -> bool:
+        """Whether an empty field's result has other estimates than the added files now get."""
+        if job.status != "skipped" or kind_of(image) not in self._growing:
+            return False
+        pairs = ((value, getattr(job.parameters, name)) for name, value in self.of(image))
+        return any(now not in (None, then) for now, then in pairs) and _was_empty(job, image)
 
 
 def _was_empty(job: Job, image: Image) -> bool:

@@ -17,6 +17,9 @@ log = logging.getLogger(__name__)
 
 
 def log_summary(jobs: Sequence[Job]) -> None:
+    if len(jobs) > 1 and jobs[0].error and all(job.error == jobs[0].error for job in jobs):
+        log.info(f"All {len(jobs)} failed for that reason.")
+        return
     width = max(len(str(job)) for job in jobs)
     log.info("")
     for job in jobs:

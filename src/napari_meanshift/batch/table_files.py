@@ -6,6 +6,7 @@ import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from operator import itemgetter
 from pathlib import Path
 
 import pandas as pd
@@ -37,6 +38,14 @@ class TableFile:
             source = read_record(record_path(self.path))["source"]
             return source if source["sha256"] and source["images"] else {}
         return {}
+
+    def earlier(self, jobs: Sequence[Job]) -> dict[Job, Record]:
+        """What the record says of those jobs whose labels are still of the same request."""
+        images = {(x.get("place"), x.get("request")): x for x in self.source().get("images", ())}
+        keys = {
+            job: itemgetter("place", "request")(self._marks(job)) for job in jobs if job.receipt
+        }
+        return {job: images[key] for job, key in keys.items() if key in images}
 
     def check(self, command: str, jobs: Sequence[Job]) -> None:
         source = self.source() if self.writer.continues else {}

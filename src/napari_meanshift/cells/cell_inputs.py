@@ -11,12 +11,16 @@ def has_nuclei(image: Image) -> bool:
     return "nuclei" in image.beside or "nuclei" in image.channel_inputs
 
 
-def check_inputs(image: Image, parameters: CellParameters) -> None:
-    if parameters.stain != "membrane" and not has_nuclei(image):
+def check_stain(stain: str, with_nuclei: bool) -> None:
+    if stain != "membrane" and not with_nuclei:
         raise InputError(
-            f"With stain={parameters.stain!r}, cells are grown from their nuclei: give nuclei, "
+            f"With stain={stain!r}, cells are grown from their nuclei: give nuclei, "
             "as labels or as the channel that shows them."
         )
+
+
+def check_inputs(image: Image, parameters: CellParameters) -> None:
+    check_stain(parameters.stain, has_nuclei(image))
     if parameters.stain != "none":
         stain_of(image)
 

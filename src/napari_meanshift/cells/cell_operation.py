@@ -1,13 +1,15 @@
 """Finding whole cells, as an operation."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar
 
-from napari_meanshift.cells.cell_inputs import check_inputs
+from napari_meanshift.cells.cell_inputs import check_inputs, check_stain
 from napari_meanshift.cells.cell_parameters import CellParameters
+from napari_meanshift.cells.content_operations import CellMeasurement, Nuclei
 from napari_meanshift.core.image import Image
 from napari_meanshift.core.operation import MIB, Context, Needs, Operation
+from napari_meanshift.core.parameters import Values
 from napari_meanshift.core.result import Result
 
 if TYPE_CHECKING:
@@ -22,6 +24,11 @@ class Cells(Operation[CellParameters]):
     parameters = CellParameters
     further_inputs: ClassVar = {"nuclei": "The channel that shows the nuclei, or their labels."}
     channel_inputs = ("nuclei",)
+    further_outputs: ClassVar = {"nucleus_labels": Nuclei()}
+    measurement = CellMeasurement()
+
+    def check_given(self, given: Values, inputs: Collection[str]) -> None:
+        check_stain(given.get("stain", "membrane"), "nuclei" in inputs)
 
     def check(self, image: Image) -> None:
         image.check_covers("nuclei")

@@ -6,6 +6,7 @@ from dataclasses import replace
 from napari_meanshift.cells.cell_parameters import CellParameters
 from napari_meanshift.core.image import Image
 from napari_meanshift.core.operation import Context
+from napari_meanshift.core.result import Result
 from napari_meanshift.measure.label_checks import check_not_an_image
 from napari_meanshift.objects.object_operation import OBJECTS
 from napari_meanshift.objects.object_parameters import SPLIT, ObjectParameters
@@ -38,8 +39,12 @@ def with_nucleus_labels(image: Image, parameters: CellParameters, context: Conte
         return image
     if "nuclei" not in image.channel_inputs:
         return image
-    found = OBJECTS.apply(_channel(image), _as_objects(parameters), context.part("nuclei"))
+    found = find_nuclei(image, parameters, context.part("nuclei"))
     return replace(image, beside={**image.beside, "nuclei": to_image(found)})
+
+
+def find_nuclei(image: Image, parameters: CellParameters, context: Context) -> Result:
+    return OBJECTS.apply(_channel(image), _as_objects(parameters), context)
 
 
 def _channel(image: Image) -> Image:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from napari_meanshift.cells.spot_parameters import SpotParameters
 from napari_meanshift.core.image import Image
 from napari_meanshift.core.operation import Context
+from napari_meanshift.core.result import Result
 from napari_meanshift.objects.object_operation import OBJECTS
 from napari_meanshift.objects.object_parameters import ObjectParameters
 from napari_meanshift.tiling.gathering import to_image
@@ -29,8 +30,12 @@ def with_spot_labels(image: Image, parameters: SpotParameters, context: Context)
     """With labels as `beside["spots"]`, if it has spots at all."""
     if "spots" in image.beside or "spots" not in image.channel_inputs:
         return image
-    found = OBJECTS.apply(spot_channel(image), _as_objects(parameters), context.part("spots"))
+    found = find_spot_labels(image, parameters, context.part("spots"))
     return replace(image, beside={**image.beside, "spots": to_image(found)})
+
+
+def find_spot_labels(image: Image, parameters: SpotParameters, context: Context) -> Result:
+    return OBJECTS.apply(spot_channel(image), _as_objects(parameters), context)
 
 
 def spot_channel(image: Image) -> Image:

@@ -1,5 +1,7 @@
 """The command of an operation, and `measure`. Their work is a batch's."""
 
+import inspect
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -15,21 +17,36 @@ from napari_meanshift.batch.batch_options import (
     StainOptions,
     TrackOptions,
 )
+from napari_meanshift.batch.catalogue import MEASURED_LIKE
 from napari_meanshift.batch.request import Request
 from napari_meanshift.cli.console import progress_display
-from napari_meanshift.cli.signatures import Command, Output, path_option, with_options
+from napari_meanshift.cli.signatures import Command, Output, path_option, text_option, with_options
 from napari_meanshift.core.operation import AnyOperation
 
 _OUTPUT_HELP = "A .tif (OME-TIFF) or .zarr (OME-Zarr); for a batch, a folder."
 
 
+def _input_options(operation: AnyOperation) -> Iterator[inspect.Parameter]:
+    """For its further inputs, and those of its measurement."""
+    for name, help in operation.further_inputs.items():
+        if name in operation.channel_inputs:
+            # As text, since a path would lose the ./ that tells a folder from a channel.
+            yield text_option(name, "CHANNEL|FILE", help, Selection.heading)
+        else:
+            yield path_option(name, "FILE", help, Selection.heading)
+    if operation.measurement:
+        yield from _input_options(operation.measurement.finder)
+
+
 def command_for(operation: AnyOperation) -> Command:
-    beside = {"mask": "An image that is 0 where nothing is to be done.", **operation.further_inputs}
+    mask = "An image that is 0 where nothing is to be done."
+    finder = operation.measurement and operation.measurement.finder
 
     @with_options(
         Batching,
-        [path_option(name, "FILE", help, Selection.heading) for name, help in beside.items()],
+        [path_option("mask", "FILE", mask, Selection.heading), *_input_options(operation)],
         operation.parameters,
+        finder.parameters if finder else [],
         Selection,
         Execution,
         TrackOptions if operation.gives_tracks else [],
@@ -58,7 +75,15 @@ def command_for(operation: AnyOperation) -> Command:
     return command
 
 
-@with_options(Replacing, Selection, Execution, Painting, StainOptions)
+@with_options(
+    Replacing,
+    Selection,
+    list(_input_options(MEASURED_LIKE)),
+    MEASURED_LIKE.measurement.finder.parameters if MEASURED_LIKE.measurement else [],
+    Execution,
+    Painting,
+    StainOptions,
+)
 def measure_command(
     labels: Annotated[Path, typer.Argument(metavar="LABELS", help="Any label image.")],
     image: Annotated[

@@ -24,6 +24,7 @@ def with_options(
         *own, _ = inspect.signature(command).parameters.values()
         for group in groups:
             own += _options_of(group) if isinstance(group, type) else group
+        own = list({option.name: option for option in own}.values())  # Models share --params.
         command.__annotations__ = {option.name: option.annotation for option in own}
         vars(command)["__signature__"] = inspect.Signature(own)
         return command
@@ -34,6 +35,11 @@ def with_options(
 def path_option(name: str, metavar: str, help: str, heading: str | None) -> inspect.Parameter:
     option = typer.Option(metavar=metavar, help=help, rich_help_panel=heading)
     return _keyword(name, Path | None, option)
+
+
+def text_option(name: str, metavar: str, help: str, heading: str | None) -> inspect.Parameter:
+    option = typer.Option(metavar=metavar, help=help, rich_help_panel=heading)
+    return _keyword(name, str | None, option)
 
 
 def _options_of(model: type[Parameters]) -> Iterator[inspect.Parameter]:

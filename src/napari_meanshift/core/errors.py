@@ -32,5 +32,6 @@ def explain(error: BaseException) -> str:
     if isinstance(error, OSError) and error.strerror:
         return f"{error.strerror}: {error.filename}." if error.filename else f"{error.strerror}."
     text = re.sub(r" in (axes|channels)\.$", r" in --\1.", " ".join(str(error).split()))
+    text = re.sub(r"\bstain='(\w+)'", r"--stain \1", text).replace("give nuclei", "give --nuclei")
     text = text.replace("overwrite=True", "--overwrite")
     return text if isinstance(error, EXPECTED_ERRORS) else f"{type(error).__name__}: {text}"

@@ -1,15 +1,18 @@
 """An operation is declared once. Its function, command, batch and panel are made from that."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar
 
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.image import Image
-from napari_meanshift.core.parameters import Parameters
+from napari_meanshift.core.parameters import Parameters, Values
 from napari_meanshift.core.progress import Progress, silent
 from napari_meanshift.core.result import Result, Tiles
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MIB = 2**20
 
@@ -71,6 +74,13 @@ class Operation(Generic[P]):
     """Those of them that can also be a channel of the image, as in `Image.channel_inputs`."""
     further_outputs: ClassVar[Mapping[str, "AnyOperation"]] = {}
     """What its command can also write, by option: operations that share its parameters."""
+    stands_for: ClassVar[str | None] = None
+    """For such an output: the further input as which it is measured, corrections and all."""
+    measurement: ClassVar["Measurement | None"] = None
+    """How its command measures the labels, if not as plain regions."""
+
+    def check_given(self, given: Values, inputs: Collection[str]) -> None:
+        """Refuse parameters that no image could meet, with only these further `inputs`."""
 
     def check(self, image: Image) -> None:
         """Refuse, before any work, an image that the operation cannot take."""
@@ -111,3 +121,27 @@ class Operation(Generic[P]):
 
 
 AnyOperation: TypeAlias = Operation[Any]
+
+
+class Measurement:
+    """From an operation's labels, its image and its further inputs to a table."""
+
+    name: ClassVar[str]
+    """In its records."""
+    finder: ClassVar[AnyOperation]
+    """Declares the further inputs that only the tables need, and finds them in channels."""
+
+    def tables(
+        self,
+        labels: Image,
+        image: Image | None,
+        inputs: Mapping[str, Image | int],
+        given: Values,
+        context: Context,
+    ) -> "tuple[pd.DataFrame, dict[str, pd.DataFrame]]":
+        """A row for each label, and a table for each of the finder's inputs that is given.
+
+        `inputs` are labels or channels, and any mask. `given` has the finder's parameters. Those
+        that were used are the first table's `attrs["parameters"]`.
+        """
+        raise NotImplementedError
