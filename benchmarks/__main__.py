@@ -11,6 +11,7 @@ TOPICS = [
     "startup",
     "objects",
     "cells",
+    "cell_contents",
     "following",
     "lineages",
     "track_clustering",

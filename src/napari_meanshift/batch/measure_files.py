@@ -11,13 +11,14 @@ from napari_meanshift.batch.batch_options import (
     StainOptions,
 )
 from napari_meanshift.batch.catalogue import MEASURED_LIKE
-from napari_meanshift.batch.further_inputs import files_of, open_named, take_named
+from napari_meanshift.batch.further_inputs import files_of, open_named
 from napari_meanshift.batch.image_files import OutputWriter, check_distinct
 from napari_meanshift.batch.jobs import Job
 from napari_meanshift.batch.measurements import Measurements
 from napari_meanshift.batch.measuring_plan import MeasuringPlan
 from napari_meanshift.batch.recipes import InputState, Recipe
 from napari_meanshift.batch.selection import open_beside, open_selected, open_whole
+from napari_meanshift.batch.settings import take_named
 from napari_meanshift.batch.workers import started
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.image import Image

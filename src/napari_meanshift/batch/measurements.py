@@ -266,8 +266,8 @@ class Measurements:
             name: str(x.path) if isinstance(x, Image) else names[x] if names else x
             for name, x in job.inputs.items()
         }
-        note = {"asked": self._plan.asked(job), "per_file": self._per_file}
-        note["found"] = any(map(len, further.values()))
+        asked = fingerprint(self._plan.asked(job), self._per_file)
+        note = {"asked": asked, "found": any(map(len, further.values()))}
         record["parameters"] = record["parameters"] | table.attrs["parameters"]
         return with_source(record, **inputs, measuring=note)
 

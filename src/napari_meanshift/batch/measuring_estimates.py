@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
 
+from napari_meanshift.batch.digests import fingerprint
 from napari_meanshift.batch.jobs import Job
 from napari_meanshift.batch.measuring_plan import MeasuringPlan
 from napari_meanshift.batch.shared_estimates import PooledEstimates, kind_of
@@ -30,7 +31,7 @@ def estimate_measuring(
             **{name: earlier[job]["parameters"].get(name) for name in model.settings()}
         )
         for job, note in notes.items()
-        if (note.get("asked"), note.get("per_file")) == (plan.asked(job), per_file)
+        if note.get("asked") == fingerprint(plan.asked(job), per_file)
     }
     growing = {kind_of(image) for job, image in images.items() if job not in known}
     pool = PooledEstimates(finder, plan.settings, per_file, list(images.values()), context)

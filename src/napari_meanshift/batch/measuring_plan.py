@@ -3,15 +3,17 @@
 None of it decides the labels, so a rerun with other such options only measures again.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-from napari_meanshift.batch.digests import fingerprint
-from napari_meanshift.batch.further_inputs import Inputs, Named, take_named
-from napari_meanshift.batch.jobs import Job
-from napari_meanshift.batch.settings import Settings, as_path
+from napari_meanshift.batch.settings import Named, Settings, as_path, take_named
 from napari_meanshift.core.image import Image
 from napari_meanshift.core.operation import Measurement
 from napari_meanshift.core.parameters import Parameters, Values
+
+if TYPE_CHECKING:
+    from napari_meanshift.batch.jobs import Job
 
 
 @dataclass(frozen=True)
@@ -36,12 +38,12 @@ class MeasuringPlan:
         options["params"] = params
         return cls(measurement, take_named(options, finder.further_inputs), settings)
 
-    def check(self, image: Image, inputs: Inputs) -> None:
+    def check(self, image: Image, inputs: Mapping[str, Image | int]) -> None:
         """Refuse what does not fit the image, such as a length whose unit it lacks."""
         self.measurement.finder.check(image.with_inputs(**{k: inputs[k] for k in self.named}))
         self.settings.on(image)
 
-    def searched(self, job: Job) -> Image | None:
+    def searched(self, job: "Job") -> Image | None:
         """A job's image with the channels picked in which there is something to find, if any."""
         own = {name: job.inputs[name] for name in self.named}
         channels = {name: x for name, x in own.items() if isinstance(x, int)}
@@ -49,7 +51,7 @@ class MeasuringPlan:
             return None
         return replace(job.image, picked=tuple(channels.values()), channel_inputs=channels)
 
-    def asked(self, job: Job) -> str:
-        """A fingerprint of the options on which a job's estimates depend."""
+    def asked(self, job: "Job") -> Values:
+        """The options on which a job's estimates depend."""
         image = self.searched(job)
-        return fingerprint(self.settings.essentials(), image and dict(image.channel_inputs))
+        return {**self.settings.essentials(), **(image.channel_inputs if image else {})}

@@ -9,9 +9,8 @@ from napari_meanshift.batch.batch_options import (
     Selection,
     TrackOptions,
 )
-from napari_meanshift.batch.further_inputs import take_named
 from napari_meanshift.batch.measuring_plan import MeasuringPlan
-from napari_meanshift.batch.settings import Settings, as_path, take_options
+from napari_meanshift.batch.settings import Settings, as_path, take_named, take_options
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.operation import AnyOperation
 from napari_meanshift.core.parameters import Values

@@ -3,8 +3,10 @@
 import json
 import logging
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from numbers import Integral
 from pathlib import Path
 from typing import Generic
 
@@ -14,6 +16,9 @@ from napari_meanshift.core.operation import P
 from napari_meanshift.core.parameters import Values
 from napari_meanshift.core.record import recorded_values
 from napari_meanshift.core.units import in_pixels, split_length
+
+Named = int | str | Path
+"""A channel or a file. Text may be either, and only an image can tell."""
 
 log = logging.getLogger(__name__)
 
@@ -78,6 +83,14 @@ class Settings(Generic[P]):
 def take_options(options: Values, *names: str) -> Values:
     """Remove those options, and return the ones that are set."""
     return {name: value for name in names if (value := options.pop(name, None)) is not None}
+
+
+def take_named(options: Values, names: Iterable[str]) -> dict[str, Named]:
+    """The same for options that name a channel or a file."""
+    return {
+        name: int(x) if isinstance(x, Integral) else x if isinstance(x, str) else as_path(name, x)
+        for name, x in take_options(options, *names).items()
+    }
 
 
 def as_path(name: str, value: object) -> Path:
