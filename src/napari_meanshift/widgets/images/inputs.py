@@ -28,7 +28,7 @@ from napari_meanshift.widgets.images.region import (
 from napari_meanshift.widgets.parts.layer_geometry import FILE_KEY, file_of, geometry_of
 from napari_meanshift.widgets.parts.layer_image import LayerImage
 from napari_meanshift.widgets.parts.layout import Fold, column, labelled
-from napari_meanshift.widgets.parts.panel import Panel
+from napari_meanshift.widgets.parts.panel import LayerList, Panel
 from napari_meanshift.widgets.parts.placing import current_slice, displayed_axes, full_data, mapped
 from napari_meanshift.widgets.parts.voxel_size import VoxelSize
 
@@ -303,7 +303,7 @@ class Inputs:
         return [("all", None), *zip(names, range(count), strict=True)]
 
     def _new_pick(self, label: str, tooltip: str) -> ComboBox:
-        self._picks.append(ComboBox(choices=self._pick_choices, label=label, tooltip=tooltip))
+        self._picks.append(LayerList(choices=self._pick_choices, label=label, tooltip=tooltip))
         return self._picks[-1]
 
     def _pick_choices(self, _: object) -> list[tuple[str, Pick]]:

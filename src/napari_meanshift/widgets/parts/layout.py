@@ -22,6 +22,7 @@ def labelled(widget: Widget) -> Container:
     """A row that shows the widget's `label` before it, in line with all other labels."""
     label = Label(value=widget.label, tooltip=widget.tooltip)
     label.min_width = label.max_width = LABEL_WIDTH
+    label.native.setWordWrap(True)
     widget.native.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
     return row(label, widget)
 

@@ -24,6 +24,19 @@ HELPER_KEY = "napari_meanshift_helper"
 """In the metadata of a passing layer, such as a preview, that no chooser should offer."""
 
 
+class LayerList(ComboBox):
+    """Keeps its choice when that layer is renamed. magicgui knows a choice by its text alone."""
+
+    def reset_choices(self, *_: object) -> None:
+        chosen = self.value
+        with self.changed.blocked():
+            super().reset_choices()
+            if chosen in self.choices:
+                self.value = chosen
+        if self.value is not chosen:
+            self.changed.emit(self.value)
+
+
 class Panel(Container):
     """Subclass this, take `napari_viewer`, and add widgets to `body`."""
 
@@ -110,7 +123,7 @@ class Panel(Container):
             first: list[tuple[str, Layer | None]] = [(nothing, None)] if nothing else []
             return first + [(layer.name, layer) for layer in self.layers_of(kinds)]
 
-        chooser = ComboBox(choices=choices, label=label, tooltip=tooltip)
+        chooser = LayerList(choices=choices, label=label, tooltip=tooltip)
         if not nothing and self.viewer.layers.selection.active in self.layers_of(kinds):
             chooser.value = self.viewer.layers.selection.active
         self.layers_changed.connect(chooser.reset_choices)
