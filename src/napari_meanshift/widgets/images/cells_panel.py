@@ -23,6 +23,9 @@ from napari_meanshift.widgets.images.tree_panel import TreePanel
 from napari_meanshift.widgets.parts.layer_image import LayerImage
 
 _OF_NUCLEI = [name for name in CellParameters.model_fields if name.startswith("nucleus_")]
+_OF_ONE_STAIN = [
+    name for name, x in CellParameters.settings().items() if "stain" in (x.estimated_from or ())
+]
 _LARGEST_OUTLINED = 2048**2
 """napari traces the outlines of a whole slice each time that it draws one."""
 
@@ -104,6 +107,8 @@ class CellsWidget(TreePanel):
             layer.contour, layer.opacity = 1, 0.9
 
     def control_changed(self, name: str) -> None:
+        if name == "stain":  # A cytoplasm's distance would make a huge ring.
+            self.form.set(dict.fromkeys(_OF_ONE_STAIN))
         stain = self.form.controls["stain"].value
         unused = [each for each, stains in USED_BY.items() if stain not in stains]
         finds_nuclei = is_channel(self.inputs.further["nuclei"].value)

@@ -12,7 +12,7 @@ _NOISE_MODEL = "by noise"
 
 
 class Number(ValuedContainerWidget[object]):
-    """A text field, with a slider on a logarithmic scale and a remark beside it.
+    """A text field, with a remark beside it, and a slider that is logarithmic unless it has 0.
 
     The value is None while the field is empty, a number, a list of numbers, or else the text
     as typed, for the parameter model to judge. A noise model is kept until it is typed over.
@@ -83,13 +83,15 @@ class Number(ValuedContainerWidget[object]):
 
     def _place_slider(self) -> None:
         value, (low, high) = typical(self.in_force), self._span
-        share = math.log(min(max(value or low, low), high) / low, high / low)
+        value = min(max(value or low, low), high)
+        share = math.log(value / low, high / low) if low else value / high
         with self.slider.changed.blocked():
             self.slider.value = round(_STEPS * share)
 
     def _slid(self, step: int) -> None:
         low, high = self._span
-        value = float(f"{low * (high / low) ** (step / _STEPS):.3g}")
+        share = step / _STEPS
+        value = float(f"{low * (high / low) ** share if low else high * share:.3g}")
         self._change(round(value) if self._is_whole else value)
         self.field.value = self._text_of(self._value)
 

@@ -49,8 +49,10 @@ class Form(Generic[P]):
         return self.model.checked(**self.values())
 
     def set(self, values: Values) -> None:
-        for name in self.controls.keys() & values.keys():
-            self.controls[name].value = values[name]
+        """In the order of the fields, so that one may reset those after it."""
+        for name, control in self.controls.items():
+            if name in values:
+                control.value = values[name]
 
     def leave_out(self, names: Collection[str]) -> None:
         """Hide these controls and ignore what they hold, in place of any that were left out."""
