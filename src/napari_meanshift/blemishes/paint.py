@@ -114,7 +114,9 @@ def find_paint(parts: Iterable[Census]) -> Paint:
     for i in np.flatnonzero(sums[:, 0] >= 4 * _RUN):
         seen = _Evidence(*sums[i].tolist())
         edges = seen.level_edges + seen.upright_edges + seen.steps
-        high = seen.steps * is_apart[i]
+        # Or if it ends at cliffs wherever it meets noise, as beside a background clipped to black.
+        is_sheer = seen.noisy > 100 and seen.cliffs > 0.95 * (edges - seen.steps)
+        high = seen.steps * (is_apart[i] or is_sheer)
         if seen.cliffs + high < edges / 2 or seen.noisy + high < edges / 8:
             continue
         if _is_chance(seen, edges):

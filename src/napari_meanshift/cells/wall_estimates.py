@@ -104,5 +104,5 @@ def _wall_contrast(sample: FieldSample, diameter: float) -> float:
 
 def _votes(trial: WallTrial) -> Doubles:
     is_possible = trial.diameters < _WIDEST * trial.assumed
-    enclosed = (trial.enclosures - _ENCLOSED).clip(0)
+    enclosed = (trial.enclosures - _ENCLOSED).clip(0, 1)
     return trial.shares.clip(max=_LARGEST_SHARE) * enclosed * is_possible
