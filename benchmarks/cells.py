@@ -69,14 +69,17 @@ def tuned_watershed(name):
 def mean_f1(name, change=lambda *case: case, ious=(0.5,)):
     changed = (change(*case) for case in cases(name))
     found = [(ms.segment_cells(image, **SETS[name][1]), truth) for image, truth in changed]
-    return [f"{np.mean([score(*pair, iou) for pair in found]):.3f}" for iou in ious]
+    return [round(np.mean([score(*pair, iou) for pair in found]), 3) for iou in ious]
 
 
 def quality():
     print_table(
         "Mean F1, with nothing set",
         ["set", "IoU 0.5", "IoU 0.75", "h-minima watershed, tuned for the set, IoU 0.5"],
-        ([name, *mean_f1(name, ious=(0.5, 0.75)), f"{tuned_watershed(name):.3f}"] for name in SETS),
+        (
+            [name, *mean_f1(name, ious=(0.5, 0.75)), round(tuned_watershed(name), 3)]
+            for name in SETS
+        ),
     )
 
 

@@ -1,4 +1,5 @@
 from .batch.batch_api import run_batch as run_batch
+from .cells.cell_api import estimate_cell_parameters as estimate_cell_parameters
 from .cells.cell_api import segment_cells as segment_cells
 from .cells.content_api import measure_cells as measure_cells
 from .cells.content_api import measure_spots as measure_spots

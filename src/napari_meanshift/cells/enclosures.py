@@ -11,7 +11,7 @@ _ENCLOSURE = 0.5
 """A cell's whole outline is this much higher than a wall has to be."""
 _LARGEST_OPEN, _LARGEST = 8, 40
 """In typical cells: larger regions are background, and the sooner if they leave the image."""
-_BARE, _UNEVEN = 0.15, 0.35
+_BARE, _UNEVEN = 0.2, 0.35
 """As shares of the cells' level above the background: how near to that a gap lies, and by how much
 the background may vary."""
 

@@ -118,11 +118,11 @@ def _binned(seeds: Ids, scale: Scale) -> Ids:
 
 
 def _add_floors(graph: Graph, basins: Ids, values: Singles, terrain: Terrain) -> None:
-    floors = np.full(len(graph.totals) + 1, np.inf, np.float32)
-    np.minimum.at(floors, basins.ravel(), values.ravel())
+    lowest = np.full(len(graph.totals) + 1, np.inf, np.float32)
+    np.minimum.at(lowest, basins.ravel(), values.ravel())
     sizes, floors = (
         graph.totals[:, SIZE],
-        terrain.lowest + terrain.unit * floors[:-1].astype(np.float64),
+        terrain.lowest + terrain.unit * lowest[:-1].astype(np.float64),
     )
     graph.totals[:, FLOOR], graph.totals[:, SQUARED_FLOOR] = sizes * floors, sizes * floors**2
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_meanshift.core.arrays import Doubles, Ids, Mask, Singles
+from napari_meanshift.core.arrays import Doubles, Ids, Indices, Mask, Singles
 from napari_meanshift.core.kernels import kernel
 from napari_meanshift.objects.basins import climbed
 from napari_meanshift.objects.scale import Scale
@@ -55,7 +55,7 @@ def wall_graph(regions: Ids, count: int, heights: Singles, scale: Scale, *marks:
     return Graph(totals[1:], *borders_of(*faces_between(regions, heights), count))
 
 
-def borders_of(ends: Ids, sides: Singles, count: int) -> tuple[Ids, Singles]:
+def borders_of(ends: Ids | Indices, sides: Singles, count: int) -> tuple[Ids, Singles]:
     """From faces, each with its two regions and their heights."""
     faces = np.column_stack([np.ones(len(sides), np.float32), np.maximum(*sides.T)])
     return gather_borders(np.ascontiguousarray(ends, np.int32), faces, count)
@@ -65,7 +65,8 @@ def merge_walls(graph: Graph, until: float) -> WallMerges:
     """Dissolve the walls up to a level, weakest first."""
     count = len(graph.totals)
     merges = WallMerges(np.empty((count, 2), np.int32), np.empty(count, np.float32))
-    made = _merge_walls(Graph._make(map(np.copy, graph)), agenda_for(graph), float(until), merges)
+    spare = Graph(graph.totals.copy(), graph.ends.copy(), graph.borders.copy())
+    made = _merge_walls(spare, agenda_for(graph), float(until), merges)
     return WallMerges(merges.pairs[:made].copy(), np.maximum.accumulate(merges.heights[:made]))
 
 

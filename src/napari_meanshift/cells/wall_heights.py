@@ -48,7 +48,7 @@ def wall_heights(terrain: Terrain, wall_contrast: float) -> Singles:
     # Beside a bright wall or a speck, a faint wall would otherwise be lost.
     above = (blurred - box_mean(erode(blurred, radii), radii)).clip(0)
     response = _response(_KNEE * np.log1p(above / (_KNEE * contrast)), scale)
-    power = smooth(np.abs(response) ** _POWER, scale.pixels(_NEIGHBOURHOOD))
+    power = smooth(np.abs(response) ** np.float32(_POWER), scale.pixels(_NEIGHBOURHOOD))
     heights = response / (power + FAINT**_POWER) ** (1 / _POWER)
     return _HIGHEST * np.tanh(heights / _HIGHEST) * (_GAIN_IN_3D if scale.dimensions == 3 else 1)
 

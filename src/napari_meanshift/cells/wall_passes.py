@@ -144,6 +144,6 @@ def _seams(notes: Notes, lattice: Grid, offsets: Ids) -> Iterator[tuple[Ids, Sin
                 regions, heights = map(np.column_stack, zip(here, there, strict=True))
                 is_usable = (regions >= 0).all(axis=1)
                 # Counted within the pair, as the work grows with the number of regions.
-                known, ends = np.unique(regions[is_usable] + offsets[blocks], return_inverse=True)
-                ends, borders = borders_of(ends, heights[is_usable], len(known))
+                known, faces = np.unique(regions[is_usable] + offsets[blocks], return_inverse=True)
+                ends, borders = borders_of(faces, heights[is_usable], len(known))
                 yield known[ends], borders.copy()

@@ -70,7 +70,8 @@ class WallTree:
                 f"The nuclei have the label {after:,}, which leaves no numbers for the cells "
                 "without one: number them again from 1."
             )
-        labels[bare] = raster_ranks(pieces.first[is_bare], which, len(bare)) + np.int64(after + 1)
+        ranks = raster_ranks(pieces.first[is_bare], which.astype(np.int32), len(bare))
+        labels[bare] = ranks + np.int64(after + 1)
 
         ringed = pieces.nuclei * ((regions < 0) | ~is_kept[owners])
         painted = np.where(is_kept[regions], labels[regions], ringed) * (pieces.sizes > 0)

@@ -41,9 +41,10 @@ def wall_trial(image: Reals, scale: Scale, pixels: int) -> WallTrial:
     least = above_noise(_noise(reduced, scale.axes) * noise_gain(scale))
     terrains = [Terrain.of(part, scale) for part in busy_windows(reduced, pixels)[0]]
     found = [_regions(terrain, least) for terrain in terrains if terrain.known.any()]
-    sizes, *columns = np.hstack([np.empty((3, 0)), *found])
+    sizes, enclosed, contrasts = np.hstack([np.empty((3, 0)), *found])
     diameters = scale.diameter * sizes ** (1 / scale.dimensions)
-    return WallTrial(scale.diameter, diameters, sizes / (sizes.sum() or 1), *columns, least)
+    shares = sizes / (sizes.sum() or 1)
+    return WallTrial(scale.diameter, diameters, shares, enclosed, contrasts, least)
 
 
 def above_noise(contrast: float) -> float:
@@ -54,7 +55,7 @@ def above_noise(contrast: float) -> float:
 def _regions(terrain: Terrain, least_contrast: float) -> Doubles:
     """Rows of sizes, enclosures and contrasts."""
     scale, contrasts = terrain.scale, local_contrast(terrain)
-    usual = np.quantile(contrasts[terrain.known], 0.75)
+    usual = float(np.quantile(contrasts[terrain.known], 0.75))
     heights = wall_heights(terrain, max(usual, least_contrast))
     basins = wall_basins(heights, terrain.usable, scale)
     count = basins.max() + 1

@@ -138,7 +138,7 @@ class Image:
         """With further inputs, each of them labels, or the index or name of one of its channels."""
         known = self.length("C"), self.channel_names or ()
         own = {
-            name: checked_channels(x, *known)[0]
+            name: checked_channels(int(x) if isinstance(x, np.integer) else x, *known)[0]
             for name, x in given.items()
             if isinstance(x, str | int | np.integer)
         }

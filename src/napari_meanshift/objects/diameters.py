@@ -105,7 +105,7 @@ def are_ragged(parts: Sequence[DiameterTrial]) -> bool:
 def joins_pieces(wider: Sequence[DiameterTrial], parts: Sequence[DiameterTrial]) -> bool:
     """Whether a wider trial finds clearly fewer objects, which yet have no worse shapes."""
     now, before = (sum(np.count_nonzero(one.votes) for one in each) for each in (wider, parts))
-    return now < 0.85 * before and _mean_shape(wider) > _mean_shape(parts) - 0.025
+    return bool(now < 0.85 * before) and _mean_shape(wider) > _mean_shape(parts) - 0.025
 
 
 def _mean_shape(parts: Sequence[DiameterTrial]) -> float:
