@@ -21,6 +21,7 @@ SCENES = {
     "2D, camera offset 500": ("cytoplasm", {"offset": 500}),
     "2D, confluent": ("membrane", {"confluent": True}),
     "3D": ("cytoplasm", {"shape": (32, 192, 192)}),
+    "2D, true outlines": ("", {}),
 }
 SEEDS = range(10, 14)
 WELLS = {"A01": "01-A-01", "A12": "12-A-12"}
@@ -30,8 +31,10 @@ def measured(stain, seed, **scene):
     """A row for each true cell, with what was measured in the cell over its nucleus."""
     drawn = cultured_cells(seed=seed, **scene)
     image, channel = drawn.sample().calibrated(), stain if stain in CHANNELS else "reporter"
-    cells = ms.segment_cells(image, stain=stain, nuclei="nuclei", channels=channel)
-    table = ms.measure_cells(cells, image, nuclei="nuclei", spots="spots").set_index("label")
+    cells, nuclei = drawn.cells, "nuclei" if stain else drawn.nuclei
+    if stain:
+        cells = ms.segment_cells(image, stain=stain, nuclei=nuclei, channels=channel)
+    table = ms.measure_cells(cells, image, nuclei=nuclei, spots="spots").set_index("label")
     pixels = pd.Series(np.asarray(cells)[drawn.nuclei > 0]).groupby(drawn.nuclei[drawn.nuclei > 0])
     found = table.reindex(pixels.agg(lambda labels: labels.mode()[0])).set_axis(drawn.table.index)
     return found.join(drawn.table.add_prefix("true_"))

@@ -8,11 +8,12 @@ from napari_meanshift.cells.surroundings import background_levels, count_neighbo
 from napari_meanshift.core.image import Image
 from napari_meanshift.core.operation import Context
 from napari_meanshift.measure.labelled import Labelled
-from napari_meanshift.measure.region_table import MEAN
+from napari_meanshift.measure.region_table import MEAN, channel_means
 from napari_meanshift.stains.stain_parameters import StainParameters
 from napari_meanshift.stains.unmixing import Unmixing
 
 _KEYS = ["frame", "label"]
+_CORE = "nucleus_core_mean"
 
 
 def cell_table(
@@ -68,6 +69,10 @@ def _compartment_columns(
                 if column.dtype == bool
                 else column.reindex(rows).astype(float)
             )
+    cores = pd.MultiIndex.from_arrays([found.core[key] for key in _KEYS])
+    for suffix, means in zip(labelled.suffixes(), channel_means(found.core).T, strict=False):
+        whole = columns[f"nucleus_{MEAN}{suffix}"]
+        columns[_CORE + suffix] = pd.Series(means, cores).reindex(rows).fillna(whole)
     return columns
 
 
@@ -77,9 +82,8 @@ def _ratios(columns: dict[str, pd.Series], suffixes: list[str]) -> dict[str, pd.
         inner, outer = (columns[part + MEAN + suffix] for part in ("nucleus_", "cytoplasm_"))
         level = columns[f"background{suffix}"]
         plain[f"nucleus_to_cytoplasm{suffix}"] = (inner / outer).replace([-np.inf, np.inf], np.nan)
-        corrected[f"corrected_ratio{suffix}"] = (inner - level) / (outer - level).where(
-            outer > level
-        )
+        core, outer = columns[_CORE + suffix] - level, outer - level
+        corrected[f"corrected_ratio{suffix}"] = core / outer.where(outer > 0)
     return plain | corrected
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from napari_meanshift.core.arrays import Indices, Pixels
+from napari_meanshift.core.arrays import Indices, Mask, Pixels
 from napari_meanshift.core.boxes import Box, Grid, Index, corner_of, within
 from napari_meanshift.core.calls import Call
 from napari_meanshift.core.image import Image, Patch
@@ -19,7 +19,11 @@ from napari_meanshift.measure.measure_passes import (
 )
 from napari_meanshift.measure.moments import RegionSums, block_parts, combined, joined, rows_of
 from napari_meanshift.stains.unmixing import Unmixing
+from napari_meanshift.tiling.halos import read_with_halo
 from napari_meanshift.tiling.running import run
+
+_THICKEST_RIM = 2.0
+"""In pixels of the finest axis. Without a thicker slice at each end, too little would be left."""
 
 
 class Compartments(NamedTuple):
@@ -27,6 +31,8 @@ class Compartments(NamedTuple):
 
     nucleus: RegionSums
     """Of a cell's own nuclei, as far as they lie in it."""
+    core: RegionSums
+    """Of the same without their outermost pixels, in which the two compartments blend."""
     cytoplasm: RegionSums
     """Of its pixels that lie in no nucleus at all."""
     owners: pd.DataFrame
@@ -36,11 +42,11 @@ class Compartments(NamedTuple):
 def sum_compartments(
     cells: Image, nuclei: Image, image: Image | None, unmixing: Unmixing | None, context: Context
 ) -> Compartments:
-    lattice = summing_lattice(cells)
+    lattice, rim = summing_lattice(cells), [int(step <= _THICKEST_RIM) for step in cells.steps]
 
     def call(box: Box) -> Call:
-        values = image and image.read(box)
-        return Call(_sum_tile, cells.read(box), nuclei.read(box), values, lattice, unmixing)
+        around, values = read_with_halo(nuclei, box, rim), image and image.read(box)
+        return Call(_sum_tile, cells.read(box), around, rim, values, lattice, unmixing)
 
     calls = map(call, summing_grid(image or cells, context).boxes())
     blocks = {}
@@ -48,7 +54,7 @@ def sum_compartments(
         blocks.update(tile)
     ordered = [blocks.pop(index) for index in lattice.indices()]
     parts = joined(ordered)
-    nucleus = np.concatenate([block["nucleus"] for block in ordered])
+    nucleus, is_core = (np.concatenate([x[k] for x in ordered]) for k in ("nucleus", "is_core"))
     of_nuclei = combined(rows_of(parts | {"label": nucleus}, nucleus > 0))
     check_not_a_mask(nuclei, of_nuclei, may_be_one=nuclei.is_labels)
 
@@ -58,8 +64,10 @@ def sum_compartments(
     is_own = pd.MultiIndex.from_frame(overlaps[owners.columns]).isin(
         pd.MultiIndex.from_frame(owners)
     )
-    sums = (combined(rows_of(parts, rows)) for rows in (is_own, nucleus == 0))
-    return Compartments(next(sums), next(sums), owners)
+    whole, core, cytoplasm = (
+        combined(rows_of(parts, rows)) for rows in (is_own, is_own & (is_core > 0), nucleus == 0)
+    )
+    return Compartments(whole, core, cytoplasm, owners)
 
 
 def _owners(overlaps: pd.DataFrame) -> pd.DataFrame:
@@ -74,29 +82,47 @@ def _owners(overlaps: pd.DataFrame) -> pd.DataFrame:
 
 
 def _sum_tile(
-    cells: Patch, nuclei: Patch, image: Patch | None, lattice: Grid, unmixing: Unmixing | None
+    cells: Patch,
+    nuclei: Patch,
+    rim: list[int],
+    image: Patch | None,
+    lattice: Grid,
+    unmixing: Unmixing | None,
 ) -> dict[Index, RegionSums]:
-    """For each block, a part for each pair of a cell's `label` and a `nucleus` that overlap."""
-    first, second = label_numbers(cells), label_numbers(nuclei)
+    """For each block, a part for each cell's `label`, `nucleus` and `is_core` that go together.
+
+    `nuclei` has a halo of the `rim`'s width.
+    """
+    own, around = within(cells.box, nuclei.box)[1:], label_numbers(nuclei)
+    layers = label_numbers(cells), around[own], _cores(around, rim)[own]
     values = cells.values[:0] if image is None else image.values
     blocks = {}
     for index in lattice.touching(cells.box):
         block = lattice.box(index)
         part = within(block, cells.box)[1:]
-        numbers, pairs = _numbered_pairs(first[part], second[part])
+        numbers, kinds = _numbered([layer[part] for layer in layers])
         sums = block_parts(numbers, with_densities(values[:, *part], unmixing), corner_of(block))
-        sums["label"], sums["nucleus"] = pairs[sums["label"]].T
+        sums["label"], sums["nucleus"], sums["is_core"] = kinds[sums["label"]].T
         blocks[index] = sums
     return blocks
 
 
-def _numbered_pairs(first: Pixels, second: Pixels) -> tuple[Indices, Indices]:
-    """Each pixel's row in a list of the pairs of labels. Row 0 is that of two zeros."""
-    a, b = first.ravel(), second.ravel()
-    begins = np.flatnonzero(np.append(True, (a[1:] != a[:-1]) | (b[1:] != b[:-1])))
-    (of_a, in_a), (of_b, in_b) = (
-        np.unique(np.append(0, x[begins].astype(np.int64)), return_inverse=True) for x in (a, b)
-    )
-    codes, rows = np.unique(in_a * len(of_b) + in_b, return_inverse=True)
-    pairs = np.column_stack([of_a[codes // len(of_b)], of_b[codes % len(of_b)]])
-    return np.repeat(rows[1:], np.diff(begins, append=a.size)).reshape(first.shape), pairs
+def _cores(nuclei: Pixels, rim: list[int]) -> Mask:
+    """The nuclei without their outermost pixels, along the axes on which `rim` is 1."""
+    is_core = nuclei > 0
+    for axis in np.flatnonzero(rim):
+        labels, kept = np.moveaxis(nuclei, axis, 0), np.moveaxis(is_core, axis, 0)
+        goes_on = (labels[1:] == labels[:-1]) & kept[1:] & kept[:-1]
+        kept[1:] &= goes_on
+        kept[:-1] &= goes_on
+    return is_core
+
+
+def _numbered(layers: list[Pixels]) -> tuple[Indices, Indices]:
+    """Each pixel's row in a list of the values that the layers have together. Row 0 is all 0."""
+    flat = [layer.ravel() for layer in layers]
+    begins = np.flatnonzero(np.append(True, np.any([x[1:] != x[:-1] for x in flat], axis=0)))
+    runs = pd.DataFrame({i: np.append(0, x[begins].astype(np.int64)) for i, x in enumerate(flat)})
+    rows = runs.groupby(list(runs), sort=False).ngroup().to_numpy()
+    numbers = np.repeat(rows[1:], np.diff(begins, append=flat[0].size))
+    return numbers.reshape(layers[0].shape), runs.drop_duplicates().to_numpy()

@@ -89,7 +89,7 @@ def measure_cells(
         (the cells that it touches), and each channel's `background` (the median outside all
         cells). `nuclei` adds `n_nuclei`, the same columns with the prefixes `nucleus_` and
         `cytoplasm_`, and for each channel `nucleus_to_cytoplasm` (the ratio of their mean
-        intensities) and `corrected_ratio` (the same with the background taken from both).
+        intensities), `nucleus_core_mean` and `corrected_ratio` (see the notes).
         `spots` adds `n_spots`, and with nuclei `nucleus_n_spots` and `cytoplasm_n_spots`. What
         cannot be measured is NaN. ``attrs["parameters"]`` has those that found nuclei and spots.
 
@@ -110,7 +110,9 @@ def measure_cells(
     cells. The `nucleus_` columns are of a cell's own nuclei together, as far as they lie in it.
     Its cytoplasm is what lies in no nucleus.
 
-    A camera's offset draws `nucleus_to_cytoplasm` towards 1, and `corrected_ratio` is free of it.
+    A camera's offset draws `nucleus_to_cytoplasm` towards 1, and so does the nucleus's blurred
+    rim. `corrected_ratio` avoids both: it takes `nucleus_core_mean`, which leaves out the
+    nucleus's outermost pixels, and subtracts the `background` from both means.
 
     Examples
     --------
