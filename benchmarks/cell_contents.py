@@ -23,18 +23,22 @@ SCENES = {
     "3D": ("cytoplasm", {"shape": (32, 192, 192)}),
     "2D, true outlines": ("", {}),
 }
+OFFSET, PARTS = 5, ("nucleus_core", "cytoplasm_intensity")
 SEEDS = range(10, 14)
 WELLS = {"A01": "01-A-01", "A12": "12-A-12"}
 
 
 def measured(stain, seed, **scene):
     """A row for each true cell, with what was measured in the cell over its nucleus."""
-    drawn = cultured_cells(seed=seed, **scene)
+    drawn = cultured_cells(seed=seed, **{"offset": OFFSET} | scene)
     image, channel = drawn.sample().calibrated(), stain if stain in CHANNELS else "reporter"
     cells, nuclei = drawn.cells, "nuclei" if stain else drawn.nuclei
     if stain:
         cells = ms.segment_cells(image, stain=stain, nuclei=nuclei, channels=channel)
     table = ms.measure_cells(cells, image, nuclei=nuclei, spots="spots").set_index("label")
+    # A confluent field has no background to measure, so the camera's offset stands in.
+    core, outer = (table[f"{x}_mean-reporter"] - OFFSET for x in PARTS)
+    table["corrected_ratio-reporter"] = table["corrected_ratio-reporter"].fillna(core / outer)
     pixels = pd.Series(np.asarray(cells)[drawn.nuclei > 0]).groupby(drawn.nuclei[drawn.nuclei > 0])
     found = table.reindex(pixels.agg(lambda labels: labels.mode()[0])).set_axis(drawn.table.index)
     return found.join(drawn.table.add_prefix("true_"))
@@ -45,7 +49,7 @@ def scene_row(name, stain, scene):
     row = [name, stain, len(table)]
     for column in ("nucleus_to_cytoplasm-reporter", "corrected_ratio-reporter"):
         errors = (table[column] / table["true_ratio"] - 1).abs()
-        row.append(f"{errors.median():.1%}, {np.mean(errors < 0.05):.0%}" if errors.any() else "")
+        row.append(f"{errors.median():.1%}, {np.mean(errors < 0.05):.0%}")
     return [*row, f"{np.mean(table['n_spots'] == table['true_n_spots']):.1%}"]
 
 
