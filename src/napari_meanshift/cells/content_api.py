@@ -56,10 +56,20 @@ def measure_cells(
         that shows them. In a channel they are found just as `segment_cells` finds them.
     spots : array or Image of labels, int or str, optional
         Their labels, or the channel in which to find them, as `measure_spots` does.
-    nucleus_diameter, nucleus_threshold, nucleus_noise_floor, nucleus_split : float, optional
-        For nuclei in a channel: give those that `segment_cells` was given. Unset, they are those
-        in the record of opened `cells`, or else are estimated.
-    spot_diameter, spot_threshold, spot_noise_floor : float, optional
+    nucleus_diameter : float, optional
+        For nuclei in a channel: give what `segment_cells` was given. Unset, it is that in the
+        record of opened `cells`, or else is estimated.
+    nucleus_threshold : float, optional
+        As for `nucleus_diameter`.
+    nucleus_noise_floor : float, optional
+        As for `nucleus_diameter`.
+    nucleus_split : float, optional
+        As for `nucleus_diameter`.
+    spot_diameter : float, optional
+        For spots in a channel, as in `measure_spots`.
+    spot_threshold : float, optional
+        For spots in a channel, as in `measure_spots`.
+    spot_noise_floor : float, optional
         For spots in a channel, as in `measure_spots`.
     axes : str, optional
         A letter for each axis of the image, or of the labels if there is no image.
@@ -174,7 +184,13 @@ def measure_spots(
         How far a spot stands out at least, in the image's units. Estimated if unset.
     spot_noise_floor : float, optional
         The contrast that noise alone reaches. Nothing fainter is a spot. Estimated if unset.
-    nucleus_diameter, nucleus_threshold, nucleus_noise_floor, nucleus_split : float, optional
+    nucleus_diameter : float, optional
+        For nuclei in a channel, as in `measure_cells`.
+    nucleus_threshold : float, optional
+        For nuclei in a channel, as in `measure_cells`.
+    nucleus_noise_floor : float, optional
+        For nuclei in a channel, as in `measure_cells`.
+    nucleus_split : float, optional
         For nuclei in a channel, as in `measure_cells`.
     axes : str, optional
         A letter for each axis of the image, or of the labels if there is no image.
