@@ -7,6 +7,7 @@ import tifffile
 from magicgui.widgets import Container
 from magicgui.widgets.bases import BaseValueWidget
 from npe2 import PluginManifest
+from qtpy.QtGui import QOpenGLContext
 
 from napari_meanshift import InputError
 from napari_meanshift.widgets.images.filter_panel import FilterWidget
@@ -100,3 +101,15 @@ def test_the_reader_leaves_plain_files_alone():
     reader, _ = MANIFEST.contributions.readers
     assert "*.ome.tif" in reader.filename_patterns
     assert not {"*.tif", "*.tiff", "*.png", "*"} & set(reader.filename_patterns)
+
+
+def test_a_layer_is_removed_in_the_context_of_the_canvas(viewer, dock):
+    layer, canvas = viewer.add_image(np.zeros((8, 9))), viewer.window._qt_viewer.canvas.native
+    dock(FilterWidget)
+    contexts = []
+    viewer.layers.events.removed.connect(
+        lambda _: contexts.append(QOpenGLContext.currentContext()), position="first"
+    )
+    canvas.doneCurrent()
+    viewer.layers.remove(layer)
+    assert contexts == [canvas.context()]

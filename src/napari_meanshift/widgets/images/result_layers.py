@@ -16,6 +16,7 @@ from napari_meanshift.core.record import RECORD_KEY, Record, with_source
 from napari_meanshift.widgets.images.colours import label_colours
 from napari_meanshift.widgets.parts.layer_geometry import note_geometry
 from napari_meanshift.widgets.parts.layer_image import LayerImage
+from napari_meanshift.widgets.parts.panel import prepare_removal
 from napari_meanshift.widgets.parts.placing import Keywords, placement_of
 
 
@@ -117,6 +118,7 @@ def remove(viewer: Viewer, layers: Sequence[Layer]) -> None:
     def remove_now() -> None:
         for layer in layers:
             if layer in viewer.layers:
+                prepare_removal(viewer)
                 viewer.layers.remove(layer)
 
     if layers:

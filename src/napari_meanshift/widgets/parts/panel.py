@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import weakref
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from magicgui.widgets import ComboBox, Container, PushButton, show_file_dialog
@@ -22,6 +23,16 @@ from napari_meanshift.widgets.parts.status import Status
 
 HELPER_KEY = "napari_meanshift_helper"
 """In the metadata of a passing layer, such as a preview, that no chooser should offer."""
+
+
+def prepare_removal(viewer: Viewer) -> None:
+    """Make the canvas's OpenGL context the current one.
+
+    As napari removes a layer, it sends the canvas's waiting commands to whichever context is
+    current. If that is the window's, the next drawing can crash.
+    """
+    with suppress(AttributeError, RuntimeError):  # There may be no window, or none any longer.
+        viewer.window._qt_viewer.canvas.native.makeCurrent()  # noqa: SLF001
 
 
 class LayerList(ComboBox):
@@ -62,6 +73,7 @@ class Panel(Container):
         layers = self.viewer.layers.events
         for event in (layers.inserted, layers.removed, layers.reordered, layers.renamed):
             self.listen(event, lambda _: self.layers_changed.emit())
+        self.listen(layers.removing, lambda _: prepare_removal(self.viewer))
         self.listen(layers.removed, lambda event: self._abandon(event.value, "removed"))
         self._watcher = _CloseWatcher(self)
 
