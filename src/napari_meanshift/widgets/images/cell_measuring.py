@@ -110,6 +110,7 @@ class CellMeasuring(Measuring):
         self.fold.content.insert(2, self._spot_rows)
         self.buttons.append(self.spots_button)
         self.spots.changed.connect(self._offer_spots)
+        self.spot_form.changed.connect(lambda: self.spot_form.forget_estimates(but_scales=True))
         panel.inputs.changed.connect(self._offer_spots)
         self._offer_spots()
 

@@ -1,6 +1,6 @@
 """The Cells panel."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from napari.layers import Labels, Layer
 from napari.viewer import Viewer
@@ -20,14 +20,15 @@ from napari_meanshift.widgets.images.recutting import Cut, Tree
 from napari_meanshift.widgets.images.result_layers import labels_layer, recorded
 from napari_meanshift.widgets.images.store import keep, keep_image
 from napari_meanshift.widgets.images.tree_panel import TreePanel
+from napari_meanshift.widgets.parts.form import Form
 from napari_meanshift.widgets.parts.layer_image import LayerImage
 
 _OF_NUCLEI = [name for name in CellParameters.model_fields if name.startswith("nucleus_")]
 _OF_ONE_STAIN = [
     name for name, x in CellParameters.settings().items() if "stain" in (x.estimated_from or ())
 ]
-_LARGEST_OUTLINED = 2048**2
-"""napari traces the outlines of a whole slice each time that it draws one."""
+_LARGEST_OUTLINED = 1024**2
+"""In a view of more pixels than the screen has, outlines break up into specks."""
 
 
 class _Found(NamedTuple):
@@ -40,6 +41,7 @@ class CellsWidget(TreePanel):
     """Finds whole cells, and measures them with their nuclei and spots."""
 
     operation, noun = CELLS, "cell"
+    scales_follow = ("nucleus_diameter",)
     measuring: CellMeasuring
     _run_nuclei: Pick = None
     """What was picked as the latest run began."""
@@ -51,6 +53,9 @@ class CellsWidget(TreePanel):
 
     def new_measuring(self) -> CellMeasuring:
         return CellMeasuring(self)
+
+    def further_forms(self) -> list[Form[Any]]:
+        return [self.measuring.spot_form]
 
     def asked(self) -> Run:
         run, inputs = super().asked(), self.inputs
@@ -111,8 +116,10 @@ class CellsWidget(TreePanel):
             self.form.set(dict.fromkeys(_OF_ONE_STAIN))
         stain = self.form.controls["stain"].value
         unused = [each for each, stains in USED_BY.items() if stain not in stains]
-        finds_nuclei = is_channel(self.inputs.further["nuclei"].value)
-        self.form.leave_out(unused if finds_nuclei else unused + _OF_NUCLEI)
+        if not is_channel(nuclei := self.inputs.further["nuclei"].value):
+            # The diameter of nuclei that are given still sets the scale of their cells.
+            unused += [x for x in _OF_NUCLEI if nuclei is None or x != "nucleus_diameter"]
+        self.form.leave_out(unused)
         super().control_changed(name)
 
     def _recut(self) -> None:

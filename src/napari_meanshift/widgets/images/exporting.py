@@ -73,14 +73,19 @@ class Exporting:
         """Those of the result, with its estimates, or else what the controls hold."""
         panel = self._panel
         parameters = panel.last_run.parameters if panel.last_run else panel.form.parameters()
+        record = make_record(panel.operation.name, parameters)
+        for form in panel.further_forms():
+            record["parameters"] |= form.in_force().model_dump(mode="json")
         with staged(path, overwrite=True) as draft:
-            record = make_record(panel.operation.name, parameters)
             draft.write_text(json.dumps(record, indent=2) + "\n")
         panel.status.say(f"Saved the settings to {path}.")
 
     def load_settings(self, path: Path) -> None:
         path = path.parent if path.name == "zarr.json" else path  # A dialog cannot pick a store.
-        self._panel.form.set(recorded_values(read_record(path), self._panel.operation.parameters))
+        record = read_record(path)
+        self._panel.form.set(recorded_values(record, self._panel.operation.parameters))
+        for form in self._panel.further_forms():
+            form.set(record["parameters"])
         self._panel.status.say(f"Loaded the settings from {path}.")
 
     def save_layer(self, path: Path) -> None:

@@ -51,6 +51,8 @@ class OperationPanel(Panel):
     operation: ClassVar[AnyOperation]
     suffix: ClassVar[str] = ""
     """Ends the name of a result's layer, if the command's name does not."""
+    scales_follow: ClassVar[tuple[str, ...]] = ()
+    """Further parameters from which its scales are estimated, if they are set."""
 
     result_added = Signal(object)
     picture_shown = Signal()
@@ -62,6 +64,10 @@ class OperationPanel(Panel):
         self._scales: tuple[object, Parameters] | None = None
         self.inputs = Inputs(self, self.operation)
         self.form: Form[Any] = Form(self.operation.parameters)
+
+    def further_forms(self) -> list[Form[Any]]:
+        """Those whose settings are saved and loaded with the operation's."""
+        return []
 
     def asked(self) -> Run:
         """What the controls say now; or an `InputError`."""
@@ -77,6 +83,7 @@ class OperationPanel(Panel):
         if all(getattr(parameters, name) is not None for name in scales):
             return parameters
         causes = {name for about in scales.values() for name in about.estimated_from or ()}
+        causes |= set(self.scales_follow)
         given = parameters.checked(**{name: getattr(parameters, name) for name in causes})
         known = self._scales
         if known is None or known[0] != (source, given):

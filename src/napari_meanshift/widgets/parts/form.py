@@ -48,6 +48,11 @@ class Form(Generic[P]):
         """The checked values; raises an `InputError` that names the first bad one."""
         return self.model.checked(**self.values())
 
+    def in_force(self) -> P:
+        """The same, with the estimates on show in place of what is empty."""
+        numbers = {k: v for k, v in self.controls.items() if isinstance(v, Number)}
+        return self.parameters().filled(**{k: v.estimate for k, v in numbers.items()})
+
     def set(self, values: Values) -> None:
         """In the order of the fields, so that one may reset those after it."""
         for name, control in self.controls.items():
