@@ -143,6 +143,13 @@ def check_motion_tutorial(tracks, counts, doubling_time, cycles, measures, group
     assert is_right[measures["cluster"] >= 0].mean() > 0.95
 
 
+def check_cells_tutorial(ratios, medians, **_):
+    groups = ratios.groupby(ratios > 1.2)
+    assert groups.size().tolist() == [28, 33]
+    assert groups.median().tolist() == pytest.approx([0.65, 2.45], rel=0.02)
+    assert medians.iloc[0] < 1 < 2 < medians.iloc[1]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_page(page, files, tmp_path, monkeypatch):
     """Its blocks run in order, in one folder and one namespace, as a reader would run them."""
@@ -160,3 +167,5 @@ def test_page(page, files, tmp_path, monkeypatch):
             exec(compile(above + code, page, "exec"), namespace)
     if page.name == "tutorial-motion.md":
         check_motion_tutorial(**namespace)
+    if page.name == "tutorial-cells.md":
+        check_cells_tutorial(**namespace)
