@@ -119,7 +119,7 @@ def test_blocks_leave_no_seams(small_blocks, shape, width):
 def test_recorded_parameters_repeat_a_result(whole, tmp_path):
     ms.segment_cells(IMAGE, out=tmp_path / "cells.zarr")
     parameters = ms.open_image(tmp_path / "cells.zarr").record["parameters"]
-    assert None not in (parameters["diameter"], parameters["wall_contrast"])
+    assert None not in map(parameters.get, ["diameter", "merge", "wall_contrast"])
     np.testing.assert_array_equal(ms.segment_cells(IMAGE, **parameters), whole)
 
 

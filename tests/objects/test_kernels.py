@@ -93,7 +93,7 @@ def test_outlines_are_those_of_blurred_masks(shape, spacing):
     noise = np.random.default_rng(0).normal(size=np.floor_divide(shape, scale.factors))
     labels = basins(ndimage.gaussian_filter(noise, 2).clip(0).astype(np.float32), scale, 1)
     box = (slice(0, shape[0]), slice(7, 55), slice(0, 61))
-    drawn = outlined(labels, scale, box, spots=False)
+    drawn = outlined(labels, scale, box, spots=False, tightness=0.38)
     assert np.mean(drawn != naive_outlines(labels, scale)[box]) < 1e-3
     assert len(np.unique(drawn)) > 4
 

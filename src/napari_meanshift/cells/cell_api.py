@@ -1,7 +1,7 @@
 """Finding whole cells."""
 
 from napari_meanshift.cells.cell_operation import CELLS
-from napari_meanshift.cells.cell_parameters import MERGE, Stain
+from napari_meanshift.cells.cell_parameters import Stain
 from napari_meanshift.core.arrays import Array
 from napari_meanshift.core.axes import Channels
 from napari_meanshift.core.geometry import Spacing
@@ -20,7 +20,7 @@ def segment_cells(
     stain: Stain = "membrane",
     nuclei: ImageLike | int | str | None = None,
     dark: bool = False,
-    merge: float = MERGE,
+    merge: float | None = None,
     wall_contrast: float | None = None,
     edge_level: float | None = None,
     threshold: float | None = None,
@@ -59,7 +59,7 @@ def segment_cells(
         than dark lines, run between the cells.
     merge : float, optional
         For membranes: weaker walls than this are no borders, so larger gives fewer cells. From
-        0.2; a clear wall has about 2.
+        0.2; it is usually near 0.5, and a typical wall near 1.4.
     wall_contrast : float, optional
         For membranes: that of a typical wall, in the image's units. Lower it to find the cells in
         a much fainter part of the image.

@@ -6,7 +6,7 @@ from napari_meanshift.core.parameters import Parameters, parameter
 
 Stain = Literal["membrane", "cytoplasm", "phase", "none"]
 
-MERGE, FINEST_MERGE = 0.55, 0.2
+FINEST_MERGE = 0.2
 
 
 def _length(label: str, span: tuple[float, float], *estimated_from: str, **about: Any) -> Any:
@@ -31,7 +31,14 @@ class CellParameters(Parameters):
 
     diameter: float | None = _length("Cell diameter", (6, 300), "stain", "dark")
     """For membranes: the width of a typical cell, in pixels."""
-    merge: float = parameter(MERGE, ge=FINEST_MERGE, le=100, span=(FINEST_MERGE, 2))
+    merge: float | None = parameter(
+        None,
+        ge=FINEST_MERGE,
+        le=100,
+        span=(FINEST_MERGE, 2),
+        estimated_from=("stain", "dark"),
+        is_scale=True,
+    )
     """For membranes: walls weaker than this are not borders. Larger gives fewer cells."""
     wall_contrast: float | None = _level("stain", "dark", "diameter")
     """For membranes: the contrast of a typical wall, in the image's units. Lower finds cells with

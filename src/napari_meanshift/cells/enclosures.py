@@ -7,8 +7,8 @@ from napari_meanshift.core.arrays import Doubles, Mask
 from napari_meanshift.regions.graph import Graph, contract
 from napari_meanshift.tiling.components import group_pairs
 
-_ENCLOSURE = 0.5
-"""A cell's whole outline is this much higher than a wall has to be."""
+ENCLOSED, _ABOVE_WALLS = 1.0, 0.3
+"""A cell's whole outline is at least this high, and that much higher than a wall has to be."""
 _LARGEST_OPEN, _LARGEST = 8, 40
 """In typical cells: larger regions are background, and the sooner if they leave the image."""
 _BARE, _UNEVEN = 0.2, 0.35
@@ -18,12 +18,11 @@ the background may vary."""
 
 def is_cell(graph: Graph, merge: float) -> Mask:
     """For the regions at the level `merge`."""
-    heights = _mean_heights(graph)[graph.ends].max(axis=1)
     # Regions that only their nuclei keep apart may be enclosed together.
-    is_weak = graph.borders[:, 1] / graph.borders[:, 0] - heights <= merge
+    is_weak = wall_strengths(graph) <= merge
     shared, count = group_pairs(len(graph.totals), *graph.ends[is_weak].T)
     enclosure = np.maximum(enclosures(graph), enclosures(contract(graph, shared, count))[shared])
-    is_kept = enclosure > merge + _ENCLOSURE
+    is_kept = enclosure > max(ENCLOSED, merge + _ABOVE_WALLS)
     return is_kept & ~_is_gap(graph, is_kept)
 
 
@@ -32,6 +31,11 @@ def enclosures(graph: Graph) -> Doubles:
     ends, count = graph.ends.ravel(), len(graph.totals)
     faces, heights = (np.bincount(ends, column.repeat(2), count) for column in graph.borders.T)
     return (heights / faces.clip(1) - _mean_heights(graph)) * (~_is_large(graph) & (faces > 0))
+
+
+def wall_strengths(graph: Graph) -> Doubles:
+    """How far each border lies above the higher of its regions."""
+    return graph.borders[:, 1] / graph.borders[:, 0] - _mean_heights(graph)[graph.ends].max(axis=1)
 
 
 def _is_gap(graph: Graph, is_kept: Mask) -> Mask:

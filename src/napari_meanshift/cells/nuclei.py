@@ -15,6 +15,8 @@ from napari_meanshift.tiling.gathering import to_image
 _SPLIT_IN_2D = 0.9
 """Lower than for objects: a nucleus that is cut in two takes its whole cell with it. In a volume,
 the dips between nuclei are too shallow for this."""
+_TIGHTNESS = 0.5
+"""A wider outline would take in cytoplasm, and draw every ratio of the two towards 1."""
 
 
 def with_nucleus_estimates(
@@ -23,12 +25,13 @@ def with_nucleus_estimates(
     """Those that `segment_objects` makes. No stain changes them, so measuring finds them again."""
     if not all("nuclei" in image.channel_inputs for image in images):
         return parameters
-    parameters = parameters.filled(nucleus_split=SPLIT if images[0].is_volume else _SPLIT_IN_2D)
-    found = OBJECTS.estimate(list(map(_channel, images)), _as_objects(parameters), context)
+    usual = _as_objects(parameters).replace(split=SPLIT)
+    found = OBJECTS.estimate(list(map(_channel, images)), usual, context)
     return parameters.filled(
         nucleus_diameter=found.diameter,
         nucleus_threshold=found.threshold,
         nucleus_noise_floor=found.noise_floor,
+        nucleus_split=SPLIT if images[0].is_volume else _SPLIT_IN_2D,
     )
 
 
@@ -57,4 +60,5 @@ def _as_objects(parameters: CellParameters) -> ObjectParameters:
         threshold=parameters.nucleus_threshold,
         noise_floor=parameters.nucleus_noise_floor,
         split=SPLIT if parameters.nucleus_split is None else parameters.nucleus_split,
+        tightness=_TIGHTNESS,
     )

@@ -25,9 +25,9 @@ from napari_meanshift.objects.terrain import Terrain
 from napari_meanshift.regions.graph import Graph, contract
 from napari_meanshift.tiling.components import connected_components, relabel
 
-RING = 0.1
+RING = 0.12
 """In diameters: what a nucleus that no membrane encloses keeps around it."""
-_SINKING, _SINKING_BLUR = 0.5, 0.06
+_SINKING, _SINKING_BLUR = 0.45, 0.06
 """How much a nucleus lowers the heights, so that its cell drains to it; and the σ in diameters."""
 
 

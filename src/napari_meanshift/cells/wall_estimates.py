@@ -10,8 +10,9 @@ import numpy as np
 
 from napari_meanshift.cells.cell_inputs import stain_of
 from napari_meanshift.cells.cell_parameters import CellParameters
+from napari_meanshift.cells.enclosures import ENCLOSED
 from napari_meanshift.cells.wall_heights import wall_scale
-from napari_meanshift.cells.wall_trials import WallTrial, above_noise, wall_trial
+from napari_meanshift.cells.wall_trials import USUAL_MERGE, WallTrial, above_noise, wall_trial
 from napari_meanshift.core.arrays import Doubles, Reals
 from napari_meanshift.core.calls import Call
 from napari_meanshift.core.image import Image
@@ -25,8 +26,10 @@ _TRIAL_WIDTHS = 16, 12
 """Reduced pixels across a cell, in 2D and in 3D: coarse outlines are enough to tell sizes."""
 _TRIAL_PIXELS, _LEVEL_PIXELS = 2**19, 2**21
 """How many reduced pixels are searched for each trial diameter, and for the wall contrast."""
-_ENCLOSED, _NOISE = 1.05, 1.25
-"""Regions vote by their enclosure beyond the first. Those of noise stay under the second."""
+_NOISE = 1.22
+"""The regions of noise are less well enclosed than this."""
+_WEAKEST_WALL, _MERGES = 0.38, (0.4, 0.6)
+"""`merge` is this share of a typical wall's strength, within these bounds."""
 _WIDEST, _LARGEST_SHARE = 2.8, 1 / 24
 """No region wider than so many trial diameters votes, and none with more than that share of a
 field. At coarse trials, the background would otherwise pass for a cell."""
@@ -37,16 +40,17 @@ _USUAL = 30.0
 def with_wall_estimates(
     parameters: CellParameters, images: Sequence[Image], context: Context
 ) -> CellParameters:
-    """`parameters` with the diameter and the wall contrast set."""
-    if parameters.diameter is not None and parameters.wall_contrast is not None:
+    """`parameters` with nothing unset that membranes need."""
+    if None not in (parameters.diameter, parameters.wall_contrast, parameters.merge):
         return parameters
     how = Brightness(None, parameters.dark)
     sample = FieldSample(list(map(stain_of, images)), lambda _: how, context.progress)
     diameter = parameters.diameter or _diameter(sample, parameters.nucleus_diameter)
     parameters = parameters.filled(diameter=diameter)
-    if parameters.wall_contrast is not None:
+    if None not in (parameters.wall_contrast, parameters.merge):
         return parameters
-    return parameters.filled(wall_contrast=_wall_contrast(sample, diameter))
+    contrast, merge = _levels(sample, diameter)
+    return parameters.filled(wall_contrast=contrast, merge=merge)
 
 
 def _diameter(sample: FieldSample, nucleus_diameter: float | None) -> float:
@@ -79,8 +83,8 @@ def _ladder(
     }
 
 
-def _wall_contrast(sample: FieldSample, diameter: float) -> float:
-    """That around the cells, which neither empty space nor a speck can change."""
+def _levels(sample: FieldSample, diameter: float) -> tuple[float, float]:
+    """The wall contrast and `merge`. They come from the cells, not from empty space or a speck."""
     pixels = _LEVEL_PIXELS // len(sample.fields)
     trials = sample.map(
         "estimating the walls' contrast",
@@ -91,18 +95,19 @@ def _wall_contrast(sample: FieldSample, diameter: float) -> float:
     votes = np.concatenate(list(map(_votes, trials)))
     contrasts = np.concatenate([one.contrasts for one in trials])
     least = float(np.median([one.least_contrast for one in trials]))
-    if not votes.any():
-        return _wall_contrast(sample, diameter) if sample.look_further() else least
-    contrast = weighted_median(contrasts, votes)
+    enclosed = np.concatenate([one.enclosures for one in trials])
+    contrast = weighted_median(contrasts, votes) if votes.any() else 0.0
+    if votes.any() and weighted_median(enclosed, votes) >= _NOISE:
+        strengths, faces = np.hstack([one.walls for one in trials])
+        merge = _WEAKEST_WALL * weighted_median(strengths, faces) if len(faces) else USUAL_MERGE
+        return max(contrast, least), round(float(np.clip(merge, *_MERGES)), 2)
+    if sample.look_further():
+        return _levels(sample, diameter)
     # Smoothing, enlarging or compressing an image lifts its noise above what pixels' steps show.
-    if weighted_median(np.concatenate([one.enclosures for one in trials]), votes) < _NOISE:
-        if sample.look_further():
-            return _wall_contrast(sample, diameter)
-        contrast = above_noise(contrast)
-    return max(contrast, least)
+    return max(above_noise(contrast), least), USUAL_MERGE
 
 
 def _votes(trial: WallTrial) -> Doubles:
     is_possible = trial.diameters < _WIDEST * trial.assumed
-    enclosed = (trial.enclosures - _ENCLOSED).clip(0, 1)
+    enclosed = (trial.enclosures - ENCLOSED).clip(0, 1)
     return trial.shares.clip(max=_LARGEST_SHARE) * enclosed * is_possible

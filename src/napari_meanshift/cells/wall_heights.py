@@ -17,19 +17,19 @@ _WIDTHS = 28, 24
 """About how many reduced pixels a cell is wide, in 2D and in 3D."""
 _WALL, _WALL_IN_3D = 0.06, 0.05
 """In diameters: the σ that takes out noise. In a volume, a narrower blur takes out as much."""
-_SURROUND, _NEIGHBOURHOOD, _DARKEST = 0.25, 0.4, 0.7
+_SURROUND, _NEIGHBOURHOOD, _DARKEST = 0.28, 0.4, 0.7
 """In diameters: the σ of two wider blurs, and the radius in which the darkest level is sought."""
 _LEAST_BLUR = 0.5
 """In pixels."""
-_RIDGE, _BLOB = 1.7, 0.6
+_RIDGE, _BLOB = 2.0, 0.7
 """The weight of the sharpest curvature, and the share of the next that is taken off it."""
-_KNEE = 4.0
+_KNEE = 3.2
 """In wall contrasts: brighter than this, values count by their logarithm."""
-FAINT = 0.25
+FAINT = 0.27
 """The share of the wall contrast under which detail is no longer raised to a wall's height."""
-_HIGHEST = 4.0
+_HIGHEST = 3.5
 """Heights level off here, so that one bright dot does not make a wall."""
-_GAIN_IN_3D = 1.4
+_GAIN_IN_3D = 1.45
 """Walls fill more of a volume than of a plane, and so stand out less from their neighbourhood."""
 _POWER = 1.5
 """Of the mean by which a neighbourhood's contrast is taken."""

@@ -48,7 +48,7 @@ class WallTree:
         self._image, self._beside, self._pieces = image, seeded.beside, pieces
         self._graph, self._nuclei = graph, region_nuclei
         self._merges = merge_walls(graph, HIGHEST_COST)
-        self.parameters, self.merge = parameters, parameters.merge
+        self.parameters, self.merge = parameters, parameters.merge or self.finest
         self.heights = self._merges.heights.clip(self.finest)
         self.sizes = np.insert(pieces.sizes, 0, 0)
 

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_meanshift.cells.cell_parameters import MERGE
-from napari_meanshift.cells.enclosures import enclosures
+from napari_meanshift.cells.enclosures import ENCLOSED, enclosures, wall_strengths
 from napari_meanshift.cells.wall_graph import SIZE, merge_walls, wall_basins, wall_graph
 from napari_meanshift.cells.wall_heights import FAINT, local_contrast, noise_gain, wall_heights
 from napari_meanshift.core.arrays import Doubles, Reals
@@ -18,6 +17,7 @@ from napari_meanshift.objects.terrain import Terrain
 from napari_meanshift.regions.graph import contract
 from napari_meanshift.tiling.components import relabel
 
+USUAL_MERGE = 0.5
 _ABOVE_NOISE = 1.3
 
 
@@ -31,6 +31,8 @@ class WallTrial(NamedTuple):
     enclosures: Doubles
     contrasts: Doubles
     """Of the walls around each, in the image's units."""
+    walls: Doubles
+    """A column for each wall between two enclosed regions: its strength, and its faces."""
     least_contrast: float
     """The wall contrast under which noise would be raised to walls."""
 
@@ -41,10 +43,11 @@ def wall_trial(image: Reals, scale: Scale, pixels: int) -> WallTrial:
     least = above_noise(_noise(reduced, scale.axes) * noise_gain(scale))
     terrains = [Terrain.of(part, scale) for part in busy_windows(reduced, pixels)[0]]
     found = [_regions(terrain, least) for terrain in terrains if terrain.known.any()]
-    sizes, enclosed, contrasts = np.hstack([np.empty((3, 0)), *found])
+    sizes, enclosed, contrasts = np.hstack([np.empty((3, 0)), *(rows for rows, _ in found)])
+    walls = np.hstack([np.empty((2, 0)), *(rows for _, rows in found)])
     diameters = scale.diameter * sizes ** (1 / scale.dimensions)
     shares = sizes / (sizes.sum() or 1)
-    return WallTrial(scale.diameter, diameters, shares, enclosed, contrasts, least)
+    return WallTrial(scale.diameter, diameters, shares, enclosed, contrasts, walls, least)
 
 
 def above_noise(contrast: float) -> float:
@@ -52,18 +55,20 @@ def above_noise(contrast: float) -> float:
     return _ABOVE_NOISE * contrast / FAINT
 
 
-def _regions(terrain: Terrain, least_contrast: float) -> Doubles:
-    """Rows of sizes, enclosures and contrasts."""
+def _regions(terrain: Terrain, least_contrast: float) -> tuple[Doubles, Doubles]:
+    """Rows of sizes, enclosures and contrasts; and the walls."""
     scale, contrasts = terrain.scale, local_contrast(terrain)
     usual = float(np.quantile(contrasts[terrain.known], 0.75))
     heights = wall_heights(terrain, max(usual, least_contrast))
     basins = wall_basins(heights, terrain.usable, scale)
     count = basins.max() + 1
     graph = wall_graph(basins, count, heights, scale)
-    groups, count = merge_walls(graph, MERGE).groups(count, MERGE)
+    groups, count = merge_walls(graph, USUAL_MERGE).groups(count, USUAL_MERGE)
     graph, regions = contract(graph, groups, count), relabel(basins, groups).ravel() + 1
     means = label_means(regions, contrasts.ravel(), count + 1)[1:]
-    return np.array([graph.totals[:, SIZE], enclosures(graph), means])
+    enclosed, walls = enclosures(graph), np.array([wall_strengths(graph), graph.borders[:, 0]])
+    is_between_cells = (enclosed > ENCLOSED)[graph.ends].all(axis=1)
+    return np.array([graph.totals[:, SIZE], enclosed, means]), walls[:, is_between_cells]
 
 
 def _noise(image: Reals, axes: Sequence[int]) -> float:

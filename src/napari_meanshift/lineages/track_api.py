@@ -18,7 +18,7 @@ from napari_meanshift.io.tracks_lineage import Lineages
 from napari_meanshift.io.zarr_arrays import check_out
 from napari_meanshift.lineages.track_operation import TRACKING, check_fit
 from napari_meanshift.measure.label_checks import check_not_an_image
-from napari_meanshift.objects.object_parameters import SPLIT
+from napari_meanshift.objects.object_parameters import SPLIT, TIGHTNESS
 
 
 def track_objects(
@@ -35,6 +35,7 @@ def track_objects(
     threshold: float | None = None,
     noise_floor: float | None = None,
     split: float = SPLIT,
+    tightness: float = TIGHTNESS,
     min_size: int | None = None,
     spots: bool | None = None,
     white: float | None = None,
@@ -87,6 +88,8 @@ def track_objects(
         The contrast that noise alone reaches. Nothing fainter is kept, however long it persists.
     split : float, optional
         From 0, which never parts touching objects, to 1, which parts them at the slightest neck.
+    tightness : float, optional
+        How closely outlines are drawn, as in `segment_objects`.
     min_size : int, optional
         Objects of fewer pixels are dropped.
     spots : bool, optional

@@ -20,7 +20,7 @@ from napari_meanshift.io.outputs import StrPath
 from napari_meanshift.objects.diameters import diameter_around
 from napari_meanshift.objects.field_sample import field_size
 from napari_meanshift.objects.object_operation import OBJECTS
-from napari_meanshift.objects.object_parameters import SPLIT, ObjectParameters
+from napari_meanshift.objects.object_parameters import SPLIT, TIGHTNESS, ObjectParameters
 from napari_meanshift.objects.reading import Brightness
 from napari_meanshift.objects.slides import with_slide_estimates
 from napari_meanshift.tiling.white import white_of
@@ -34,6 +34,7 @@ def segment_objects(
     threshold: float | None = None,
     noise_floor: float | None = None,
     split: float = SPLIT,
+    tightness: float = TIGHTNESS,
     min_size: int | None = None,
     spots: bool | None = None,
     white: float | None = None,
@@ -69,6 +70,9 @@ def segment_objects(
         The contrast that noise alone reaches. An object must pass both this and `threshold`.
     split : float, optional
         From 0, which never parts touching objects, to 1, which parts them at the slightest neck.
+    tightness : float, optional
+        From 0.2 to 0.6; larger draws smaller outlines. By default they lie where people draw them,
+        and at 0.5 where an object's brightness has halved.
     min_size : int, optional
         Objects of fewer pixels are dropped. By default it is 8% of a typical object.
     spots : bool, optional

@@ -12,6 +12,8 @@ from napari_meanshift.stains.stain_parameters import (
 )
 
 SPLIT = 0.97
+TIGHTNESS = 0.38
+"""Under a half, as blurring shrinks a round mask, and people draw around a nucleus's faint rim."""
 _DECIDE_BRIGHTNESS = ("dark", "stains", "nuclear_marker")
 _FOLLOWS_SIZE = {"estimated_from": (*_DECIDE_BRIGHTNESS, "diameter"), "is_advanced": True}
 
@@ -40,6 +42,8 @@ class ObjectParameters(Parameters):
     split: float = parameter(SPLIT, ge=0, le=1, is_advanced=True)
     """Touching objects stay apart if the density between them falls below this share of the lower
     peak. Larger splits more; 0 never splits."""
+    tightness: float = parameter(TIGHTNESS, ge=0.2, le=0.6, is_advanced=True)
+    """Larger draws smaller outlines. At 0.5 they lie where an object's brightness has halved."""
     min_size: int | None = parameter(
         None, ge=0, lt=10**18, label="Smallest size", quantity="pixels", **_FOLLOWS_SIZE
     )

@@ -88,7 +88,8 @@ def _block_labels(
         terrain.height_of(limit or 0) for limit in (parameters.noise_floor, parameters.threshold)
     )
     labels, merits = choose_objects(terrain, spots, floor, threshold, parameters.split)
-    return outlined(labels, scale, inner, spots) * usable, merits * terrain.unit
+    drawn = outlined(labels, scale, inner, spots, parameters.tightness)
+    return drawn * usable, merits * terrain.unit
 
 
 def _keep_pieces(

@@ -14,18 +14,16 @@ from napari_meanshift.objects.scale import Scale
 
 _BLOB_ROUNDING, _SPOT_ROUNDING = 0.1, 0.2
 """The blur's σ, in widths of the object, or of a typical one if that is less."""
-_CUT = 0.38
-"""Under a half, as blurring shrinks a round mask, and nuclei fade towards their true edge."""
 
 
-def outlined(labels: Ids, scale: Scale, box: Box, spots: bool) -> Ids:
+def outlined(labels: Ids, scale: Scale, box: Box, spots: bool, tightness: float) -> Ids:
     """The labels in `box`, which counts the image's pixels from the corner of `labels`."""
     numbers, sizes = np.unique(labels[labels > 0], return_counts=True)
     slices = ndimage.find_objects(labels)
     bounds = np.array([[(s.start, s.stop) for s in slices[n - 1]] for n in numbers], np.int64)
     widths = (sizes * scale.pixel_share).clip(max=1) ** (1 / scale.dimensions)
     sigmas = np.outer(widths, scale.pixels(_SPOT_ROUNDING if spots else _BLOB_ROUNDING))
-    drawn, best = np.zeros(shape_of(box), np.int32), np.full(shape_of(box), _CUT, np.float32)
+    drawn, best = np.zeros(shape_of(box), np.int32), np.full(shape_of(box), tightness, np.float32)
     where = np.array(scale.factors), np.array(corner_of(box))
     _draw(labels, numbers, bounds.reshape(-1, 3, 2), sigmas, *where, drawn, best)
     return drawn
