@@ -12,6 +12,7 @@ TOPICS = [
     "objects",
     "cells",
     "cell_contents",
+    "growth",
     "following",
     "lineages",
     "track_clustering",

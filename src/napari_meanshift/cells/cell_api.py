@@ -55,8 +55,7 @@ def segment_cells(
     nuclei : array, Image, int or str, optional
         Their labels, or the index or name of the channel of `image` in which to find them.
     dark : bool, optional
-        The walls, or the cytoplasm, are darker than the rest. For phase: bright halos, rather
-        than dark lines, run between the cells.
+        The walls, or the cytoplasm, are darker than the rest.
     merge : float, optional
         For membranes: weaker walls than this are no borders, so larger gives fewer cells. From
         0.2; it is usually near 0.5, and a typical wall near 1.4.
@@ -77,7 +76,7 @@ def segment_cells(
     nucleus_noise_floor : float, optional
         Likewise its `noise_floor`.
     nucleus_split : float, optional
-        Likewise its `split`. By default it is 0.9 in 2D, since a nucleus that is cut in two makes
+        Likewise its `split`. By default it is 0.85 in 2D, since a nucleus cut in two makes
         two cells.
     axes : str, optional
         A letter for each axis, as in `filter_image`. No cell spans two frames along T.

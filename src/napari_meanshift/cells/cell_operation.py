@@ -70,7 +70,9 @@ class Cells(Operation[CellParameters]):
 
     def needs(self, image: Image, parameters: CellParameters, context: Context) -> Needs:
         pixels = image.n_pixels
-        return Needs(min(500 * MIB, 64 * MIB + 100 * pixels), pixels / 5, 8 * pixels)
+        has_wide_margins = image.is_volume and parameters.stain in ("cytoplasm", "phase")
+        most = (1100 if has_wide_margins else 500) * MIB
+        return Needs(min(most, 64 * MIB + 100 * pixels), pixels / 5, 8 * pixels)
 
     def _prepared(
         self, image: Image, given: CellParameters, context: Context

@@ -26,8 +26,7 @@ class CellParameters(Parameters):
     """What the image shows: membrane (walls between cells), cytoplasm, phase (transmitted light),
     or none (cells are nuclei grown by a distance). All but the first need nuclei."""
     dark: bool = parameter(False, label="Dark stain")
-    """The walls, or the cytoplasm, are darker than the rest. For phase: bright halos, rather than
-    dark lines, run between the cells."""
+    """The walls, or the cytoplasm, are darker than the rest."""
 
     diameter: float | None = _length("Cell diameter", (6, 300), "stain", "dark")
     """For membranes: the width of a typical cell, in pixels."""
@@ -64,7 +63,7 @@ class CellParameters(Parameters):
 
 
 USED_BY: dict[str, tuple[Stain, ...]] = {
-    "dark": ("membrane", "cytoplasm", "phase"),
+    "dark": ("membrane", "cytoplasm"),
     "diameter": ("membrane",),
     "merge": ("membrane",),
     "wall_contrast": ("membrane",),

@@ -26,7 +26,7 @@ from napari_meanshift.tiling.running import run
 
 _USUAL_NUCLEUS = 16.0
 """For images that have none."""
-_DISTANCES = {"cytoplasm": 10.0, "phase": 6.0, "none": 0.5}
+_DISTANCES = {"cytoplasm": 10.0, "phase": 4.0, "none": 0.5}
 """In nucleus diameters."""
 _FARTHEST_IN_3D = 3.0
 """A block's margin grows with the distance, and in a volume soon outweighs the block."""
@@ -36,6 +36,8 @@ _NOISE_WIDTH, _PATCH = 0.12, 0.5
 _OVER_NOISE, _OVER_GRAIN = 2.5, 0.55
 """The threshold over the noise of the smoothed signal, and over that of single pixels. Smoothing
 for large nuclei would otherwise bring out haze that nobody takes for a cell."""
+_OVER_NOISE_IN_TEXTURE = 6.0
+"""Texture is smoother, so less of its noise is seen within `_NOISE_WIDTH`."""
 
 
 def with_growth_estimates(
@@ -102,11 +104,11 @@ def _noise_level(field: Reals, scale: Scale, is_phase: bool) -> float | None:
         return None
     rough = signal.values - smooth(signal.values, scale.pixels(_NOISE_WIDTH))
     patch = np.maximum(scale.pixels(_PATCH).round(), 1).astype(int)
-    level = _OVER_NOISE * _quiet(np.where(signal.known, rough, np.nan), patch.tolist())
+    noise = _quiet(np.where(signal.known, rough, np.nan), patch.tolist())
     if is_phase:
-        return level
+        return _OVER_NOISE_IN_TEXTURE * noise
     grain = _quiet(np.diff(field) / 2**0.5, (patch * scale.factors).tolist())
-    return max(level, _OVER_GRAIN * grain)
+    return max(_OVER_NOISE * noise, _OVER_GRAIN * grain)
 
 
 def _quiet(deviations: Reals, patch: Sequence[int]) -> float:

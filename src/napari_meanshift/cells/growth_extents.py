@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
+from skimage.segmentation import find_boundaries
 
 from napari_meanshift.cells.cell_parameters import CellParameters
 from napari_meanshift.cells.growth_borders import crossing_costs
@@ -21,6 +22,8 @@ _NEAR = 0.25
 """A cell's own level is that of its cytoplasm this close to the nucleus."""
 _DIMMEST = 0.3
 """No cell is taken to be dimmer than this share of those around it."""
+_UNSTAINED = 2.0
+"""Around a nucleus with no stain beside it, the threshold is this many times as high."""
 _THIN_RING = 0.06
 """What a nucleus keeps where there is no stain."""
 _SKIRT, _SKIRT_REACH = 0.38, 0.12
@@ -30,8 +33,8 @@ _TEXTURE_SPILL = 0.3
 """How far the texture of a cell's edge spreads into the background."""
 _CLEANEST_GLASS = 0.02
 """The least texture that a background is taken to have, as a share of the cell's."""
-_LARGEST_HOLE = 0.5
-"""In nuclei."""
+_HOLE_IN_STAIN, _HOLE_IN_PHASE = 0.5, 1.0
+"""The largest that is filled, in nuclei."""
 
 
 class Surroundings(NamedTuple):
@@ -48,37 +51,49 @@ def grown(
     """The cells of a reduced block, with the labels of their nuclei."""
     names = np.union1d(nuclei[nuclei > 0], np.uint32(0))
     seeds = np.searchsorted(names, nuclei).astype(np.int32)
-    inside, is_near = _extent(signal, seeds, around, scale, parameters)
-    costs = crossing_costs(signal.brightness, is_near, scale, parameters.stain == "phase")
+    nearest, distances = nearest_seeds(seeds, scale.steps)
+    one_pixel = 1.01 * min(filter(None, scale.steps), default=1)
+    is_near = (seeds == 0) & (distances <= max(_NEAR, one_pixel)) & signal.known
+    stands_out = _standing_out(signal, nearest, is_near, around, scale, parameters)
+    is_phase = parameters.stain == "phase"
+    inside = _tidied(stands_out | (seeds > 0) | around.is_confluent, scale, is_phase)
+    inside |= distances <= max(_THIN_RING, one_pixel)
+    is_midway = inside & (seeds == 0) & find_boundaries(nearest)
+    costs = crossing_costs(signal.brightness, is_near, is_midway, scale, is_phase)
     costs[~(inside & signal.usable)] = np.inf
     return names[spread(seeds, costs, scale.steps, (parameters.distance or 0) / scale.diameter)]
 
 
-def _extent(
-    signal: Signal, seeds: Ids, around: Surroundings, scale: Scale, parameters: CellParameters
-) -> tuple[Mask, Mask]:
-    """Where cells may grow, and the cytoplasm that is near a nucleus."""
-    nearest, distances = nearest_seeds(seeds, scale.steps)
-    pixel = min(filter(None, scale.steps), default=1)
-    is_near = (seeds == 0) & (distances <= max(_NEAR, 1.01 * pixel)) & signal.known
+def _standing_out(
+    signal: Signal,
+    nearest: Ids,
+    is_near: Mask,
+    around: Surroundings,
+    scale: Scale,
+    parameters: CellParameters,
+) -> Mask:
+    """Where the signal passes the edge of the cell whose nucleus is `nearest`."""
     contrast = signal.values - around.background
-    own = _medians(contrast[is_near], nearest[is_near], seeds.max() + 1)[nearest]
+    own = _medians(contrast[is_near], nearest[is_near], nearest.max() + 1)[nearest]
+    threshold = np.float32(max(parameters.threshold or 0, signal.rounding))
+    least = np.where(own > threshold / 2, threshold, _UNSTAINED * threshold)
     own = np.maximum(own, _DIMMEST * around.typical)
-    share, is_phase = parameters.edge_level or 0, parameters.stain == "phase"
-    if is_phase:  # Texture spans decades, so the share is taken of a ratio.
+    share = parameters.edge_level or 0
+    if parameters.stain == "phase":  # Texture spans decades, so the share is taken of a ratio.
         glass = np.maximum(around.background, _CLEANEST_GLASS * own + signal.rounding)
         edge = glass * ((1 + own / glass) ** share - 1)
     else:
         peak = dilate(np.minimum(contrast, own), scale.pixels(_SKIRT_REACH))
         edge = np.maximum(share * own, _SKIRT * peak)
-    inside = contrast > edge.clip(max(parameters.threshold or 0, signal.rounding))
-    inside |= (seeds > 0) | around.is_confluent
+    return contrast > np.maximum(edge, least)
+
+
+def _tidied(inside: Mask, scale: Scale, is_phase: bool) -> Mask:
     inside = smooth(inside.astype(np.float32), scale.pixels(_OUTLINE_BLUR)) > 0.5
     holes = ndimage.label(~inside)[0]
-    inside |= (np.bincount(holes.ravel()) * scale.pixel_share < _LARGEST_HOLE)[holes]
-    if is_phase:
-        inside = depth(inside, scale.pixels(_TEXTURE_SPILL)) >= 1
-    return inside | (distances <= max(_THIN_RING, 1.01 * pixel)), is_near
+    largest = _HOLE_IN_PHASE if is_phase else _HOLE_IN_STAIN
+    inside |= (np.bincount(holes.ravel()) * scale.pixel_share < largest)[holes]
+    return depth(inside, scale.pixels(_TEXTURE_SPILL)) >= 1 if is_phase else inside
 
 
 def _medians(values: Singles, groups: Ids, count: int) -> Singles:

@@ -31,7 +31,7 @@ from napari_meanshift.objects.scale import Scale
 from napari_meanshift.tiling.chunks import tile_grid
 from napari_meanshift.tiling.workspace import Note, TileStore, Workspace
 
-_WIDTH_IN_2D, _WIDTH_IN_3D = 24, 12
+_WIDTH_IN_2D, _WIDTH_IN_3D = 24, 10
 """About how many reduced pixels a nucleus is wide."""
 
 
@@ -41,7 +41,7 @@ def growth_scale(image: Image, nucleus: float) -> Scale:
 
 
 def stain_reading(parameters: CellParameters) -> Brightness:
-    return Brightness(None, parameters.dark)
+    return Brightness(None, parameters.dark and parameters.stain == "cytoplasm")
 
 
 def grow_cells(image: Image, parameters: CellParameters, context: Context) -> Tiles:
@@ -134,8 +134,8 @@ class _Blocks:
             store.put(index, np.asarray(values)[None][within(box, seen)])
 
     def fill(self, index: Index, nuclei: Pixels, usable: Mask | bool) -> Note:
-        # A cell that reaches the block must be seen with all of its nucleus and what lies near it.
-        margin = self.scale.reach((self.parameters.distance or 0) / self.scale.diameter + 1)
+        # A cell that reaches the block must be seen with a good part of its nucleus.
+        margin = self.scale.reach((self.parameters.distance or 0) / self.scale.diameter + 0.5)
         seen = grow(self.seeds.grid.box(index), (0, *margin), self.seeds.shape)
         cells = self.seeds[seen][0]
         if cells.any():

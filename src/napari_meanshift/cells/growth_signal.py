@@ -9,12 +9,14 @@ from typing import Self
 import numpy as np
 
 from napari_meanshift.core.arrays import Mask, Reals, Singles
-from napari_meanshift.objects.filters import dilate, erode, slope, smooth
+from napari_meanshift.objects.filters import box_mean, dilate, erode, slope, smooth
 from napari_meanshift.objects.scale import Scale
 from napari_meanshift.objects.terrain import NARROW_GAP, ROUNDING, with_gaps_filled
 
 _BLUR, _GRAIN, _TEXTURE_BLUR = 0.04, 0.05, 0.12
-SIGNAL_REACH = 0.75
+_EVEN_WITHIN = 2.0
+"""A slope that holds this far around is uneven light."""
+SIGNAL_REACH = 2.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,5 +59,6 @@ def steepness(brightness: Singles, scale: Scale) -> Singles:
     """The change of brightness over a tenth of a nucleus, in the direction where it is largest."""
     fine, total = smooth(brightness, scale.pixels(_GRAIN)), np.zeros_like(brightness)
     for axis in scale.axes:
-        total = np.hypot(total, slope(fine, axis) * (0.1 / scale.steps[axis]))
+        change = slope(fine, axis) * (0.1 / scale.steps[axis])
+        total = np.hypot(total, change - box_mean(change, scale.pixels(_EVEN_WITHIN)))
     return total

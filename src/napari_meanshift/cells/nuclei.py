@@ -12,7 +12,7 @@ from napari_meanshift.objects.object_operation import OBJECTS
 from napari_meanshift.objects.object_parameters import SPLIT, ObjectParameters
 from napari_meanshift.tiling.gathering import to_image
 
-_SPLIT_IN_2D = 0.9
+_SPLIT_IN_2D = 0.85
 """Lower than for objects: a nucleus that is cut in two takes its whole cell with it. In a volume,
 the dips between nuclei are too shallow for this."""
 _TIGHTNESS = 0.5
