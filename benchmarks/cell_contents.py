@@ -17,6 +17,7 @@ from napari_meanshift.samples.cultured import CHANNELS, cultured_cells
 
 SCENES = {
     "2D": ("cytoplasm", {}),
+    "2D, no blur or offset": ("cytoplasm", {"blur": 0, "offset": 0}),
     "2D, five cells": ("cytoplasm", {"shape": (256, 256), "n_cells": 5}),
     "2D, camera offset 500": ("cytoplasm", {"offset": 500}),
     "2D, confluent": ("membrane", {"confluent": True}),

@@ -109,12 +109,11 @@ def blemished(blemish, image, truth):
         return np.stack([plane for plane, _ in pairs]), pairs[0][1]
     image = blemishes._on_camera(image)
     with patch.object(blemishes, "_on_camera", np.copy):  # The slices keep one scale.
-        pairs = list(map(blemish, image, truth, randoms))
-    if blemish is blemishes.bright_speck:  # One grain, and not one for each slice.
-        middle = len(image) // 2
-        image[middle] = pairs[middle][0]
-        return image, truth
-    return tuple(map(np.stack, zip(*pairs, strict=True)))
+        if blemish is blemishes.bright_speck:  # One grain, and not one for each slice.
+            middle = len(image) // 2
+            image[middle] = blemish(image[middle], truth[middle], next(randoms))[0]
+            return image, truth
+        return tuple(map(np.stack, zip(*map(blemish, image, truth, randoms), strict=True)))
 
 
 def harder():

@@ -28,7 +28,7 @@ _TRIAL_PIXELS, _LEVEL_PIXELS = 2**19, 2**21
 """How many reduced pixels are searched for each trial diameter, and for the wall contrast."""
 _NOISE = 1.22
 """The regions of noise are less well enclosed than this."""
-_WEAKEST_WALL, _MERGES = 0.38, (0.4, 0.6)
+_WEAKEST_WALL, _MERGES = 0.38, (0.5, 0.6)
 """`merge` is this share of a typical wall's strength, within these bounds."""
 _WIDEST, _LARGEST_SHARE = 2.8, 1 / 24
 """No region wider than so many trial diameters votes, and none with more than that share of a

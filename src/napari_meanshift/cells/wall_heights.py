@@ -17,7 +17,7 @@ _WIDTHS = 28, 24
 """About how many reduced pixels a cell is wide, in 2D and in 3D."""
 _WALL, _WALL_IN_3D = 0.06, 0.05
 """In diameters: the σ that takes out noise. In a volume, a narrower blur takes out as much."""
-_SURROUND, _NEIGHBOURHOOD, _DARKEST = 0.28, 0.4, 0.7
+_SURROUND, _NEIGHBOURHOOD, _DARKEST = 0.28, 0.4, 0.5
 """In diameters: the σ of two wider blurs, and the radius in which the darkest level is sought."""
 _LEAST_BLUR = 0.5
 """In pixels."""
