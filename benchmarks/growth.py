@@ -97,6 +97,15 @@ def peer_row(name):
     return [name, *map(shown, best)]
 
 
+def f1_from_channels():
+    """The nuclei's diameter is then that of `segment_objects`, and not measured on their labels."""
+    scores = []
+    for _, image, truth in labelled_cases(data_folder() / "cells" / PHASE):
+        cells = ms.segment_cells(image, stain="phase", nuclei=1, axes="CYX")
+        scores.append([instance_f1(cells, truth, iou) for iou in (0.5, 0.75)])
+    return tuple(np.mean(scores, axis=0))
+
+
 def resized(zoom):
     def change(image, *labels):
         image = rescale(image, zoom, preserve_range=True)
@@ -150,7 +159,10 @@ def main():
     print_table(
         "Mean F1 at IoU 0.5 / 0.75, nothing set but the stain; each peer at its best for the set",
         ["set", "segment_cells", "expand_labels", "Li, seeded watershed"],
-        map(peer_row, STAINS),
+        [
+            *map(peer_row, STAINS),
+            [f"{PHASE}, nuclei as a channel", shown(f1_from_channels()), "", ""],
+        ],
     )
     changes = {"half the size": resized(0.5), "twice the size": resized(2)}
     changes |= {name: blemished(blemish) for name, blemish in BLEMISHES.items()}

@@ -364,6 +364,6 @@ def test_tiny_and_thin_images(shape, stain):
 
 @pytest.mark.skipif(not os.environ.get("MEANSHIFT_DATA"), reason="needs real data")
 def test_real_cells_in_transmitted_light():
-    at_half, at_three_quarters = growth.mean_f1(growth.PHASE, growth.grown)
+    at_half, at_three_quarters = growth.f1_from_channels()
     assert at_half >= 0.9
     assert at_three_quarters >= 0.5
