@@ -1,8 +1,8 @@
 from .batch.batch_api import run_batch as run_batch
 from .cells.cell_api import estimate_cell_parameters as estimate_cell_parameters
 from .cells.cell_api import segment_cells as segment_cells
-from .cells.content_api import measure_cells as measure_cells
-from .cells.content_api import measure_spots as measure_spots
+from .cells.contents.content_api import measure_cells as measure_cells
+from .cells.contents.content_api import measure_spots as measure_spots
 from .core.errors import InputError as InputError
 from .core.image import Image as Image
 from .filtering.filter_api import filter_image as filter_image

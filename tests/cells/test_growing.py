@@ -20,8 +20,7 @@ from benchmarks.blemishes import BLEMISHES
 from benchmarks.score import instance_f1
 from napari_meanshift.cells.cell_operation import CELLS
 from napari_meanshift.cells.cell_parameters import CellParameters
-from napari_meanshift.cells.growth_fronts import spread
-from napari_meanshift.cells.growth_outlines import enlarged
+from napari_meanshift.cells.growth.growth_fronts import spread
 from napari_meanshift.core.boxes import Grid
 from napari_meanshift.core.image import Image
 from napari_meanshift.core.operation import Context
@@ -71,10 +70,10 @@ def small_blocks(monkeypatch):
         return Grid.regular(image.grid_shape, (1, 9, 75, 83))
 
     def use():
-        for module in ("growth_passes", "growth_rings"):
-            monkeypatch.setattr(f"napari_meanshift.cells.{module}._lattice", lattice)
+        for name in "growth_passes.block_lattice", "growth_rings._lattice":
+            monkeypatch.setattr(f"napari_meanshift.cells.growth.{name}", lattice)
         monkeypatch.setattr(
-            "napari_meanshift.cells.growth_passes._survey_lattice",
+            "napari_meanshift.cells.growth.growth_passes._survey_lattice",
             lambda shape, _: Grid.regular(shape, (1, 20, 20, 20)),
         )
 
@@ -124,23 +123,6 @@ def test_fronts_match_their_naive_twin(seed, shape):
     costs = np.where(random.random(shape) < 0.2, np.inf, random.uniform(1, 4, shape)).astype("f4")
     given = seeds, costs, random.uniform(0.5, 2, 3), random.uniform(2, 9)
     np.testing.assert_array_equal(spread(*given), naive_spread(*given))
-
-
-@settings(max_examples=8)
-@given(SEEDS, st.tuples(*[st.integers(1, 4)] * 3))
-def test_outlines_match_an_interpolation_of_each_mask(seed, factors):
-    labels = np.random.default_rng(seed).choice(np.uint32([0, 0, 0, 7, 2**32 - 1]), (3, 4, 5))
-    box = tuple(slice(1, n * factor) for n, factor in zip(labels.shape, factors, strict=True))
-    names, votes = np.unique(labels), []
-    for name in names:
-        share = (labels == name).astype(float)
-        for axis, factor in enumerate(factors):
-            how = {"order": 2, "mode": "nearest", "grid_mode": True, "prefilter": False}
-            if factor > 1:
-                share = np.apply_along_axis(ndimage.zoom, axis, share, factor, **how)
-        votes.append(share[box])
-    chosen = np.searchsorted(names, enlarged(labels, factors, box))
-    np.testing.assert_allclose(np.choose(chosen, votes), np.max(votes, axis=0))
 
 
 @pytest.mark.parametrize("spacing", [(1, 1, 1), (2.5, 0.5, 0.5), (1, 2, 3)])

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from napari_meanshift.cells.wall_graph import merge_walls, wall_basins, wall_graph
-from napari_meanshift.cells.wall_heights import _ridges
+from napari_meanshift.cells.walls.wall_graph import merge_walls, wall_basins, wall_graph
+from napari_meanshift.cells.walls.wall_heights import _ridges
 from napari_meanshift.objects.resampling import enlarged
 from napari_meanshift.objects.scale import Scale
 

@@ -55,10 +55,12 @@ def whole():
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    def lattice(image, scale):
-        return Grid.regular(image.grid_shape, (1, 22, 38, 46)).snapped((1, *scale.factors))
+    def lattice(image, *_):
+        return Grid.regular(image.grid_shape, (1, 22, 38, 46))
 
-    return lambda: monkeypatch.setattr("napari_meanshift.cells.wall_passes._lattice", lattice)
+    return lambda: monkeypatch.setattr(
+        "napari_meanshift.cells.walls.wall_passes.block_lattice", lattice
+    )
 
 
 def test_a_confluent_field_is_all_cells_numbered_in_raster_order(whole):
@@ -223,6 +225,7 @@ def test_one_search_gives_the_cells_at_every_merge():
         ({"nuclei": TRUTH[:-1]}, "shape"),
         ({"nuclei": TRUTH[:1]}, "does not fit"),
         ({"nuclei": IMAGE}, "labels"),
+        ({"nuclei": TRUTH % 12 == 1}, "binary mask"),
         ({"nuclei": 0}, "No channel is left"),
         ({"nuclei": "DAPI"}, "no channel 'DAPI'"),
         ({"nuclei": (2**32 - 1) * (TRUTH == 1)}, "leaves no numbers"),

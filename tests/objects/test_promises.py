@@ -33,7 +33,9 @@ def small_blocks(monkeypatch):
     def lattice(image, scale):
         return Grid.regular(image.grid_shape, (1, 19, 37, 41))
 
-    return lambda: monkeypatch.setattr("napari_meanshift.objects.object_passes._lattice", lattice)
+    return lambda: monkeypatch.setattr(
+        "napari_meanshift.objects.object_passes.block_lattice", lattice
+    )
 
 
 def assert_well_numbered(labels):

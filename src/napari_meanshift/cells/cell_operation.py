@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, ClassVar
 
 from napari_meanshift.cells.cell_inputs import check_inputs, check_stain
 from napari_meanshift.cells.cell_parameters import CellParameters
-from napari_meanshift.cells.content_operations import CellMeasurement, Nuclei
+from napari_meanshift.cells.contents.content_operations import CellMeasurement, Nuclei
 from napari_meanshift.core.image import Image
 from napari_meanshift.core.operation import MIB, Context, Needs, Operation
 from napari_meanshift.core.parameters import Values
 from napari_meanshift.core.result import Result
 
 if TYPE_CHECKING:
-    from napari_meanshift.cells.wall_tree import WallTree
+    from napari_meanshift.cells.walls.wall_tree import WallTree
 
 
 class Cells(Operation[CellParameters]):
@@ -36,9 +36,9 @@ class Cells(Operation[CellParameters]):
     def estimate(
         self, images: Sequence[Image], given: CellParameters, context: Context
     ) -> CellParameters:
-        from napari_meanshift.cells.growth_estimates import with_growth_estimates
+        from napari_meanshift.cells.growth.growth_estimates import with_growth_estimates
         from napari_meanshift.cells.nuclei import with_nucleus_estimates
-        from napari_meanshift.cells.wall_estimates import with_wall_estimates
+        from napari_meanshift.cells.walls.wall_estimates import with_wall_estimates
 
         for image in images:
             check_inputs(image, given)
@@ -47,7 +47,7 @@ class Cells(Operation[CellParameters]):
         return with_rest(given, images, context)
 
     def apply(self, image: Image, given: CellParameters, context: Context) -> Result:
-        from napari_meanshift.cells.growth_passes import grow_cells
+        from napari_meanshift.cells.growth.growth_passes import grow_cells
 
         if given.stain == "membrane":
             return self.tree(image, given, context).result()
@@ -57,7 +57,7 @@ class Cells(Operation[CellParameters]):
 
     def tree(self, image: Image, given: CellParameters, context: Context) -> "WallTree":
         """For membranes: the cells at every value of `merge`, from one search."""
-        from napari_meanshift.cells.wall_passes import search_walls
+        from napari_meanshift.cells.walls.wall_passes import search_walls
 
         parameters, seeded = self._prepared(image, given, context)
         return search_walls(image, seeded, parameters, context)

@@ -7,7 +7,7 @@ from napari_meanshift.cells.cell_parameters import CellParameters
 from napari_meanshift.core.image import Image
 from napari_meanshift.core.operation import Context
 from napari_meanshift.core.result import Result
-from napari_meanshift.measure.label_checks import check_not_an_image
+from napari_meanshift.measure.label_checks import check_not_an_image, check_numbered
 from napari_meanshift.objects.object_operation import OBJECTS
 from napari_meanshift.objects.object_parameters import SPLIT, ObjectParameters
 from napari_meanshift.tiling.gathering import to_image
@@ -39,6 +39,7 @@ def with_nucleus_labels(image: Image, parameters: CellParameters, context: Conte
     """With labels as `beside["nuclei"]`, if it has nuclei at all."""
     if "nuclei" in image.beside:
         check_not_an_image(image.beside["nuclei"])
+        check_numbered(image.beside["nuclei"])
         return image
     if "nuclei" not in image.channel_inputs:
         return image

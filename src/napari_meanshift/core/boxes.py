@@ -91,6 +91,11 @@ class Grid:
         starts = ((sorted({cut // n * n for cut in cuts[:-1]}), cuts[-1]) for cuts, n in pairs)
         return Grid(tuple((*cuts, end) for cuts, end in starts))
 
+    def binned(self, factors: Sequence[int]) -> Grid:
+        """The same tiles, counted in bins. Their cuts must be `snapped` to those."""
+        pairs = zip(self.edges, factors, strict=True)
+        return Grid(tuple(tuple(-(-cut // factor) for cut in cuts) for cuts, factor in pairs))
+
     def indices(self) -> Iterator[Index]:
         """Every tile's index, in raster order."""
         return product(*map(range, self.counts))

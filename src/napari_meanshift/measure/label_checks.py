@@ -47,12 +47,29 @@ def check_not_a_mask(labels: Image, sums: RegionSums, may_be_one: bool = True) -
     row = sums["count"].argmax()
     frame = slice(sums["frame"][row], sums["frame"][row] + 1)
     box = (frame, *map(slice, sums["start"][row].tolist(), sums["stop"][row].tolist()))
-    if ndimage.label(_middle(labels, box, _BLOCK), np.ones((3, 3, 3)))[1] != 1:
-        raise InputError(
-            f"{labels.path or 'The array'} is a binary mask, not labels: all its objects have the "
-            f"value {values[0]}. Number them first, with `napari-meanshift objects MASK -o LABELS` "
-            "or skimage.measure.label(mask)."
-        )
+    if _count_objects(_middle(labels, box, _BLOCK)) != 1:
+        raise _mask_error(labels, values[0])
+
+
+def check_numbered(labels: Image) -> None:
+    """The same from a look at their middle, for labels that are still to be read."""
+    values = _middle(labels, whole(labels.grid_shape), _BLOCK)
+    highest = values.max()
+    is_binary = highest in (1, 255, 65_535) and np.all((values == 0) | (values == highest))
+    if not labels.is_labels and is_binary and _count_objects(values) > 1:
+        raise _mask_error(labels, highest)
+
+
+def _count_objects(values: Pixels) -> int:
+    return int(ndimage.label(values, np.ones((3, 3, 3)))[1])
+
+
+def _mask_error(labels: Image, value: int) -> InputError:
+    return InputError(
+        f"{labels.path or 'The array'} is a binary mask, not labels: all its objects have the "
+        f"value {value}. Number them first, with `napari-meanshift objects MASK -o LABELS` "
+        "or skimage.measure.label(mask)."
+    )
 
 
 def _middle(labels: Image, box: Box, most: tuple[int, ...]) -> Pixels:

@@ -1,13 +1,12 @@
 """The passes of `segment_objects`: reduce the image, find objects in blocks, and join those."""
 
 from collections.abc import Iterator, Sequence
-from math import prod
 
 import numpy as np
 
 from napari_meanshift.core.arrays import Doubles, Ids, Indices, Mask, Reals
 from napari_meanshift.core.boxes import Box, Grid, Index, grow, within
-from napari_meanshift.core.calls import Call, Read, evaluate
+from napari_meanshift.core.calls import Call, Read
 from napari_meanshift.core.image import Image
 from napari_meanshift.core.operation import Context
 from napari_meanshift.core.result import Tiles
@@ -21,6 +20,7 @@ from napari_meanshift.objects.terrain import Terrain
 from napari_meanshift.tiling.chunks import tile_grid
 from napari_meanshift.tiling.components import connected_components, group_pairs
 from napari_meanshift.tiling.numbering import Pieces, put_pieces, raster_ranks, raster_strides
+from napari_meanshift.tiling.seams import inner_faces, seams
 from napari_meanshift.tiling.workspace import Note, Notes, TileStore, Workspace
 
 
@@ -44,7 +44,7 @@ def label_objects(
     scale = scale_of(image, parameters.diameter)
     how = Brightness.of(image, parameters)
     reduced, how = how.reduced(image, scale, grid, workspace, progress)
-    lattice = _lattice(image, scale)
+    lattice = block_lattice(image, scale)
     tiles = workspace.tiles("objects", lattice, np.uint32)
     strides = raster_strides(image)
 
@@ -73,9 +73,12 @@ def label_objects(
     return Pieces(tiles, counts).painted(numbers), totals / areas
 
 
-def _lattice(image: Image, scale: Scale) -> Grid:
-    """Blocks that follow from the shape and the diameter alone, so that chunks never show."""
-    reduced_side, side = (96, 160) if image.is_volume else (1024, 2048)
+def block_lattice(image: Image, scale: Scale, in_3d: tuple[int, int] = (96, 160)) -> Grid:
+    """Blocks that follow from the shape and the diameter alone, so that chunks never show.
+
+    `in_3d` is the longest side of a volume's block, in reduced pixels and in the image's own.
+    """
+    reduced_side, side = in_3d if image.is_volume else (1024, 2048)
     block = [min(reduced_side * factor, side) for factor in scale.factors]
     return Grid.even(image.grid_shape, (1, *(widened(block, image) if image.is_volume else block)))
 
@@ -106,37 +109,22 @@ def _keep_pieces(
         "sizes": np.bincount(pieces[inside], minlength=count),
         "merits": of_pieces,
     }
-    for axis, side in enumerate(core):
+    for face in inner_faces(tiles.grid, index):
+        axis, side = face.axis, core[face.axis]
+        edge, beyond = (side.stop - 1, side.stop) if face.end else (side.start, side.start - 1)
         sheets = np.moveaxis(labels[(*core[:axis], slice(None), *core[axis + 1 :])], axis, 0)
-        for end, edge, beyond in ((0, side.start, side.start - 1), (-1, side.stop - 1, side.stop)):
-            if 0 <= beyond < len(sheets):
-                face = np.moveaxis(pieces, axis, 0)[end].ravel()
-                at = np.flatnonzero(face >= 0)
-                goes_on = (sheets[edge] == sheets[beyond]).ravel()[at]
-                note[_face_name(axis, end)] = np.array([at, face[at], goes_on], np.int32)
+        on_face = pieces.take(face.end, axis).ravel()
+        at = np.flatnonzero(on_face >= 0)
+        goes_on = (sheets[edge] == sheets[beyond]).ravel()[at]
+        note[face.key("pieces")] = np.array([at, on_face[at], goes_on], np.int32)
     return note
-
-
-def _face_name(axis: int, end: int) -> str:
-    return f"{'zyx'[axis]}_{'stop' if end else 'start'}"
 
 
 def _joins(notes: Notes, lattice: Grid, offsets: Indices) -> Iterator[Indices]:
     """The pairs of pieces that both their blocks saw as one, over most of their contact."""
-    for number, index in enumerate(lattice.indices()):
-        for axis in range(3):
-            if index[axis + 1] + 1 == lattice.counts[axis + 1]:
-                continue
-            neighbour = number + prod(lattice.counts[axis + 2 :])
-            here, there = (
-                evaluate(notes.later(block, name))[name]
-                for block, name in (
-                    (number, _face_name(axis, -1)),
-                    (neighbour, _face_name(axis, 0)),
-                )
-            )
-            _, i, j = np.intersect1d(here[0], there[0], assume_unique=True, return_indices=True)
-            width = offsets[neighbour + 1] - offsets[neighbour]
-            pairs, pair_of = np.unique(here[1, i] * width + there[1, j], return_inverse=True)
-            votes = np.bincount(pair_of, (here[2, i] & there[2, j]) - 0.5)
-            yield np.array(np.divmod(pairs[votes > 0], width)) + offsets[[number, neighbour], None]
+    for blocks, here, there in seams(notes, lattice, "pieces"):
+        _, i, j = np.intersect1d(here[0], there[0], assume_unique=True, return_indices=True)
+        width = offsets[blocks[1] + 1] - offsets[blocks[1]]
+        pairs, pair_of = np.unique(here[1, i] * width + there[1, j], return_inverse=True)
+        votes = np.bincount(pair_of, (here[2, i] & there[2, j]) - 0.5)
+        yield np.array(np.divmod(pairs[votes > 0], width)) + offsets[blocks, None]

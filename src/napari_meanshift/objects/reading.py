@@ -60,9 +60,9 @@ class Brightness:
         """The whole image, reduced; and this with the image's paint."""
         factors = (1, *scale.factors)
         grid = grid.snapped(factors)
-        pairs = zip(grid.edges, factors, strict=True)
-        bins = Grid(tuple(tuple(-(-cut // factor) for cut in cuts) for cuts, factor in pairs))
-        tiles = workspace.tiles("reduced", bins, np.result_type(image.dtype, np.float32))
+        tiles = workspace.tiles(
+            "reduced", grid.binned(factors), np.result_type(image.dtype, np.float32)
+        )
 
         def call(how: Brightness, index: Index) -> Call:
             patch = read_with_halo(image, grid.box(index), HALO)

@@ -49,13 +49,13 @@ def _bin_sums(field: Reals | Mask, factors: Sequence[int]) -> Reals | Mask:
     return field
 
 
-def enlarged(labels: Ids, factors: Sequence[int], shape: Sequence[int]) -> Ids:
-    """(Z, Y, X) labels of bins at full size, with slanted borders in place of steps."""
+def enlarged(labels: Pixels, factors: Sequence[int], shape: Sequence[int]) -> Pixels:
+    """(Z, Y, X) 32-bit labels of bins at full size, with slanted borders in place of steps."""
     if prod(factors) == 1:
         return labels
-    result = np.empty(shape, np.int32)
-    _vote(np.pad(labels, 1, "edge"), np.array(factors), np.empty(8, np.int32), np.empty(8), result)
-    return result
+    padded, result = np.pad(labels, 1, "edge").view(np.int32), np.empty(shape, np.int32)
+    _vote(padded, np.array(factors), np.empty(8, np.int32), np.empty(8), result)
+    return result.view(labels.dtype)
 
 
 @kernel

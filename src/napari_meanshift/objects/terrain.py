@@ -17,7 +17,7 @@ ROOMY = 4
 """In a field of this many diameters, a smooth surface cannot pass for an object."""
 SURELY_LIGHT = 0.3
 """In any other, it must fit this well; a blurred disc leaves more."""
-NARROW_GAP = 0.25
+_NARROW_GAP = 0.25
 """In diameters: the radius of the widest gap through which an object goes on."""
 
 
@@ -39,14 +39,12 @@ class Terrain:
     @classmethod
     def of(cls, image: Reals, scale: Scale) -> Self:
         """`image` is NaN where it is unknown."""
-        usable = known = ~np.isnan(image)
+        known = ~np.isnan(image)
         if not known.any():
-            return cls(np.zeros(image.shape, np.float32), known, usable, 1.0, scale)
+            return cls(np.zeros(image.shape, np.float32), known, known, 1.0, scale)
         is_roomy = min(np.multiply(image.shape, scale.steps)[1:]) > ROOMY
         image = evened(image, 0.5 if is_roomy else SURELY_LIGHT)
-        if not known.all():
-            image, gap = with_gaps_filled(image, known), scale.pixels(NARROW_GAP)
-            usable = erode(dilate(known.astype(np.float32), gap), gap) > 0
+        image, usable = bridged(image, known, scale)
         low = image.min()
         unit = float(image.max() - low) or 1.0
         heights = ((image - low) / unit).astype(np.float32, order="C")
@@ -55,6 +53,14 @@ class Terrain:
     def height_of(self, contrast: float) -> float:
         """A contrast in the image's units, as a height."""
         return float(np.clip(contrast / self.unit, ROUNDING, 1e6))
+
+
+def bridged(image: Reals, known: Mask, scale: Scale) -> tuple[Reals, Mask]:
+    """The image with its gaps filled; and its known pixels with the narrow gaps between them."""
+    if known.all():
+        return image, known
+    gap = scale.pixels(_NARROW_GAP)
+    return with_gaps_filled(image, known), erode(dilate(known.astype(np.float32), gap), gap) > 0
 
 
 def with_gaps_filled(image: Reals, known: Mask) -> Reals:

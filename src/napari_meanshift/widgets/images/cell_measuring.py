@@ -10,8 +10,8 @@ import pandas as pd
 from napari.layers import Image as ImageLayer
 from napari.layers import Labels, Layer, Points
 
-from napari_meanshift.cells.contents import Contents
-from napari_meanshift.cells.spot_parameters import SpotParameters
+from napari_meanshift.cells.contents.found_contents import Contents
+from napari_meanshift.cells.contents.spot_parameters import SpotParameters
 from napari_meanshift.core.arrays import Doubles
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.image import Image

@@ -1,30 +1,31 @@
 """The passes that find cells within membranes: reduce, search in blocks, and join their graphs."""
 
 from collections.abc import Iterator
-from math import prod
 
 import numpy as np
 
 from napari_meanshift.cells.cell_inputs import stain_of
 from napari_meanshift.cells.cell_parameters import CellParameters
-from napari_meanshift.cells.growth_seeds import read_nuclei
-from napari_meanshift.cells.wall_blocks import RING, BlockPlace, WallBlock, search_block
-from napari_meanshift.cells.wall_graph import CUT, borders_of
-from napari_meanshift.cells.wall_heights import REACH, wall_scale
-from napari_meanshift.cells.wall_tree import WallPieces, WallTree
+from napari_meanshift.cells.nucleus_seeds import read_nuclei
+from napari_meanshift.cells.walls.wall_blocks import RING, BlockPlace, WallBlock, search_block
+from napari_meanshift.cells.walls.wall_graph import CUT, borders_of
+from napari_meanshift.cells.walls.wall_heights import REACH, wall_scale
+from napari_meanshift.cells.walls.wall_tree import WallPieces, WallTree
 from napari_meanshift.core.arrays import Ids, Indices, Mask, Singles
 from napari_meanshift.core.boxes import Grid, Index, grow, overlap, shape_of, whole
-from napari_meanshift.core.calls import Call, Read, evaluate
+from napari_meanshift.core.calls import Call, Read
 from napari_meanshift.core.image import Image
 from napari_meanshift.core.operation import Context
-from napari_meanshift.objects.object_passes import widened
+from napari_meanshift.objects.object_passes import block_lattice
 from napari_meanshift.objects.reading import HALO, Brightness
-from napari_meanshift.objects.scale import Scale
 from napari_meanshift.regions.graph import Graph, contract
 from napari_meanshift.tiling.chunks import tile_grid
 from napari_meanshift.tiling.components import group_pairs
 from napari_meanshift.tiling.numbering import Pieces, put_pieces, raster_strides
+from napari_meanshift.tiling.seams import inner_faces, seams
 from napari_meanshift.tiling.workspace import Note, Notes, TileStore, Workspace
+
+_BLOCK_IN_3D = 128, 224
 
 
 def search_walls(
@@ -39,7 +40,8 @@ def search_walls(
     grid, workspace = tile_grid(stain, context, HALO), Workspace.choose(image, context)
     how = Brightness(None, parameters.dark)
     reduced, how = how.reduced(stain, scale, grid, workspace, context.progress)
-    lattice, strides = _lattice(image, scale), raster_strides(image)
+    lattice = block_lattice(image, scale, _BLOCK_IN_3D).snapped((1, *scale.factors))
+    strides = raster_strides(image)
     tiles = workspace.tiles("pieces", lattice, np.uint32)
 
     def block_call(index: Index) -> Call:
@@ -57,14 +59,6 @@ def search_walls(
     return WallTree(image, seeded, parameters, *_joined(notes, tiles))
 
 
-def _lattice(image: Image, scale: Scale) -> Grid:
-    """Blocks that follow from the shape and the diameter alone, so that chunks never show."""
-    reduced_side, side = (128, 224) if image.is_volume else (1024, 2048)
-    block = [min(reduced_side * factor, side) for factor in scale.factors]
-    grid = Grid.even(image.grid_shape, (1, *(widened(block, image) if image.is_volume else block)))
-    return grid.snapped((1, *scale.factors))
-
-
 def _keep_block(
     block: WallBlock, usable: Mask | bool, tiles: TileStore, index: Index, strides: Indices
 ) -> Note:
@@ -78,20 +72,10 @@ def _keep_block(
         "first": put_pieces(tiles, index, pieces, count, strides),
         "sizes": np.bincount(pieces.ravel() + 1, minlength=count + 1)[1:],
     }
-    for axis in range(3):
-        for end, has_neighbour in (
-            (0, index[axis + 1] > 0),
-            (-1, index[axis + 1] + 1 < tiles.grid.counts[axis + 1]),
-        ):
-            if has_neighbour:
-                faces = (x.take(end, axis).ravel() for x in (block.regions, block.heights))
-                note.update(zip(_face_names(axis, end), faces, strict=True))
+    for face in inner_faces(tiles.grid, index):
+        for name, values in ("regions", block.regions), ("heights", block.heights):
+            note[face.key(name)] = values.take(face.end, face.axis).ravel()
     return note
-
-
-def _face_names(axis: int, end: int) -> tuple[str, str]:
-    side = f"{'zyx'[axis]}_{'stop' if end else 'start'}"
-    return f"regions_{side}", f"heights_{side}"
 
 
 def _joined(notes: Notes, tiles: TileStore) -> tuple[Graph, Indices, WallPieces]:
@@ -106,7 +90,7 @@ def _joined(notes: Notes, tiles: TileStore) -> tuple[Graph, Indices, WallPieces]
         (note["ends"] + offset, note["borders"])
         for note, offset in zip(notes.only("ends", "borders"), offsets, strict=False)
     ]
-    borders += _seams(notes, tiles.grid, offsets)
+    borders += _seam_borders(notes, tiles.grid, offsets)
     graph = Graph(np.concatenate(totals), *map(np.concatenate, zip(*borders, strict=True)))
     graph.totals[:, CUT] = 0
 
@@ -131,19 +115,13 @@ def _joined(notes: Notes, tiles: TileStore) -> tuple[Graph, Indices, WallPieces]
     return contract(graph, groups, count), region_nuclei, pieces
 
 
-def _seams(notes: Notes, lattice: Grid, offsets: Ids) -> Iterator[tuple[Ids, Singles]]:
+def _seam_borders(notes: Notes, lattice: Grid, offsets: Ids) -> Iterator[tuple[Ids, Singles]]:
     """The borders between the regions of neighbouring blocks."""
-    for number, index in enumerate(lattice.indices()):
-        for axis in range(3):
-            if index[axis + 1] + 1 < lattice.counts[axis + 1]:
-                blocks = [number, number + prod(lattice.counts[axis + 2 :])]
-                here, there = (
-                    [evaluate(notes.later(block, name))[name] for name in _face_names(axis, end)]
-                    for block, end in zip(blocks, (-1, 0), strict=True)
-                )
-                regions, heights = map(np.column_stack, zip(here, there, strict=True))
-                is_usable = (regions >= 0).all(axis=1)
-                # Counted within the pair, as the work grows with the number of regions.
-                known, faces = np.unique(regions[is_usable] + offsets[blocks], return_inverse=True)
-                ends, borders = borders_of(faces, heights[is_usable], len(known))
-                yield known[ends], borders.copy()
+    both = zip(seams(notes, lattice, "regions"), seams(notes, lattice, "heights"), strict=True)
+    for (blocks, *sides), (_, *heights) in both:
+        regions = np.column_stack(sides)
+        is_usable = (regions >= 0).all(axis=1)
+        # Counted within the pair, as the work grows with the number of regions.
+        known, faces = np.unique(regions[is_usable] + offsets[blocks], return_inverse=True)
+        ends, borders = borders_of(faces, np.column_stack(heights)[is_usable], len(known))
+        yield known[ends], borders.copy()

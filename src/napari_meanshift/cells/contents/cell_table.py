@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from napari_meanshift.cells.compartments import sum_compartments
-from napari_meanshift.cells.surroundings import background_levels, count_neighbours
+from napari_meanshift.cells.contents.compartments import sum_compartments
+from napari_meanshift.cells.contents.surroundings import background_levels, count_neighbours
 from napari_meanshift.core.image import Image
 from napari_meanshift.core.operation import Context
 from napari_meanshift.measure.labelled import Labelled

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_meanshift.cells.cell_parameters import FINEST_MERGE, CellParameters
-from napari_meanshift.cells.enclosures import is_cell
-from napari_meanshift.cells.wall_graph import HIGHEST_COST, merge_walls
+from napari_meanshift.cells.walls.enclosures import is_cell
+from napari_meanshift.cells.walls.wall_graph import HIGHEST_COST, merge_walls
 from napari_meanshift.core.arrays import Ids, Indices, Pixels
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.image import Image

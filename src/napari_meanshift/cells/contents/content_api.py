@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from napari_meanshift.cells.contents import Contents, is_channel
+from napari_meanshift.cells.contents.found_contents import Contents, is_channel
 from napari_meanshift.core.axes import Channels
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.geometry import Spacing

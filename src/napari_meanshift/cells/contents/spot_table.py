@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from napari_meanshift.cells.spot_centres import reach_of, refined, window_of
-from napari_meanshift.cells.spot_finding import spot_channel
+from napari_meanshift.cells.contents.spot_centres import reach_of, refined, window_of
+from napari_meanshift.cells.contents.spot_finding import spot_channel
 from napari_meanshift.core.arrays import Doubles, Pixels
 from napari_meanshift.core.boxes import Grid, corner_of, grow
 from napari_meanshift.core.calls import Call

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from napari_meanshift.cells.growth_signal import steepness
+from napari_meanshift.cells.growth.growth_signal import steepness
 from napari_meanshift.core.arrays import Mask, Singles
 from napari_meanshift.objects.filters import slope, smooth
 from napari_meanshift.objects.scale import Scale

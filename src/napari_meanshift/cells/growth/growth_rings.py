@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from napari_meanshift.cells.growth_seeds import nearest_seeds, read_mask, read_nuclei
+from napari_meanshift.cells.nucleus_seeds import nearest_seeds, read_mask, read_nuclei
 from napari_meanshift.core.arrays import Mask, Pixels
 from napari_meanshift.core.boxes import Box, Grid, grow, within
 from napari_meanshift.core.calls import Call

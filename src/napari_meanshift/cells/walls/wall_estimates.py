@@ -10,9 +10,9 @@ import numpy as np
 
 from napari_meanshift.cells.cell_inputs import stain_of
 from napari_meanshift.cells.cell_parameters import CellParameters
-from napari_meanshift.cells.enclosures import ENCLOSED
-from napari_meanshift.cells.wall_heights import wall_scale
-from napari_meanshift.cells.wall_trials import USUAL_MERGE, WallTrial, above_noise, wall_trial
+from napari_meanshift.cells.walls.enclosures import ENCLOSED
+from napari_meanshift.cells.walls.wall_heights import wall_scale
+from napari_meanshift.cells.walls.wall_trials import USUAL_MERGE, WallTrial, above_noise, wall_trial
 from napari_meanshift.core.arrays import Doubles, Reals
 from napari_meanshift.core.calls import Call
 from napari_meanshift.core.image import Image

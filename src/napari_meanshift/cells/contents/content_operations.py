@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar
 
 from napari_meanshift.cells.cell_parameters import CellParameters
-from napari_meanshift.cells.spot_parameters import SpotParameters
+from napari_meanshift.cells.contents.spot_parameters import SpotParameters
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.image import Image
 from napari_meanshift.core.operation import Context, Measurement, Operation
@@ -47,12 +47,12 @@ class Spots(Operation[SpotParameters]):
     def estimate(
         self, images: Sequence[Image], given: SpotParameters, context: Context
     ) -> SpotParameters:
-        from napari_meanshift.cells.spot_finding import with_spot_estimates
+        from napari_meanshift.cells.contents.spot_finding import with_spot_estimates
 
         return with_spot_estimates(given, images, context)
 
     def apply(self, image: Image, given: SpotParameters, context: Context) -> Result:
-        from napari_meanshift.cells.spot_finding import find_spot_labels
+        from napari_meanshift.cells.contents.spot_finding import find_spot_labels
 
         return find_spot_labels(image, given, context)
 
@@ -69,7 +69,7 @@ class CellMeasurement(Measurement):
         given: Values,
         context: Context,
     ) -> "tuple[pd.DataFrame, dict[str, pd.DataFrame]]":
-        from napari_meanshift.cells.contents import Contents
+        from napari_meanshift.cells.contents.found_contents import Contents
         from napari_meanshift.measure.labelled import Labelled
         from napari_meanshift.stains.stain_parameters import StainParameters
 

@@ -10,10 +10,10 @@ from scipy import ndimage
 from skimage.segmentation import find_boundaries
 
 from napari_meanshift.cells.cell_parameters import CellParameters
-from napari_meanshift.cells.growth_borders import crossing_costs
-from napari_meanshift.cells.growth_fronts import spread
-from napari_meanshift.cells.growth_seeds import nearest_seeds
-from napari_meanshift.cells.growth_signal import Signal
+from napari_meanshift.cells.growth.growth_borders import crossing_costs
+from napari_meanshift.cells.growth.growth_fronts import spread
+from napari_meanshift.cells.growth.growth_signal import Signal
+from napari_meanshift.cells.nucleus_seeds import nearest_seeds
 from napari_meanshift.core.arrays import Ids, Mask, Pixels, Singles
 from napari_meanshift.objects.filters import depth, dilate, smooth
 from napari_meanshift.objects.scale import Scale

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_meanshift.cells.cell_parameters import FINEST_MERGE
-from napari_meanshift.cells.growth_seeds import nearest_seeds
-from napari_meanshift.cells.wall_graph import (
+from napari_meanshift.cells.nucleus_seeds import nearest_seeds
+from napari_meanshift.cells.walls.wall_graph import (
     FLOOR,
     SIZE,
     SQUARED_FLOOR,
@@ -15,7 +15,7 @@ from napari_meanshift.cells.wall_graph import (
     wall_basins,
     wall_graph,
 )
-from napari_meanshift.cells.wall_heights import denoised, wall_heights
+from napari_meanshift.cells.walls.wall_heights import denoised, wall_heights
 from napari_meanshift.core.arrays import Ids, Indices, Mask, Pixels, Reals, Singles
 from napari_meanshift.core.boxes import Box, shape_of, within
 from napari_meanshift.objects.filters import smooth

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from napari_meanshift.cells.spot_parameters import SpotParameters
+from napari_meanshift.cells.contents.spot_parameters import SpotParameters
 from napari_meanshift.core.image import Image
 from napari_meanshift.core.operation import Context
 from napari_meanshift.core.result import Result

@@ -7,11 +7,11 @@ import numpy as np
 import pandas as pd
 
 from napari_meanshift.cells.cell_parameters import CellParameters
-from napari_meanshift.cells.cell_table import cell_table
+from napari_meanshift.cells.contents.cell_table import cell_table
+from napari_meanshift.cells.contents.spot_finding import with_spot_estimates, with_spot_labels
+from napari_meanshift.cells.contents.spot_parameters import SpotParameters
+from napari_meanshift.cells.contents.spot_table import labels_beside, spot_table
 from napari_meanshift.cells.nuclei import with_nucleus_estimates, with_nucleus_labels
-from napari_meanshift.cells.spot_finding import with_spot_estimates, with_spot_labels
-from napari_meanshift.cells.spot_parameters import SpotParameters
-from napari_meanshift.cells.spot_table import labels_beside, spot_table
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.image import Image, ImageLike
 from napari_meanshift.core.operation import Context

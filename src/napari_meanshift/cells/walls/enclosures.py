@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from napari_meanshift.cells.wall_graph import FLOOR, HEIGHT, NUCLEI, OPEN, SIZE, SQUARED_FLOOR
+from napari_meanshift.cells.walls.wall_graph import FLOOR, HEIGHT, NUCLEI, OPEN, SIZE, SQUARED_FLOOR
 from napari_meanshift.core.arrays import Doubles, Mask
 from napari_meanshift.regions.graph import Graph, contract
 from napari_meanshift.tiling.components import group_pairs

@@ -9,9 +9,9 @@ from typing import Self
 import numpy as np
 
 from napari_meanshift.core.arrays import Mask, Reals, Singles
-from napari_meanshift.objects.filters import box_mean, dilate, erode, slope, smooth
+from napari_meanshift.objects.filters import box_mean, slope, smooth
 from napari_meanshift.objects.scale import Scale
-from napari_meanshift.objects.terrain import NARROW_GAP, ROUNDING, with_gaps_filled
+from napari_meanshift.objects.terrain import ROUNDING, bridged
 
 _BLUR, _GRAIN, _TEXTURE_BLUR = 0.04, 0.05, 0.12
 _EVEN_WITHIN = 2.0
@@ -36,12 +36,10 @@ class Signal:
     @classmethod
     def of(cls, image: Reals, scale: Scale, is_phase: bool) -> Self:
         """`image` is NaN where it is unknown."""
-        usable = known = ~np.isnan(image)
-        if not known.any():
-            image = np.zeros(image.shape)
-        elif not known.all():
-            image, gap = with_gaps_filled(image, known), scale.pixels(NARROW_GAP)
-            usable = erode(dilate(known.astype(np.float32), gap), gap) > 0
+        known = ~np.isnan(image)
+        image, usable = (
+            bridged(image, known, scale) if known.any() else (np.zeros(image.shape), known)
+        )
         zero = float(image.min())
         brightness = (image - zero).astype(np.float32, order="C")
         if is_phase:

@@ -5,9 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_meanshift.cells.enclosures import ENCLOSED, enclosures, wall_strengths
-from napari_meanshift.cells.wall_graph import SIZE, merge_walls, wall_basins, wall_graph
-from napari_meanshift.cells.wall_heights import FAINT, local_contrast, noise_gain, wall_heights
+from napari_meanshift.cells.walls.enclosures import ENCLOSED, enclosures, wall_strengths
+from napari_meanshift.cells.walls.wall_graph import SIZE, merge_walls, wall_basins, wall_graph
+from napari_meanshift.cells.walls.wall_heights import (
+    FAINT,
+    local_contrast,
+    noise_gain,
+    wall_heights,
+)
 from napari_meanshift.core.arrays import Doubles, Reals
 from napari_meanshift.objects.candidates import label_means
 from napari_meanshift.objects.diameters import busy_windows

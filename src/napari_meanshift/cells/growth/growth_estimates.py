@@ -7,9 +7,9 @@ from skimage.measure import label
 
 from napari_meanshift.cells.cell_inputs import stain_of
 from napari_meanshift.cells.cell_parameters import CellParameters
-from napari_meanshift.cells.growth_passes import growth_scale, stain_reading
-from napari_meanshift.cells.growth_seeds import read_nuclei
-from napari_meanshift.cells.growth_signal import Signal
+from napari_meanshift.cells.growth.growth_passes import growth_scale, stain_reading
+from napari_meanshift.cells.growth.growth_signal import Signal
+from napari_meanshift.cells.nucleus_seeds import read_nuclei
 from napari_meanshift.core.arrays import Doubles, Pixels, Reals
 from napari_meanshift.core.balls import ball_diameter
 from napari_meanshift.core.boxes import Box, Grid

@@ -7,32 +7,32 @@ import numpy as np
 
 from napari_meanshift.cells.cell_inputs import stain_of
 from napari_meanshift.cells.cell_parameters import CellParameters
-from napari_meanshift.cells.growth_background import (
+from napari_meanshift.cells.growth.growth_background import (
     BACKGROUND_REACH,
     coarse_scale,
     survey_background,
 )
-from napari_meanshift.cells.growth_extents import Surroundings, grown
-from napari_meanshift.cells.growth_outlines import enlarged
-from napari_meanshift.cells.growth_pieces import note_pieces, rooted_cells
-from napari_meanshift.cells.growth_rings import ring_tiles
-from napari_meanshift.cells.growth_seeds import largest_in_bins, read_nuclei
-from napari_meanshift.cells.growth_signal import SIGNAL_REACH, Signal
+from napari_meanshift.cells.growth.growth_extents import Surroundings, grown
+from napari_meanshift.cells.growth.growth_pieces import note_pieces, rooted_cells
+from napari_meanshift.cells.growth.growth_rings import ring_tiles
+from napari_meanshift.cells.growth.growth_signal import SIGNAL_REACH, Signal
+from napari_meanshift.cells.nucleus_seeds import largest_in_bins, read_nuclei
 from napari_meanshift.core.arrays import Mask, Pixels, Singles
-from napari_meanshift.core.boxes import Box, Grid, Index, grow, within
+from napari_meanshift.core.boxes import Box, Grid, Index, grow, shape_of, within
 from napari_meanshift.core.calls import Call
 from napari_meanshift.core.image import Image
 from napari_meanshift.core.operation import Context
 from napari_meanshift.core.result import Tiles
-from napari_meanshift.objects.object_passes import widened
+from napari_meanshift.objects.object_passes import block_lattice
 from napari_meanshift.objects.reading import HALO, Brightness
-from napari_meanshift.objects.resampling import reduce
+from napari_meanshift.objects.resampling import enlarged, reduce
 from napari_meanshift.objects.scale import Scale
 from napari_meanshift.tiling.chunks import tile_grid
 from napari_meanshift.tiling.workspace import Note, TileStore, Workspace
 
 _WIDTH_IN_2D, _WIDTH_IN_3D = 24, 10
 """About how many reduced pixels a nucleus is wide."""
+_BLOCK_IN_3D = 96, 192
 
 
 def growth_scale(image: Image, nucleus: float) -> Scale:
@@ -55,11 +55,9 @@ def grow_cells(image: Image, parameters: CellParameters, context: Context) -> Ti
     scale = growth_scale(image, parameters.nucleus_diameter)
     coarse = coarse_scale(scale)
     reduced, how = stain_reading(parameters).reduced(image, scale, grid, workspace, progress)
-    lattice = _lattice(image, scale).snapped(
-        (1, *np.multiply(scale.factors, coarse.factors).tolist())
-    )
-    bins = _binned(lattice, scale.factors)
-    coarse_bins = _binned(bins, coarse.factors)
+    coarse_bin = np.multiply(scale.factors, coarse.factors).tolist()
+    lattice = block_lattice(image, scale, _BLOCK_IN_3D).snapped((1, *coarse_bin))
+    bins, coarse_bins = lattice.binned((1, *scale.factors)), lattice.binned((1, *coarse_bin))
     surveyed = _survey_lattice(coarse_bins.shape, image)
     blocks = _Blocks(
         parameters,
@@ -84,20 +82,8 @@ def grow_cells(image: Image, parameters: CellParameters, context: Context) -> Ti
     return rooted_cells(blocks.pieces, workspace.run("growing cells", calls, progress))
 
 
-def _lattice(image: Image, scale: Scale) -> Grid:
-    """Blocks that follow from the shape and the nuclei's size alone, so that chunks never show."""
-    reduced_side, side = (96, 192) if image.is_volume else (1024, 2048)
-    block = [min(reduced_side * factor, side) for factor in scale.factors]
-    return Grid.even(image.grid_shape, (1, *(widened(block, image) if image.is_volume else block)))
-
-
 def _survey_lattice(shape: Sequence[int], image: Image) -> Grid:
     return Grid.even(shape, (1, *[96 if image.is_volume else 1024] * 3))
-
-
-def _binned(grid: Grid, factors: Sequence[int]) -> Grid:
-    pairs = zip(grid.edges, (1, *factors), strict=True)
-    return Grid(tuple(tuple(-(-cut // factor) for cut in cuts) for cuts, factor in pairs))
 
 
 @dataclass(frozen=True)
@@ -142,11 +128,10 @@ class _Blocks:
             signal = self._signal(seen)
             around = self._surroundings(seen, signal.zero)
             cells = grown(signal, cells, around, self.scale, self.parameters)
-        factors = self.scale.factors
-        in_pixels = tuple(
-            slice(s.start * n, s.stop * n) for s, n in zip(seen[1:], factors, strict=True)
-        )
-        cells = enlarged(cells, factors, within(self.pieces.grid.box(index)[1:], in_pixels))
+        rimmed = grow(self.seeds.grid.box(index), (0, 1, 1, 1), self.seeds.shape)
+        pixels = self.scale.in_pixels(rimmed)
+        cells = enlarged(cells[within(rimmed, seen)[1:]], self.scale.factors, shape_of(pixels)[1:])
+        cells = cells[within(self.pieces.grid.box(index), pixels)[1:]]
         return note_pieces(np.where(nuclei > 0, nuclei, cells * usable), nuclei, self.pieces, index)
 
     def _signal(self, box: Box) -> Signal:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.polynomial.polynomial import polygrid2d, polyvander2d
 from scipy import ndimage
 
-from napari_meanshift.cells.growth_seeds import nearest_seeds
+from napari_meanshift.cells.nucleus_seeds import nearest_seeds
 from napari_meanshift.core.arrays import Doubles, Mask, Reals, Singles
 from napari_meanshift.objects.filters import box_mean, opened, smooth
 from napari_meanshift.objects.scale import Scale

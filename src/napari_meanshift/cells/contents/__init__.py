@@ -1,0 +1,1 @@
+"""What is in cells: their nuclei, cytoplasm and spots, as tables."""

@@ -1,0 +1,1 @@
+"""Cells grown from their nuclei."""
