@@ -153,13 +153,13 @@ def test_a_crop_has_the_positions_of_its_file(culture, tmp_path):
 
 def test_nuclei_in_a_channel_are_those_of_the_cells(culture, tmp_path):
     options = {"nuclei": 0, "axes": "CYX"}
-    usual = ms.segment_objects(culture.image[0])
+    usual = ms.segment_objects(culture.image[0], tightness=0.5)
     ms.segment_cells(
         culture.image, stain="none", nucleus_diameter=9, out=tmp_path / "c.zarr", **options
     )
     cells = ms.open_image(tmp_path / "c.zarr")
     for given, nuclei in (
-        (cells, ms.segment_objects(culture.image[0], 9)),
+        (cells, ms.segment_objects(culture.image[0], 9, tightness=0.5)),
         (np.array(cells), usual),
     ):
         found = ms.measure_cells(given, culture.image, **options)

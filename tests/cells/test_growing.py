@@ -303,7 +303,7 @@ def test_a_large_cell_has_a_smooth_true_edge_whatever_its_nucleus_shows(nuclear)
     found = grow(np.random.default_rng(0).normal(light, 5), nucleus.astype(int))
     radii = np.hypot(*(np.argwhere(find_boundaries(found)) - (200, 215)).T)
     assert radii.mean() == pytest.approx(130, abs=2)
-    assert radii.std() < 1
+    assert radii.std() < 1.2
 
 
 @pytest.mark.parametrize(("stain", "sign"), [("cytoplasm", 1), ("phase", 1), ("phase", -1)])

@@ -218,3 +218,17 @@ def test_blurred_dim_nuclei_near_a_bright_one_are_no_glow(data):
     given = {"threshold": 5, "noise_floor": 30, "spacing": stack.spacing}
     labels, truth = ms.segment_objects(stack.frames[1], 12.4, **given), stack.labels[1]
     assert set(truth[labels > 0]) | {0} == set(np.unique(truth))
+
+
+def test_speckled_nuclei_stay_whole(data):
+    """About 115 are to be seen, and at the first diameter they fall into 179 pieces."""
+    image = ms.open_image(data / "cells/membrane_nuclei/cell_00849_img.tif").array[1]
+    assert 105 < ms.segment_objects(np.asarray(image)).max() < 130
+
+
+def test_a_tight_outline_lies_where_the_brightness_has_halved():
+    truth = np.linalg.norm(np.indices((90, 90)) - 44.5, axis=0) < 14
+    image = np.random.default_rng(0).normal(100 * ndimage.gaussian_filter(truth * 1.0, 1.5), 2)
+    usual, tight = (np.mean(ms.segment_objects(image, 28, tightness=t)) for t in (0.38, 0.5))
+    assert tight == pytest.approx(truth.mean(), rel=0.04)
+    assert usual > 1.08 * tight

@@ -99,19 +99,26 @@ def one_trial(
 
 def are_ragged(parts: Sequence[DiameterTrial]) -> bool:
     """Whether the objects may be pieces, into which speckled ones fall at too small a diameter."""
-    return _mean_shape(parts) < _RAGGED
+    return 0 < _mean_shape(parts) < _RAGGED
 
 
 def joins_pieces(wider: Sequence[DiameterTrial], parts: Sequence[DiameterTrial]) -> bool:
-    """Whether a wider trial finds clearly fewer objects, which yet have no worse shapes."""
-    now, before = (sum(np.count_nonzero(one.votes) for one in each) for each in (wider, parts))
-    return bool(now < 0.85 * before) and _mean_shape(wider) > _mean_shape(parts) - 0.025
+    """Whether a wider trial finds as much in clearly fewer objects, which have no worse shapes."""
+    now, before = _voting_areas(wider), _voting_areas(parts)
+    is_joined = (
+        np.count_nonzero(now) < 0.85 * np.count_nonzero(before) and now.sum() > 0.9 * before.sum()
+    )
+    return bool(is_joined) and _mean_shape(wider) > _mean_shape(parts) - 0.025
+
+
+def _voting_areas(parts: Sequence[DiameterTrial]) -> Doubles:
+    return np.concatenate([one.diameters**2 * (one.votes > 0) for one in parts])
 
 
 def _mean_shape(parts: Sequence[DiameterTrial]) -> float:
-    sizes = np.concatenate([one.diameters**2 * (one.votes > 0) for one in parts])
-    shapes = np.concatenate([one.shapes for one in parts])
-    return float(np.average(shapes, weights=sizes)) if np.count_nonzero(sizes) >= _MANY else 1.0
+    """0 for too few objects to tell by."""
+    areas, shapes = _voting_areas(parts), np.concatenate([one.shapes for one in parts])
+    return float(np.average(shapes, weights=areas)) if np.count_nonzero(areas) >= _MANY else 0.0
 
 
 def checked_diameter(parts: Sequence[DiameterTrial]) -> float:
