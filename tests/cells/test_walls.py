@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from scipy import ndimage
 from scipy.spatial import KDTree
 from skimage.draw import disk
+from skimage.segmentation import find_boundaries
 
 import napari_meanshift as ms
 from benchmarks import cells as benchmark
@@ -129,6 +130,17 @@ def test_blemishes_never_decide(name):
     image, truth = BLEMISHES[name](IMAGE, TRUTH, np.random.default_rng(0))
     # In a confluent field, the speck hides the walls between three cells.
     assert instance_f1(ms.segment_cells(image), truth) > (0.85 if "speck" in name else 0.93)
+
+
+@pytest.mark.parametrize(("wall", "inside", "noise"), [(255, 30, 5), (0, 130, 9), (1, 0, 0)])
+def test_walls_of_one_value_are_not_taken_for_text(wall, inside, noise):
+    image = np.random.default_rng(0).normal(inside, noise, TRUTH.shape).astype(np.uint8)
+    image[find_boundaries(TRUTH)] = wall
+    assert instance_f1(ms.segment_cells(image, dark=wall < inside), TRUTH, 0.8) == 1
+
+
+def test_a_few_stray_photons_enclose_nothing():
+    assert not ms.segment_cells(np.random.default_rng(0).poisson(0.05, (300, 300))).any()
 
 
 def test_masked_and_missing_pixels_get_no_label():

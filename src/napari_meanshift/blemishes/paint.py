@@ -99,8 +99,11 @@ def take_census(planes: Reals, box: Box) -> Census:
     return Census(values, counts, totals)
 
 
-def find_paint(parts: Iterable[Census]) -> Paint:
-    """From the censuses of all the tiles of an image, or of a sample of them."""
+def find_paint(parts: Iterable[Census], has_walls: bool = False) -> Paint:
+    """From the censuses of all the tiles of an image, or of a sample of them.
+
+    Saturated or drawn walls look just like text, so where an image `has_walls` only bars are marks.
+    """
     values, counts, totals = zip(*parts, strict=True)
     distinct, row = np.unique(np.concatenate(values), return_inverse=True)
     sums = np.zeros((len(distinct), _COLUMNS), np.int64)
@@ -123,7 +126,7 @@ def find_paint(parts: Iterable[Census]) -> Paint:
             continue
         if _is_fill(seen, edges, pixels - seen.area, border):
             fill.append(float(distinct[i]))
-        elif _is_mark(seen, edges - seen.steps, seen.area / pixels):
+        elif _is_mark(seen, edges - seen.steps, seen.area / pixels, has_walls):
             marks.append(float(distinct[i]))
         else:
             continue
@@ -151,13 +154,15 @@ def _is_fill(seen: _Evidence, edges: int, imaged: int, border: int) -> bool:
     return surrounds_a_field and is_no_object and seen.area >= 64
 
 
-def _is_mark(seen: _Evidence, edges: int, share: float) -> bool:
+def _is_mark(seen: _Evidence, edges: int, share: float, has_walls: bool) -> bool:
     is_bar = max(seen.level_edges, seen.upright_edges) > 0.78 * edges
     # Small saturated cells are as thin as bold letters, but have no straight strokes.
     is_text = seen.solid < (0.35 if seen.straight > 0.02 * edges else 0.1) * seen.area
     is_hole = seen.upward > 0.9 * edges and share < 0.02
     # Among the many pixels of a movie, a few short runs of a rare value arise by chance.
     is_evident = edges >= 4 * _RUN and (share > 1e-5 or seen.straight > 0)
+    if has_walls:
+        return is_evident and is_bar and share < 0.02
     return is_evident and share < 0.1 and (is_bar or is_text or is_hole)
 
 

@@ -35,6 +35,7 @@ class Brightness:
     mends: bool = True
     stain: NuclearStain | None = None
     paint: Paint = field(default_factory=Paint)
+    has_walls: bool = False
 
     @classmethod
     def of(cls, image: Image, given: ObjectParameters) -> Self:
@@ -71,7 +72,8 @@ class Brightness:
             )
 
         notes = workspace.run("reducing", (call(self, i) for i in grid.indices()), progress)
-        painted = replace(self, paint=find_paint(Census(**note) for note in notes))
+        paint = find_paint((Census(**note) for note in notes), self.has_walls)
+        painted = replace(self, paint=paint)
         if painted != self:  # Only now that every tile was seen is the paint known.
             workspace.run("removing fill", (call(painted, i) for i in grid.indices()), progress)
         return tiles, painted
@@ -86,7 +88,8 @@ class Brightness:
 
     def _unpainted(self, patch: Patch) -> Reals:
         values = self._mended(patch)
-        return find_paint([take_census(values, whole(values.shape))]).removed_from(values)
+        census = take_census(values, whole(values.shape))
+        return find_paint([census], self.has_walls).removed_from(values)
 
     def _unfilled(self, patch: Patch, box: Box) -> Mask:
         values = self._mended(patch)

@@ -28,6 +28,8 @@ _TRIAL_PIXELS, _LEVEL_PIXELS = 2**19, 2**21
 """How many reduced pixels are searched for each trial diameter, and for the wall contrast."""
 _NOISE = 1.22
 """The regions of noise are less well enclosed than this."""
+_EMPTY = 1.5
+"""Where there is nothing but noise, the wall contrast can stay so many times clearer of it."""
 _WEAKEST_WALL, _MERGES = 0.38, (0.5, 0.6)
 """`merge` is this share of a typical wall's strength, within these bounds."""
 _WIDEST, _LARGEST_SHARE = 2.8, 1 / 24
@@ -43,7 +45,7 @@ def with_wall_estimates(
     """`parameters` with nothing unset that membranes need."""
     if None not in (parameters.diameter, parameters.wall_contrast, parameters.merge):
         return parameters
-    how = Brightness(None, parameters.dark)
+    how = Brightness(None, parameters.dark, has_walls=True)
     sample = FieldSample(list(map(stain_of, images)), lambda _: how, context.progress)
     diameter = parameters.diameter or _diameter(sample, parameters.nucleus_diameter)
     parameters = parameters.filled(diameter=diameter)
@@ -104,7 +106,7 @@ def _levels(sample: FieldSample, diameter: float) -> tuple[float, float]:
     if sample.look_further():
         return _levels(sample, diameter)
     # Smoothing, enlarging or compressing an image lifts its noise above what pixels' steps show.
-    return max(above_noise(contrast), least), USUAL_MERGE
+    return _EMPTY * max(above_noise(contrast), least), USUAL_MERGE
 
 
 def _votes(trial: WallTrial) -> Doubles:

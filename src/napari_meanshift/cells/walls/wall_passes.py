@@ -38,7 +38,7 @@ def search_walls(
         wall_scale(parameters.diameter, image.grid_shape[1:], image.steps),
     )
     grid, workspace = tile_grid(stain, context, HALO), Workspace.choose(image, context)
-    how = Brightness(None, parameters.dark)
+    how = Brightness(None, parameters.dark, has_walls=True)
     reduced, how = how.reduced(stain, scale, grid, workspace, context.progress)
     lattice = block_lattice(image, scale, _BLOCK_IN_3D).snapped((1, *scale.factors))
     strides = raster_strides(image)
