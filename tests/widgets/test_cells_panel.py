@@ -46,6 +46,14 @@ def assert_same_table(features, expected):
     pd.testing.assert_frame_equal(features[expected.columns], expected, check_dtype=False)
 
 
+def assert_the_command_wrote_the_table(layer, stem):
+    """That which was copied and run last."""
+    table = pd.read_csv(f"{stem}-cells.csv").drop(columns=["file", "scene"])
+    assert "n_spots" in table
+    assert_same_table(layer.features, table)
+    assert set(layer.features) - set(table) == {"index"}
+
+
 def test_a_file_gives_one_answer_from_every_front(viewer, dock, press, qtbot, culture, tmp_path):
     ms.write_image("well.ome.tif", culture.sample().calibrated())
     nuclei, reporter, _, spots = viewer.open(tmp_path / "well.ome.tif", plugin="napari-meanshift")
@@ -61,7 +69,9 @@ def test_a_file_gives_one_answer_from_every_front(viewer, dock, press, qtbot, cu
     settle(qtbot, panel)
     found, cells, points = viewer.layers[4:]
     np.testing.assert_array_equal(cells.data, expected)
-    np.testing.assert_array_equal(found.data, ms.segment_objects(image, 18, channels=0, split=0.9))
+    np.testing.assert_array_equal(
+        found.data, ms.segment_objects(image, 18, channels=0, split=0.85, tightness=0.5)
+    )
     assert (cells.contour, viewer.layers.selection.active) == (1, cells)
     assert f"9 cells with {len(culture.spots)} spots" in panel.status.text
     assert_same_table(cells.features, ms.measure_cells(expected, image, nuclei=0, spots=3, **SIZES))
@@ -85,7 +95,9 @@ def test_a_file_gives_one_answer_from_every_front(viewer, dock, press, qtbot, cu
         pd.testing.assert_frame_equal(ours, theirs)
     assert 0 < len(ours) < len(culture.spots)
     panel.measuring.spot_form.set({"spot_threshold": None})
+    press(panel, panel.measuring.measure_button)
     assert_both_copies_repeat(panel, press, cells)
+    assert_the_command_wrote_the_table(cells, "well")
     assert "well.ome.tif" in QApplication.clipboard().text()
     panel.exporting.load_settings(tmp_path / "settings.json")
     assert panel.measuring.spot_form.values()["spot_threshold"] == 200
@@ -187,6 +199,7 @@ def test_corrected_nuclei_are_used_and_stale_columns_go(viewer, dock, press, qtb
     assert list(cells.features["label"]) == [1, *range(3, 10)]
     np.testing.assert_allclose(points.data_to_world((9, 5)), image.data_to_world((9, 5)))
     assert_both_copies_repeat(panel, press, cells)
+    assert_the_command_wrote_the_table(cells, "image")
 
     cells.features = cells.features.assign(nucleus_type="round")
     nuclei.paint(np.argwhere(culture.nuclei == 3)[0], 0)
@@ -195,6 +208,17 @@ def test_corrected_nuclei_are_used_and_stale_columns_go(viewer, dock, press, qtb
     expected = ms.measure_cells(cells.data, pixels, nuclei=nuclei.data, spacing=(0.5, 0.5))
     assert_same_table(cells.features, expected)
     assert set(cells.features) - set(expected) == {"index", "unit", "nucleus_type"}
+
+
+def test_a_copied_command_counts_spots_that_are_labels(viewer, dock, press, culture):
+    image = viewer.add_image(culture.channel("reporter"))
+    nuclei = viewer.add_labels(culture.nuclei)
+    spots = viewer.add_labels(ms.segment_objects(culture.channel("spots"), 4, spots=True))
+    panel = set_up(dock(CellsWidget), image, nuclei, spots, stain="none")
+    press(panel, panel.run_button)
+    cells = viewer.layers[3]
+    assert_both_copies_repeat(panel, press, cells)
+    assert_the_command_wrote_the_table(cells, "image")
 
 
 def test_a_region_of_one_frame_of_a_lazy_layer_with_channels(viewer, dock, press, qtbot, culture):

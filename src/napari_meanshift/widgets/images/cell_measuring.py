@@ -1,6 +1,7 @@
 """The Measure fold of the Cells panel: the tables of cells and of spots, and spots as points."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
@@ -20,7 +21,8 @@ from napari_meanshift.core.parameters import Values
 from napari_meanshift.core.record import Record
 from napari_meanshift.widgets.images.inputs import Pick, is_channel
 from napari_meanshift.widgets.images.measuring import LayerPair, Measuring
-from napari_meanshift.widgets.images.operation_panel import OperationPanel
+from napari_meanshift.widgets.images.operation_panel import OperationPanel, TableRequest
+from napari_meanshift.widgets.images.region import further_input_in
 from napari_meanshift.widgets.images.result_layers import add_quietly, placement_on, recorded
 from napari_meanshift.widgets.parts.form import Form
 from napari_meanshift.widgets.parts.layer_image import LayerImage
@@ -129,6 +131,28 @@ class CellMeasuring(Measuring):
         if self.spots.value is None:
             raise InputError("Under Spots, pick the channel that shows them, or their labels.")
         self._save(subject, path, spots_table)
+
+    def request(self, source: LayerImage) -> TableRequest:
+        """For the cells that are found in `source`."""
+        spots, shown = self.spots.value, source.shown
+        whole = self._whole([*source.layers, *[spots] * isinstance(spots, ImageLayer)])
+        picked, inputs, beside = shown.picked, dict(shown.channel_inputs), dict(shown.beside)
+        if len(whole.layers) > 1:
+            places = [whole.layers.index(layer) for layer in source.layers]
+            picked = tuple(places[channel] for channel in shown.channels)
+            inputs = {name: places[channel] for name, channel in inputs.items()}
+        sides = {letter: shown.sides[letter] for letter in shown.label_axes}
+        layers: dict[str, Layer] = {}
+        options: Values = {}
+        if isinstance(spots, Labels):
+            layers["spots"] = spots
+            beside["spots"] = further_input_in(self._panel.viewer, whole, spots, sides)
+        elif spots is not None:
+            inputs["spots"] = whole.layers.index(spots) if isinstance(spots, ImageLayer) else spots
+            self.spot_form.fit(whole.shown)
+            options = self.spot_form.in_force().model_dump(mode="json")
+        part = replace(whole.shown.part(sides), picked=picked, channel_inputs=inputs, beside=beside)
+        return TableRequest(replace(whole, shown=part, sliced=source.sliced), layers, options)
 
     def forget_cells_of_spots(self) -> None:
         """For when the cells have changed, so that no point names a cell that is gone."""

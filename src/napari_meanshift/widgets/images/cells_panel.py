@@ -15,7 +15,7 @@ from napari_meanshift.core.operation import Context
 from napari_meanshift.core.record import Record
 from napari_meanshift.widgets.images.cell_measuring import CellMeasuring, Origin
 from napari_meanshift.widgets.images.inputs import Pick, is_channel
-from napari_meanshift.widgets.images.operation_panel import Run
+from napari_meanshift.widgets.images.operation_panel import Run, TableRequest
 from napari_meanshift.widgets.images.recutting import Cut, Tree
 from napari_meanshift.widgets.images.result_layers import labels_layer, recorded
 from napari_meanshift.widgets.images.store import keep, keep_image
@@ -56,6 +56,9 @@ class CellsWidget(TreePanel):
 
     def further_forms(self) -> list[Form[Any]]:
         return [self.measuring.spot_form]
+
+    def table_request(self, source: LayerImage) -> TableRequest:
+        return self.measuring.request(source)
 
     def asked(self) -> Run:
         run, inputs = super().asked(), self.inputs

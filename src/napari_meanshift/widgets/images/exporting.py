@@ -47,7 +47,7 @@ class Exporting:
         self.command_button = panel.button(
             "Copy command",
             "Copy the shell command that repeats the result. On Windows, it is for cmd.exe.",
-            lambda: self._copy(Repetition.command),
+            lambda: self._copy(Repetition.command, with_table=True),
         )
         self.python_button = panel.button(
             "Copy Python",
@@ -119,11 +119,12 @@ class Exporting:
                 return replace(labels, geometry=whole.shown.part(sides).geometry.of_labels())
         return image.arranged(image.label_axes) if image.length("C") == 1 else image
 
-    def _copy(self, spell: Callable[[Repetition, Progress], str]) -> None:
+    def _copy(self, spell: Callable[[Repetition, Progress], str], with_table: bool = False) -> None:
         panel = self._panel
         run = panel.last_run or panel.asked()
         further = panel.inputs.further_labels()
-        repetition = Repetition(panel.operation, run, further)
+        table = panel.table_request(run.source) if with_table else None
+        repetition = Repetition(panel.operation, run, further, table)
 
         def work(progress: Progress) -> str:
             repetition.parameters = panel.with_scales(*run, progress)

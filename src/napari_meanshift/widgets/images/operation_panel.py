@@ -45,6 +45,16 @@ class Picture(NamedTuple):
     colours: CyclicLabelColormap | None = None
 
 
+class TableRequest(NamedTuple):
+    """What a command needs to write a run's table as well."""
+
+    source: LayerImage
+    """With every channel that is measured, and the table's further inputs."""
+    layers: dict[str, Layer]
+    """Of those inputs that are labels."""
+    options: Values
+
+
 class OperationPanel(Panel):
     """The methods that take a `context` or `progress` run in a thread, and touch no control."""
 
@@ -68,6 +78,10 @@ class OperationPanel(Panel):
     def further_forms(self) -> list[Form[Any]]:
         """Those whose settings are saved and loaded with the operation's."""
         return []
+
+    def table_request(self, source: LayerImage) -> TableRequest | None:
+        """For a panel whose runs give a table."""
+        return None
 
     def asked(self) -> Run:
         """What the controls say now; or an `InputError`."""

@@ -26,7 +26,7 @@ from napari_meanshift.core.result import source_of
 from napari_meanshift.core.units import spacing_text
 from napari_meanshift.io.opening import open_image, scene_spelling
 from napari_meanshift.io.zarr_arrays import write_array
-from napari_meanshift.widgets.images.operation_panel import Run
+from napari_meanshift.widgets.images.operation_panel import Run, TableRequest
 from napari_meanshift.widgets.parts.layer_geometry import file_of
 
 _COMPARED_SIDE = 64
@@ -35,8 +35,17 @@ _COMPARED_SIDE = 64
 class Repetition:
     """Made on the interface thread. `command` and `python` may read and write files."""
 
-    def __init__(self, operation: AnyOperation, run: Run, further: Mapping[str, Layer]) -> None:
-        self._operation, self._source = operation, run.source
+    def __init__(
+        self,
+        operation: AnyOperation,
+        run: Run,
+        further: Mapping[str, Layer],
+        table: TableRequest | None = None,
+    ) -> None:
+        """A `table` is for `command` alone."""
+        if table:
+            run, further = Run(table.source, run.parameters), {**further, **table.layers}
+        self._operation, self._source, self._table = operation, run.source, table
         self._files = [file_of(layer) for layer in run.source.layers]
         self._further_files = {name: file_of(layer) for name, layer in further.items()}
         self._layers = [(layer.name, layer.multiscale) for layer in run.source.layers]
@@ -63,8 +72,10 @@ class Repetition:
         options |= {key: self._saved(key, other, progress) for key, other in image.beside.items()}
         if self._source.image.is_labels:
             options["labels"] = path
-        output = f"{Path(str(path)).name.split('.')[0]}-{name}.ome.tif"
-        words = ["napari-meanshift", name, str(path), "-o", output]
+        stem = f"{Path(str(path)).name.split('.')[0]}-{name}"
+        if self._table:
+            options |= self._table.options | {"table": f"{stem}.csv"}
+        words = ["napari-meanshift", name, str(path), "-o", f"{stem}.ome.tif"]
         for option, value in options.items():
             flag = f"--{'no-' * (value is False)}{option.replace('_', '-')}"
             if value is not None:
