@@ -81,6 +81,58 @@ def test_a_rerun_measures_again_for_other_spots_and_refuses_other_nuclei(wells):
     assert Path("out/a.tif").stat().st_mtime_ns == stamp
 
 
+def test_a_rerun_moves_aside_its_own_tables_that_it_no_longer_makes(wells):
+    cli(f"{PLATE} --spots Cy5")
+    cli("measure out/a.tif -o cells_classes.csv")
+    spots = read("cells_spots.csv")
+    assert "cells_spots.csv is no longer made with cells.csv" in cli(PLATE)
+    assert "n_spots" not in read("cells.csv")
+    assert not list(Path().glob("cells_spots.*"))
+    pd.testing.assert_frame_equal(read("meanshift-corrections/1/cells_spots.csv"), spots)
+    assert parameters_of("meanshift-corrections/1/cells_spots.csv")["spot_diameter"]
+    assert Path("cells_classes.csv").exists()
+
+
+def test_measure_takes_the_mask_of_the_cells(wells):
+    mask = np.zeros((128, 128), np.uint8)
+    mask[:, 50:] = 255
+    tifffile.imwrite("mask.tif", mask)
+    shared = "--nuclei DAPI --spots Cy5 --mask mask.tif"
+    cli(f"cells plate/a.tif -o a.tif --stain none --table cells.csv {shared}")
+    cli(f"measure a.tif plate/a.tif -o again.csv {shared}")
+    assert read("cells_spots.csv")["x"].min() > 49
+    for name in (".csv", "_spots.csv"):
+        pd.testing.assert_frame_equal(read(f"again{name}"), read(f"cells{name}"))
+
+    tifffile.imwrite("all.tif", labels := wells["a"].cells)
+    cli("measure all.tif -o part.csv --mask mask.tif")
+    assert read("part.csv")["num_pixels"].sum() == np.count_nonzero(labels[:, 50:])
+
+
+def test_a_file_for_each_channel_is_refused_until_they_are_joined(wells):
+    channels = wells["a"].image[[0, 3]]
+    for name, channel in zip(("dapi.tif", "cy5.tif"), channels, strict=True):
+        tifffile.imwrite(name, channel)
+    rings = "-o a.tif --stain none --table cells.csv"
+    assert "find the nuclei in it" in cli(f"cells cy5.tif {rings} --nuclei dapi.tif", status=1)
+    refusal = cli(f"cells dapi.tif {rings} --nuclei 0 --spots cy5.tif", status=1)
+    assert "find the spots in it" in refusal
+    assert not Path("a.tif").exists()
+
+    for keywords in ({"nuclei": 0}, {"nuclei": 1}, {"channels": 1}):
+        with pytest.raises(ms.InputError, match="taken as ZYX: if one holds channels"):
+            ms.segment_cells(channels, **keywords)
+    ms.write_image("joined.tif", channels, axes="CYX", channel_names=["DAPI", "Cy5"])
+    cli(f"cells joined.tif {rings} --nuclei DAPI --spots Cy5")
+    assert read("cells.csv")["n_spots"].sum() > 0
+
+
+def test_an_option_of_another_stain_is_named(wells):
+    rings = "cells plate/a.tif -o a.tif --nuclei DAPI --channels GFP --distance 5 --dry-run"
+    assert "--distance has no effect with --stain membrane" in cli(rings)
+    assert "no effect" not in cli(f"{rings} --stain none")
+
+
 def test_added_files_share_the_estimates_and_a_bad_one_fails_alone(wells):
     options = {"stain": "none", "nuclei": 0, "spots": "Cy5", "table": "cells.csv"}
     first = ms.run_batch("cells", "plate", "out", **options)
@@ -104,6 +156,15 @@ def test_the_table_follows_corrected_cells_and_nuclei(wells):
     assert 1 not in a.index
     assert b.index[b["n_nuclei"] == 0].tolist() == [2]
     assert Path("DAPI/b.tif").read_bytes() == edited
+
+
+def test_params_give_the_same_nuclei_to_labels_that_lost_their_record(wells):
+    cli(f"{RINGS} --nuclei DAPI --nucleus-diameter 26 --spots Cy5")
+    tifffile.imwrite("resaved.tif", np.array(ms.open_image("out/a.tif")))
+    cli("measure resaved.tif plate/a.tif -o one.csv --nuclei DAPI --spots Cy5 --params cells.csv")
+    one = read("one.csv")
+    pd.testing.assert_frame_equal(one, read("cells.csv")[: len(one)])
+    assert parameters_of("one.csv")["nucleus_diameter"] == 26
 
 
 def test_nuclei_and_spots_may_be_folders_of_labels(wells):

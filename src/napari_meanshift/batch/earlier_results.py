@@ -82,13 +82,13 @@ def receipt_for(
     )
 
 
-def set_aside(path: Path) -> Path:
+def set_aside(path: Path, reason: str = "may hold corrections") -> Path:
     """Move a file that someone may have edited, under its own name, to where no run writes."""
     places = (path.with_name(CORRECTIONS) / str(number) / path.name for number in count(1))
     place = next(place for place in places if not os.path.lexists(place))
     place.parent.mkdir(parents=True, exist_ok=True)
     path.rename(place)
-    log.warning(f"{path} may hold corrections, so it was moved to {place}")
+    log.warning(f"{path} {reason}, so it was moved to {place}")
     return place
 
 

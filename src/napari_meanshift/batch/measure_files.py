@@ -1,6 +1,7 @@
 """The `measure` command's work."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 
 from napari_meanshift.batch.batch_options import (
@@ -18,16 +19,17 @@ from napari_meanshift.batch.measurements import Measurements
 from napari_meanshift.batch.measuring_plan import MeasuringPlan
 from napari_meanshift.batch.recipes import InputState, Recipe
 from napari_meanshift.batch.selection import open_beside, open_selected, open_whole
-from napari_meanshift.batch.settings import take_named
+from napari_meanshift.batch.settings import as_path, take_named, take_options
 from napari_meanshift.batch.workers import started
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.image import Image
-from napari_meanshift.core.parameters import Values
+from napari_meanshift.core.parameters import Parameters, Values
 from napari_meanshift.core.progress import Progress
 from napari_meanshift.core.units import spacing_text
 from napari_meanshift.io.formats import writer_for
 from napari_meanshift.io.opening import open_image, scene_spelling
 from napari_meanshift.io.outputs import check_output
+from napari_meanshift.io.record_files import read_record
 
 log = logging.getLogger(__name__)
 
@@ -41,13 +43,15 @@ def measure_file(
     assert MEASURED_LIKE.measurement is not None
     plan = MeasuringPlan.take(MEASURED_LIKE.measurement, options)
     named = take_named(options, MEASURED_LIKE.channel_inputs) | plan.named
+    of_nuclei = _nucleus_parameters(options.pop("params"))
+    masks = {name: as_path(name, x) for name, x in take_options(options, "mask").items()}
     if image_path is None and (measures.positive or stains.stains or stains.glass):
         raise InputError("Stains need the IMAGE as well as the LABELS.")
     if image_path is None and (measures.means or measures.classifies):
         raise InputError("Mean colours and classes need the IMAGE as well as the LABELS.")
     if image_path and selection == Selection(channels=selection.channels):
         selection = _as_recorded(selection, open_image(labels_path), image_path)
-    image = open_selected(image_path or labels_path, selection)
+    image = open_selected(image_path or labels_path, selection, **masks)
     labels = open_beside(labels_path, image) if image_path else image
     if image.is_labels and not labels.is_labels:
         raise InputError(f"{image_path} holds labels: give the LABELS first, and then the IMAGE.")
@@ -55,6 +59,8 @@ def measure_file(
     if image_path is None and (channels := [k for k, x in further.items() if isinstance(x, int)]):
         raise InputError(f"--{channels[0]} names a channel, which needs the IMAGE as well.")
     plan.check(image, further)
+    further |= image.beside
+    labels = replace(labels, beside=image.beside)
     inputs = [labels_path, *filter(None, [image_path, measures.apply_classes]), *files_of(further)]
     overwrite = Replacing.take(options).overwrite
     for path in measures.images:
@@ -72,9 +78,19 @@ def measure_file(
         recipe = Recipe(InputState(image, selection), "measure")
         job = Job(image_path or labels_path, image.scene, labels_path, recipe=recipe)
         job.image, job.inputs, job.measuring = image, further, plan.settings.on(image)
+        job.parameters = of_nuclei
         table = measurements.add(job, labels, image if image_path else None, stains)
         log.info(f"{len(table):,} regions")
         measurements.finish()
+
+
+def _nucleus_parameters(params: object) -> Parameters | None:
+    """Those of --params. Labels that were corrected elsewhere no longer carry their own."""
+    record = None if params is None else read_record(as_path("params", params))
+    if not isinstance(record, dict) or not isinstance(recorded := record.get("parameters"), dict):
+        return None
+    names = [name for name in MEASURED_LIKE.parameters.model_fields if name.startswith("nucleus_")]
+    return MEASURED_LIKE.parameters.checked(**{name: recorded.get(name) for name in names})
 
 
 def _as_recorded(selection: Selection, labels: Image, image_path: Path) -> Selection:

@@ -39,6 +39,8 @@ from napari_meanshift.stains.stain_operation import check_colour
 from napari_meanshift.stains.stain_parameters import StainParameters
 from napari_meanshift.stains.unmixing import DAB
 
+_OPTIONAL_TABLES = ("spots", "classes")
+
 log = logging.getLogger(__name__)
 
 
@@ -144,7 +146,7 @@ class Measurements:
         labelled = Labelled.of(labels, image)
         context = self._writer.workers.context
         if self._plan:
-            given = dict(job.measuring or {}) | dict(stains or {})
+            given = dict(job.parameters or {}) | dict(job.measuring or {}) | dict(stains or {})
             tables = self._plan.measurement.tables(labels, image, job.inputs, given, context)
         else:
             tables = labelled.table(context, stains), {}
@@ -187,8 +189,17 @@ class Measurements:
         record = with_source(self._record(), state=state, classes=classes and _fingerprint(classes))
         if self._thresholds is not None:
             record = with_source(record, positive=self._thresholds)
+        self._retire_all_but(self._tables[: len(tables)])
         for table, file in zip(tables, self._tables, strict=False):
             file.write(table, record, self._command, jobs)
+
+    def _retire_all_but(self, written: Sequence[TableFile]) -> None:
+        """An earlier run may have had further tables, which this one does not bring up to date."""
+        for main in written[:1]:
+            for name in _OPTIONAL_TABLES:
+                path = main.path.with_stem(f"{main.path.stem}_{name}")
+                if all(path != file.path for file in written):
+                    TableFile(path, self._writer).retire_with(main)
 
     def _state(self, jobs: Sequence[Job]) -> str:
         """A fingerprint of all that the tables are made from."""

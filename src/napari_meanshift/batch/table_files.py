@@ -79,6 +79,13 @@ class TableFile:
             publish(draft, self.path, overwrite=False)
         log.info(f"Wrote {self.path}")
 
+    def retire_with(self, main: "TableFile") -> None:
+        """Move it aside if it was written with `main`, beside whose successor it would mislead."""
+        state = self.source().get("state")
+        if state and state == main.source().get("state") and self.path.is_file():
+            place = set_aside(self.path, f"is no longer made with {main.path}")
+            record_path(self.path).rename(record_path(place))
+
     def _is_edited(self) -> bool:
         source = self.source()
         return bool(source) and self.path.is_file() and source["sha256"] != _digest(self.path)

@@ -1,10 +1,14 @@
 """Telling the stain from the nuclei in what a user gave, and refusing what does not fit."""
 
+import logging
 from dataclasses import replace
 
-from napari_meanshift.cells.cell_parameters import CellParameters
+from napari_meanshift.cells.cell_parameters import USED_BY, CellParameters
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.image import Image
+from napari_meanshift.core.parameters import Values
+
+log = logging.getLogger(__name__)
 
 
 def has_nuclei(image: Image) -> bool:
@@ -17,6 +21,16 @@ def check_stain(stain: str, with_nuclei: bool) -> None:
             f"With stain={stain!r}, cells are grown from their nuclei: give nuclei, "
             "as labels or as the channel that shows them."
         )
+
+
+def warn_of_unused(stain: str, given: Values) -> None:
+    """An option of another stain often means that --stain was forgotten."""
+    for name, stains in USED_BY.items():
+        if given.get(name) and stain not in stains:
+            log.warning(
+                f"Warning: --{name.replace('_', '-')} has no effect with --stain {stain}, only "
+                f"with {' or '.join(stains)}."
+            )
 
 
 def check_inputs(image: Image, parameters: CellParameters) -> None:
@@ -33,7 +47,7 @@ def stain_of(image: Image) -> Image:
     if not left:
         raise InputError(
             "No channel is left for the stain: pick one in channels, or use stain='none' to grow "
-            "the nuclei by a distance."
+            f"the nuclei by a distance.{image.advice_on_channels}"
         )
     if len(left) > 1 and not image.is_colour:
         raise InputError(

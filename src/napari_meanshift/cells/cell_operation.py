@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, ClassVar
 
-from napari_meanshift.cells.cell_inputs import check_inputs, check_stain
+from napari_meanshift.cells.cell_inputs import check_inputs, check_stain, warn_of_unused
 from napari_meanshift.cells.cell_parameters import CellParameters
 from napari_meanshift.cells.contents.content_operations import CellMeasurement, Nuclei
 from napari_meanshift.core.image import Image
@@ -28,7 +28,9 @@ class Cells(Operation[CellParameters]):
     measurement = CellMeasurement()
 
     def check_given(self, given: Values, inputs: Collection[str]) -> None:
-        check_stain(given.get("stain", "membrane"), "nuclei" in inputs)
+        stain = given.get("stain", "membrane")
+        check_stain(stain, "nuclei" in inputs)
+        warn_of_unused(stain, given)
 
     def check(self, image: Image) -> None:
         image.check_covers("nuclei")

@@ -38,7 +38,7 @@ def with_nucleus_estimates(
 def with_nucleus_labels(image: Image, parameters: CellParameters, context: Context) -> Image:
     """With labels as `beside["nuclei"]`, if it has nuclei at all."""
     if "nuclei" in image.beside:
-        check_not_an_image(image.beside["nuclei"])
+        check_not_an_image(image.beside["nuclei"], of="nuclei")
         check_numbered(image.beside["nuclei"])
         return image
     if "nuclei" not in image.channel_inputs:

@@ -24,6 +24,9 @@ from napari_meanshift.cli.signatures import Command, Output, path_option, text_o
 from napari_meanshift.core.operation import AnyOperation
 
 _OUTPUT_HELP = "A .tif (OME-TIFF) or .zarr (OME-Zarr); for a batch, a folder."
+_MASK = path_option(
+    "mask", "FILE", "An image that is 0 where nothing is to be done.", Selection.heading
+)
 
 
 def _input_options(operation: AnyOperation) -> Iterator[inspect.Parameter]:
@@ -39,12 +42,11 @@ def _input_options(operation: AnyOperation) -> Iterator[inspect.Parameter]:
 
 
 def command_for(operation: AnyOperation) -> Command:
-    mask = "An image that is 0 where nothing is to be done."
     finder = operation.measurement and operation.measurement.finder
 
     @with_options(
         Batching,
-        [path_option("mask", "FILE", mask, Selection.heading), *_input_options(operation)],
+        [_MASK, *_input_options(operation)],
         operation.parameters,
         finder.parameters if finder else [],
         Selection,
@@ -78,7 +80,7 @@ def command_for(operation: AnyOperation) -> Command:
 @with_options(
     Replacing,
     Selection,
-    list(_input_options(MEASURED_LIKE)),
+    [_MASK, *_input_options(MEASURED_LIKE)],
     MEASURED_LIKE.measurement.finder.parameters if MEASURED_LIKE.measurement else [],
     Execution,
     Painting,

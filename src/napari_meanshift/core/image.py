@@ -129,22 +129,33 @@ class Image:
         if spacing is not None:
             image = replace(image, geometry=image.geometry.respaced(spacing))
         if channels is not None:
-            picked = checked_channels(channels, image.length("C"), image.channel_names or ())
-            image = replace(image, picked=picked)
+            image = replace(image, picked=image.indices_of(channels))
         others = {name: _fitted(image, x, name) for name, x in beside.items() if x is not None}
         return replace(image, beside={**image.beside, **others}) if others else image
 
     def with_inputs(self, **given: ImageLike | int | str | None) -> Image:
         """With further inputs, each of them labels, or the index or name of one of its channels."""
-        known = self.length("C"), self.channel_names or ()
         own = {
-            name: checked_channels(int(x) if isinstance(x, np.integer) else x, *known)[0]
+            name: self.indices_of(int(x) if isinstance(x, np.integer) else x)[0]
             for name, x in given.items()
             if isinstance(x, str | int | np.integer)
         }
         labels = {k: _fitted(self, x, k) for k, x in given.items() if not (k in own or x is None)}
         beside, own = {**self.beside, **labels}, {**self.channel_inputs, **own}
         return replace(self, beside=beside, channel_inputs=own)
+
+    def with_channel_names(self, names: Sequence[str] | None) -> Self:
+        if names is None:
+            return self
+        if isinstance(names, str) or len(names) != self.length("C"):
+            raise InputError(f"channel_names must list {self.length('C')} names, not {names!r}.")
+        return replace(self, geometry=replace(self.geometry, channel_names=tuple(map(str, names))))
+
+    def indices_of(self, channels: Channels) -> tuple[int, ...]:
+        try:
+            return checked_channels(channels, self.length("C"), self.channel_names or ())
+        except InputError as error:
+            raise InputError(f"{error}{self.advice_on_channels}") from None
 
     def check_covers(self, name: str) -> None:
         """Unlike a mask, labels are not spread over the frames or slices that they lack."""
@@ -236,6 +247,13 @@ class Image:
         """For a message."""
         names = [f" ({name})" for name in self.channel_names or ()] or [""] * self.length("C")
         return ", ".join(f"{index}{name}" for index, name in enumerate(names))
+
+    @property
+    def advice_on_channels(self) -> str:
+        """For the end of a message, since a stack of channels passes for a volume or a movie."""
+        if self.axes != self.label_axes or len(self.axes) < 3:
+            return ""
+        return f" Its axes are taken as {self.axes}: if one holds channels, call that C in axes."
 
     @property
     def is_volume(self) -> bool:

@@ -1,5 +1,6 @@
 """Writing an image of any size as OME-TIFF or OME-Zarr."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,6 +21,7 @@ def write_image(
     *,
     axes: str | None = None,
     spacing: Spacing | None = None,
+    channel_names: Sequence[str] | None = None,
     is_labels: bool | None = None,
     overwrite: bool = False,
     progress: Progress | None = None,
@@ -39,6 +41,8 @@ def write_image(
         A letter for each axis of `array`, as in `filter_image`.
     spacing : sequence of float or str, optional
         The pixel size along each spatial axis. Text can carry a unit, as in ``"2,0.5,0.5um"``.
+    channel_names : sequence of str, optional
+        One for each channel.
     is_labels : bool, optional
         Labels are compressed, never averaged in the pyramid, and open as a Labels layer. Unset,
         integers of 32 or 64 bits are labels, unless `like` is an image of that very dtype.
@@ -81,6 +85,7 @@ def write_image(
     elif is_labels and not isinstance(array, Image):
         image = image.renamed(guess_axes(image.shape, is_colour=False))
     image = replace(Image.of(image, axes, spacing), is_labels=is_labels)
+    image = image.with_channel_names(channel_names)
     check_place(path, [*image.files, *(like.files if like else ())])
     with staged(path, overwrite) as draft:
         write(draft, image, Workspace(draft.parent / "levels"), "writing", progress or silent)

@@ -15,8 +15,11 @@ _PLANE, _BLOCK = (1, 1, 1024, 1024), (1, 32, 1024, 1024)
 _FEWEST_GREYS = 8
 
 
-def check_not_an_image(labels: Image) -> None:
-    """Grey values change from each pixel to the next, and each of them turns up in many places."""
+def check_not_an_image(labels: Image, of: str | None = None) -> None:
+    """Grey values change from each pixel to the next, and each of them turns up in many places.
+
+    `of` names a further input, such as "nuclei", which could have been a channel instead.
+    """
     if labels.is_labels:
         return
     plane = _middle(labels, whole(labels.grid_shape), _PLANE)[0].astype(float)
@@ -29,8 +32,14 @@ def check_not_an_image(labels: Image) -> None:
     # Labels can be scattered too, but they count from 1, and neighbours' numbers are unrelated.
     is_smooth = np.corrcoef(own[is_inside], left[is_inside])[0, 1] > 0.3
     if is_smooth or values[0] > 1:
+        name = labels.path or (f"The array of the {of}" if of else "The array")
+        if of:
+            raise InputError(
+                f"{name} holds grey values, not labels: find the {of} in it first, as objects, or "
+                "make it a channel of the image."
+            )
         raise InputError(
-            f"{labels.path or 'The array'} holds grey values, not labels: each is scattered over "
+            f"{name} holds grey values, not labels: each is scattered over "
             "the image. Give the labels first and the image second, or find the objects first."
         )
 

@@ -56,7 +56,8 @@ class Labelled:
             own = Image.unchecked(image, "image").shape
             axes = guess_axes(own, is_colour=None if len(shape) == 2 else False)
             axes = "YXC" if axes == "ZYX" and own[:2] == shape else axes
-        picture = Image.of(_named(Image.of(image, axes, spacing), channel_names), channels=channels)
+        named = Image.of(image, axes, spacing).with_channel_names(channel_names)
+        picture = Image.of(named, channels=channels)
         regions = _labels_on(picture, labels, shape, mask)
         placed = picture if isinstance(image, Image) else regions
         sized = picture if picture.spacing else regions
@@ -153,14 +154,6 @@ class Labelled:
     def _sums(self, context: Context, unmixing: Unmixing | None = None) -> RegionSums:
         check_not_an_image(self.labels)
         return sum_regions(self.labels, self.image, context, unmixing)
-
-
-def _named(image: Image, names: Sequence[str] | None) -> Image:
-    if names is None:
-        return image
-    if isinstance(names, str) or len(names) != image.length("C"):
-        raise InputError(f"channel_names must list {image.length('C')} names, not {names!r}.")
-    return replace(image, geometry=replace(image.geometry, channel_names=tuple(map(str, names))))
 
 
 def _checked_labels(

@@ -43,6 +43,10 @@ class Spots(Operation[SpotParameters]):
 
     def check(self, image: Image) -> None:
         image.check_covers("spots")
+        if "spots" in image.beside:  # Or else this would show only when all cells are found.
+            from napari_meanshift.measure.label_checks import check_not_an_image
+
+            check_not_an_image(image.beside["spots"], of="spots")
 
     def estimate(
         self, images: Sequence[Image], given: SpotParameters, context: Context

@@ -30,7 +30,7 @@ def spot_table(
     A `diameter` is that of spots which were found in one of its channels.
     """
     spots = labels_beside(image, "spots")
-    check_not_an_image(spots)
+    check_not_an_image(spots, of="spots")
     sums = sum_regions(spots, labelled.image, context)
     check_not_a_mask(spots, sums, may_be_one=spots.is_labels)
     located = _located(image, sums, diameter, context)
