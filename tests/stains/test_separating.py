@@ -6,7 +6,7 @@ import dask.array as da
 import numpy as np
 import PIL.Image
 import pytest
-from skimage import color, data
+from skimage import color, data, transform
 from stains.drawn_slides import BLUE, BROWN, PINK, slide
 
 import napari_meanshift as ms
@@ -87,6 +87,34 @@ def test_depth_light_and_blemishes_do_not_decide(name):
     assert error(densities, SLIDE) < (0.05 if name == "jpeg" else 0.025)
     known = {"diameter": 13, "threshold": 0.05, "noise_floor": 0}
     assert ms.estimate_object_parameters(changed, dark=True, **known)["nuclear_marker"]
+
+
+def has_stains(rgb):
+    return ms.measure_regions(np.ones(rgb.shape[:2], int), rgb).attrs["stains"]["stains"] != "none"
+
+
+def test_shade_tells_a_photograph_from_a_slide_of_its_colours():
+    light = (data.gravel() / 255)[..., None]
+    photograph = (light * np.where(np.arange(512)[:, None] < 256, (255, 225, 190), 255)).astype(
+        "u1"
+    )
+    assert not has_stains(photograph)
+    assert ms.separate_stains(photograph, "H-DAB").channel_names[1] == "DAB"
+
+
+def test_dense_grey_and_compressed_slides_are_still_slides():
+    real = data.immunohistochemistry()
+    dense = (255 * (real[:200, :200] / 255) ** 2).astype(np.uint8)
+    grey_nuclei = slide("nuclear", 1, vectors=((0.72, 0.62, 0.3), BROWN), hidden=0).rgb
+    for rgb in (real[::4, ::4], real[384:, 384:], dense, grey_nuclei):
+        assert has_stains(as_jpeg(rgb))
+        assert has_stains(transform.rescale(rgb, 4, channel_axis=-1))
+
+
+def test_few_real_photographs_pass_for_slides(request):
+    paths = sorted((request.getfixturevalue("data") / "bsds500").glob("*.jpg"))
+    assert len(paths) == 20
+    assert sum(has_stains(np.asarray(PIL.Image.open(path))) for path in paths) <= 2
 
 
 def test_a_stain_that_is_absent_reads_zero():

@@ -46,6 +46,13 @@ def sample_fields(images: Sequence[Image], white: float, progress: Progress) -> 
     return fields
 
 
+def block_means(light: Reals, side: int) -> Reals:
+    """(3, rows, columns) of whole squares of that side. NaN where a square holds one."""
+    rows, columns = (length // side for length in light.shape[1:])
+    whole = light[:, : rows * side, : columns * side]
+    return np.asarray(sum(whole[:, y::side, x::side] for y, x in np.ndindex(side, side))) / side**2
+
+
 def _planes(patch: Patch, white: float) -> list[Reals]:
     depth, usable = patch.values.shape[1], patch.usable()
     planes = []

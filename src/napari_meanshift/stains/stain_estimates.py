@@ -11,7 +11,8 @@ import numpy as np
 from napari_meanshift.core.arrays import Doubles, Mask, Reals
 from napari_meanshift.core.image import Image
 from napari_meanshift.core.progress import Progress
-from napari_meanshift.stains.slide_sample import sample_fields
+from napari_meanshift.stains.shading import is_shaded
+from napari_meanshift.stains.slide_sample import block_means, sample_fields
 from napari_meanshift.stains.stain_parameters import Kind, StainParameters
 from napari_meanshift.stains.unmixing import optical_densities, second_stain, unit
 from napari_meanshift.tiling.white import white_of
@@ -46,7 +47,9 @@ def with_stain_estimates(
         return given
     assert given.white is not None
     fields = sample_fields(images, given.white, progress) if fields is None else fields
-    light = np.hstack([np.empty((3, 0), np.float32), *map(_block_means, fields)])
+    means = (block_means(field, _BLOCK).reshape(3, -1) for field in fields)
+    light = np.hstack([np.empty((3, 0), np.float32), *means])
+    light = light[:, ~np.isnan(light[0])]
     seen = _glass(light)
     glass = given.glass or seen or (1.0, 1.0, 1.0)
     if isinstance(given.stains, tuple):
@@ -54,18 +57,9 @@ def with_stain_estimates(
     colours = optical_densities(light, glass).T.astype(float)
     colours = colours[(colours.max(axis=1) > _FAINTEST) & (colours.max(axis=1) < _DENSEST)]
     kind = given.stains or (_kind(colours) if given.glass or seen else None)
-    if kind is None:
+    if kind is None or (given.stains is None and is_shaded(fields, glass)):
         return given.replace(stains="none")
     return given.replace(stains=_vectors(colours, kind).round(3), glass=glass)
-
-
-def _block_means(light: Reals) -> Reals:
-    """(3, blocks), without those that hold a NaN."""
-    rows, columns = (length // _BLOCK for length in light.shape[1:])
-    whole = light[:, : rows * _BLOCK, : columns * _BLOCK]
-    parts = (whole[:, y::_BLOCK, x::_BLOCK] for y, x in np.ndindex(_BLOCK, _BLOCK))
-    means = np.reshape(sum(parts), (3, -1)) / _BLOCK**2
-    return means[:, ~np.isnan(means[0])]
 
 
 def _glass(light: Reals) -> tuple[float, ...] | None:
