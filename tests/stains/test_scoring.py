@@ -56,7 +56,7 @@ def test_tables_have_the_means_of_the_separated_stains_whatever_the_chunks():
         )
     plain = ms.measure_regions(drawn.labels, drawn.rgb, stains="none")
     pd.testing.assert_frame_equal(plain, table.iloc[:, :-2])
-    with pytest.raises(ms.InputError, match="no optical density of DAB"):
+    with pytest.raises(ms.InputError, match="of DAB, only of haematoxylin and eosin"):
         ms.score_stain(table, 0.2)
 
 
@@ -106,6 +106,44 @@ def test_a_batch_shares_its_stains_and_every_front_gives_its_scores(tmp_path, mo
     assert "optical_density-eosin" in pd.read_csv("e.csv")
 
 
+@pytest.mark.parametrize(
+    ("kind", "limits"), [("cytoplasm", (0.15, 0.36, 0.56)), ("membrane", (0.06, 0.15, 0.22))]
+)
+def test_a_marker_around_the_nuclei_is_scored_in_the_cytoplasm(kind, limits):
+    drawn = slide(kind)
+    nuclei = ms.segment_objects(drawn.rgb, dark=True)
+    cells = ms.segment_cells(drawn.rgb, stain="none", nuclei=nuclei)
+    table = ms.measure_cells(cells, drawn.rgb, nuclei=nuclei)
+    scores = ms.score_stain(table, limits, compartment="cytoplasm")
+    assert scores["h_score"][0] == pytest.approx(100 * drawn.grades.mean(), abs=3)
+    assert ms.score_stain(table, limits[1], compartment="nucleus")["n_positive"][0] == 0
+    with pytest.raises(ms.InputError, match="no cytoplasm to score"):
+        ms.score_stain(ms.measure_regions(cells, drawn.rgb), limits, compartment="cytoplasm")
+
+
+def test_cells_are_measured_with_the_stains_of_their_nuclei(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ms.write_image("a.tif", slide("cytoplasm").rgb)
+    cli("objects a.tif -o n.tif --dark --glass 1,1,1 --table n.csv --workers 1")
+    scoring = "--positive 0.15,0.36,0.56 --positive-in cytoplasm --workers 1"
+    cli(f"cells a.tif -o c.tif --stain none --nuclei n.tif --table c.csv {scoring}")
+    cli(f"measure c.tif a.tif -o m.csv --nuclei n.tif {scoring}")
+    for name in "cm":
+        table = pd.read_csv(f"{name}.csv")
+        np.testing.assert_allclose(table[f"nucleus_{DAB}"], pd.read_csv("n.csv")[DAB], atol=1e-6)
+        expected = ms.score_stain(table, (0.15, 0.36, 0.56), compartment="cytoplasm")
+        pd.testing.assert_frame_equal(pd.read_csv(f"{name}_counts.csv"), expected)
+
+
+def test_labels_that_were_found_without_stains_are_measured_without(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    ms.write_image("a.tif", slide("nuclear").rgb)
+    cli("objects a.tif -o n.tif --dark --stains none --table n.csv --workers 1")
+    assert DAB not in pd.read_csv("n.csv")
+    cli("measure n.tif a.tif -o m.csv --stains H-DAB --workers 1")
+    assert DAB in pd.read_csv("m.csv")
+
+
 def test_scores_that_cannot_be_given_are_refused_before_any_work(tmp_path):
     grey, out, table = tmp_path / "grey.tif", tmp_path / "out.tif", tmp_path / "t.csv"
     ms.write_image(grey, data.coins())
@@ -113,6 +151,9 @@ def test_scores_that_cannot_be_given_are_refused_before_any_work(tmp_path):
         ({"positive": 0.2}, "needs --table"),
         ({"positive": (0.2, 0.1), "table": table}, "--positive must be"),
         ({"positive": 0.2, "table": table}, "RGB image"),
+        ({"positive_in": "nucleus", "table": table}, "needs the thresholds"),
+        ({"positive": 0.2, "positive_in": "rim", "table": table}, "--positive-in must be"),
+        ({"positive": 0.2, "positive_in": "cytoplasm", "table": table}, "needs whole cells"),
     ]:
         with pytest.raises(ms.InputError, match=message):
             ms.run_batch("objects", grey, out, **options)

@@ -100,10 +100,12 @@ class Painting(Options):
     positive: Text = parameter(None, label="DENSITIES")
     """Score DAB in the table of counts: one optical density gives the positive share, and three,
     as in 0.2,0.4,0.6, the H-score too."""
+    positive_in: Text = parameter(None, label="PART")
+    """For cells with their nuclei: score the nucleus or the cytoplasm, and not the whole cell."""
 
     @property
     def classifies(self) -> bool:
-        others = "means", "table", "positive"
+        others = "means", "table", "positive", "positive_in"
         return any(value is not None for name, value in self if name not in others)
 
     @property

@@ -37,7 +37,6 @@ from napari_meanshift.measure.score_parameters import ScoreParameters
 from napari_meanshift.measure.stain_columns import DENSITY
 from napari_meanshift.stains.stain_operation import check_colour
 from napari_meanshift.stains.stain_parameters import StainParameters
-from napari_meanshift.stains.unmixing import DAB
 
 _OPTIONAL_TABLES = ("spots", "classes")
 
@@ -68,7 +67,7 @@ class Measurements:
     ) -> None:
         if measures.apply_classes and (measures.n_classes or measures.class_bandwidth):
             raise InputError("--apply-classes takes no --n-classes or --class-bandwidth.")
-        self._thresholds = _thresholds(measures)
+        self._scoring = _scoring(measures, has_cells=plan is not None)
         self._measures, self._writer = measures, writer
         self._place, self._isolated = place, isolated
         self._saved = measures.apply_classes and RegionClasses.load(measures.apply_classes)
@@ -99,7 +98,7 @@ class Measurements:
 
     def check_image(self, image: Image) -> None:
         """Refuse an image that cannot give what is asked."""
-        if self._thresholds is not None:
+        if self._scoring is not None:
             check_colour(image)
         self._check_classes(image)
 
@@ -167,8 +166,8 @@ class Measurements:
                 f"Warning: not every image has a pixel size with a unit, so rows differ in their "
                 f"unit ({', '.join(units)}) and do not compare. --spacing sets one for all."
             )
-        if self._thresholds is not None:
-            tables[1] = with_scores(tables[1], tables[0], self._thresholds, DAB)
+        if self._scoring is not None:
+            tables[1] = with_scores(tables[1], tables[0], self._scoring)
             log.info(tables[1].to_string(index=False, max_rows=20))
         for name in self._further:
             parts = (each.further[name] for each in self._measured)
@@ -187,8 +186,8 @@ class Measurements:
         jobs = [each.job for each in self._measured]
         state = self._state([job for job in jobs if job.status != "failed"])
         record = with_source(self._record(), state=state, classes=classes and _fingerprint(classes))
-        if self._thresholds is not None:
-            record = with_source(record, positive=self._thresholds)
+        if self._scoring is not None:
+            record = with_source(record, **self._scoring.as_source())
         self._retire_all_but(self._tables[: len(tables)])
         for table, file in zip(tables, self._tables, strict=False):
             file.write(table, record, self._command, jobs)
@@ -287,15 +286,22 @@ def _stamps(inputs: Inputs) -> dict[str, str | int]:
     return {k: files_stamp(x.files) if isinstance(x, Image) else x for k, x in inputs.items()}
 
 
-def _thresholds(measures: Measures) -> float | tuple[float, ...] | None:
+def _scoring(measures: Measures, has_cells: bool) -> ScoreParameters | None:
     if measures.positive is None:
+        if measures.positive_in:
+            raise InputError("--positive-in needs the thresholds of --positive.")
         return None
     if measures.table is None:
         raise InputError("--positive needs --table, beside which the scores are written.")
+    thresholds, part = parse_value(measures.positive), measures.positive_in or "cell"
     try:
-        return ScoreParameters.checked(thresholds=parse_value(measures.positive)).thresholds
+        scoring = ScoreParameters.checked(thresholds=thresholds, compartment=part)
     except InputError as error:
-        raise InputError(str(error).replace("thresholds", "--positive", 1)) from None
+        message = str(error).replace("thresholds", "--positive", 1)
+        raise InputError(message.replace("compartment", "--positive-in", 1)) from None
+    if part != "cell" and not has_cells:
+        raise InputError(f"--positive-in {part} needs whole cells, and --nuclei.")
+    return scoring
 
 
 def _fingerprint(classes: RegionClasses) -> str:

@@ -13,6 +13,19 @@ DENSITY = "optical_density-"
 """Starts the name of a stain's column."""
 
 
+def density_column(stain: str, compartment: str = "cell") -> str:
+    return ("" if compartment == "cell" else f"{compartment}_") + DENSITY + stain
+
+
+def recorded_stains(labels: Image, image: Image | None) -> StainParameters:
+    """Those that the labels were found with. All are unset unless the image is RGB."""
+    recorded = (labels.record or {}).get("parameters", {})
+    if image is None or not image.is_colour or recorded.get("stains") is None:
+        return StainParameters()
+    values = {name: recorded.get(name) for name in StainParameters.model_fields}
+    return without_foreign_white(StainParameters.checked(**values), [image])
+
+
 def stains_under(
     labels: Image, image: Image | None, given: StainParameters, progress: Progress
 ) -> StainParameters | None:
@@ -24,10 +37,8 @@ def stains_under(
     if image is None or not (image.is_colour or is_asked):
         return None
     check_colour(image)
-    recorded = (labels.record or {}).get("parameters", {})
-    if given == StainParameters() and isinstance(recorded.get("stains"), list):
-        values = {name: recorded.get(name) for name in StainParameters.model_fields}
-        given = without_foreign_white(StainParameters.checked(**values), [image])
+    if given == StainParameters():
+        given = recorded_stains(labels, image)
     if "mask" in labels.beside:
         image = replace(image, beside={"mask": labels.beside["mask"]})
     return with_stain_estimates(given, [image], progress)

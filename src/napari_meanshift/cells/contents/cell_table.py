@@ -9,6 +9,7 @@ from napari_meanshift.core.image import Image
 from napari_meanshift.core.operation import Context
 from napari_meanshift.measure.labelled import Labelled
 from napari_meanshift.measure.region_table import MEAN, channel_means
+from napari_meanshift.measure.stain_columns import recorded_stains
 from napari_meanshift.stains.stain_parameters import StainParameters
 from napari_meanshift.stains.unmixing import Unmixing
 
@@ -24,6 +25,8 @@ def cell_table(
     stains: StainParameters | None = None,
 ) -> pd.DataFrame:
     """`spots` is the table of the spots on these cells."""
+    if nuclei is not None and stains in (None, StainParameters()):
+        stains = recorded_stains(nuclei, labelled.image)
     own = labelled.table(context, stains)
     first_frame = labelled.first_pixel[0]
     # Rows are known by their frame, counted from 0, and their label.

@@ -16,15 +16,17 @@ from napari_meanshift.core.arrays import Sliceable
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.image import Image
 from napari_meanshift.core.operation import Context
-from napari_meanshift.core.record import RECORD_KEY, Record
+from napari_meanshift.core.record import RECORD_KEY, Record, with_source
 from napari_meanshift.io.tables import check_table_output, write_table
 from napari_meanshift.measure.class_parameters import ClassParameters
 from napari_meanshift.measure.labelled import Labelled
 from napari_meanshift.measure.measure_api import join_tables
+from napari_meanshift.measure.score_api import with_scores
 from napari_meanshift.widgets.images.features import set_features, with_own_columns
 from napari_meanshift.widgets.images.operation_panel import OperationPanel
 from napari_meanshift.widgets.images.region import further_input_in, labels_on
 from napari_meanshift.widgets.images.result_layers import image_layers, labels_layer, recorded
+from napari_meanshift.widgets.images.scoring import Scoring
 from napari_meanshift.widgets.images.store import keep
 from napari_meanshift.widgets.parts.form import Form
 from napari_meanshift.widgets.parts.layer_image import LayerImage
@@ -69,7 +71,14 @@ class Measuring:
             "Classify", "Add a layer in which alike regions share a class.", self.classify
         )
         self.buttons = row(self.measure_button, self.table_button)
-        rows = [labelled(self.labels), self._others_row, self.buttons]
+        self.scores_button = panel.file_button(
+            "Save scores…",
+            "Measure, and write the positive share and the H-score as CSV.",
+            self.save_scores,
+            "scores.csv",
+        )
+        self.scoring = Scoring(self.labels, self.scores_button)
+        rows = [labelled(self.labels), self._others_row, self.buttons, self.scoring.rows]
         rows += [self.form.basic, row(self.means_button, self.classes_button)]
         self.fold = Fold("Measure", rows, "Tables, mean colours and classes.")
         panel.result_added.connect(self._pick)
@@ -90,6 +99,23 @@ class Measuring:
     def save_table(self, path: Path) -> None:
         subject = self._subject()
         self._save(subject, path, lambda context: (table := subject.table(context), table))
+
+    def save_scores(self, path: Path) -> None:
+        subject, parameters = self._subject(), self.scoring.parameters()
+        check_table_output(path, overwrite=True)
+        name = subject.name
+
+        def work(context: Context) -> pd.DataFrame:
+            table = subject.table(context)
+            rows, counts = join_tables({name: table})
+            record = with_source(subject.record(table), **parameters.as_source())
+            write_table(with_scores(counts, rows, parameters), path, record=record, overwrite=True)
+            return table
+
+        def show(table: pd.DataFrame) -> None:
+            self._panel.status.say(f"Saved the scores of {self._show(subject, table)} to {path}.")
+
+        self._run(subject, work, show)
 
     def paint_means(self) -> None:
         subject = self._subject()
@@ -154,8 +180,7 @@ class Measuring:
     ) -> None:
         """`tables` gives the subject's own, and the one to write."""
         check_table_output(path, overwrite=True)
-        image = subject.source.image
-        name = (str(image.path or subject.source.layers[0].name), image.scene)
+        name = subject.name
 
         def work(context: Context) -> tuple[pd.DataFrame, int]:
             own, saved = tables(context)
@@ -205,6 +230,12 @@ class LayerPair:
         sliced = (labels.record or {}).get("source", {}).get("sliced", "T")
         self.source = replace(whole.part(self._sides), sliced=sliced)
         self.pair = Labelled.of(self._on_image(labels), self.source.image, mask=mask)
+
+    @property
+    def name(self) -> tuple[str, str | None]:
+        """The `file` and `scene` of a saved table."""
+        image = self.source.image
+        return str(image.path or self.source.layers[0].name), image.scene
 
     def beside(self, whole: LayerImage, other: Labels) -> Image:
         """Further labels, on the same pixels."""
