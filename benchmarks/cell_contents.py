@@ -77,7 +77,7 @@ def well(name):
     image = np.stack([tifffile.imread(folder / f"Channel {n}-{name}-00.tif") for n in (2, 1)])
     cells = ms.segment_cells(image, stain="cytoplasm", nuclei=0, axes="CYX")
     table = ms.measure_cells(cells, image, nuclei=0, axes="CYX")
-    return image[1], cells, ms.segment_objects(image[0]), table
+    return image[1], cells, ms.segment_objects(image[0], split=0.85, tightness=0.5), table
 
 
 def well_row(name, table):

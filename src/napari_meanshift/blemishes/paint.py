@@ -102,7 +102,7 @@ def take_census(planes: Reals, box: Box) -> Census:
 def find_paint(parts: Iterable[Census], has_walls: bool = False) -> Paint:
     """From the censuses of all the tiles of an image, or of a sample of them.
 
-    Saturated or drawn walls look just like text, so where an image `has_walls` only bars are marks.
+    Saturated or drawn walls look just like text, so none is sought in an image that `has_walls`.
     """
     values, counts, totals = zip(*parts, strict=True)
     distinct, row = np.unique(np.concatenate(values), return_inverse=True)
@@ -162,7 +162,7 @@ def _is_mark(seen: _Evidence, edges: int, share: float, has_walls: bool) -> bool
     # Among the many pixels of a movie, a few short runs of a rare value arise by chance.
     is_evident = edges >= 4 * _RUN and (share > 1e-5 or seen.straight > 0)
     if has_walls:
-        return is_evident and is_bar and share < 0.02
+        return is_evident and (is_bar or is_hole) and share < 0.02
     return is_evident and share < 0.1 and (is_bar or is_text or is_hole)
 
 

@@ -26,9 +26,9 @@ _TRIAL_WIDTHS = 16, 12
 """Reduced pixels across a cell, in 2D and in 3D: coarse outlines are enough to tell sizes."""
 _TRIAL_PIXELS, _LEVEL_PIXELS = 2**19, 2**21
 """How many reduced pixels are searched for each trial diameter, and for the wall contrast."""
-_NOISE = 1.22
-"""The regions of noise are less well enclosed than this."""
-_EMPTY = 1.5
+_NOISE, _STRAY_PHOTONS = 1.22, 1.33
+"""What the regions of noise fall short of in enclosure, and those of a few dots on black."""
+_EMPTY = 2.5
 """Where there is nothing but noise, the wall contrast can stay so many times clearer of it."""
 _WEAKEST_WALL, _MERGES = 0.38, (0.5, 0.6)
 """`merge` is this share of a typical wall's strength, within these bounds."""
@@ -99,7 +99,7 @@ def _levels(sample: FieldSample, diameter: float) -> tuple[float, float]:
     least = float(np.median([one.least_contrast for one in trials]))
     enclosed = np.concatenate([one.enclosures for one in trials])
     contrast = weighted_median(contrasts, votes) if votes.any() else 0.0
-    if votes.any() and weighted_median(enclosed, votes) >= _NOISE:
+    if votes.any() and weighted_median(enclosed, votes) >= (_NOISE if least else _STRAY_PHOTONS):
         strengths, faces = np.hstack([one.walls for one in trials])
         merge = _WEAKEST_WALL * weighted_median(strengths, faces) if len(faces) else USUAL_MERGE
         return max(contrast, least), round(float(np.clip(merge, *_MERGES)), 2)

@@ -81,8 +81,4 @@ def _noise(image: Reals, axes: Sequence[int]) -> float:
     for axis in axes[-2:]:
         image = np.diff(image, 2, axis) / 6**0.5
     sizes = np.abs(image[~np.isnan(image)])
-    if not sizes.size:
-        return 0.0
-    # The median misses the noise of very few photons, which the quieter patches still show.
-    patches = reduce(image.astype(float) ** 2, (1, 16, 16))
-    return max(1.4826 * float(np.median(sizes)), float(np.nanquantile(patches, 0.4)) ** 0.5)
+    return 1.4826 * float(np.median(sizes)) if sizes.size else 0.0
