@@ -210,3 +210,15 @@ def test_a_glow_in_the_cells_is_not_spots(culture, glow, blur):
     image = random.normal(100 + random.poisson(light + ndimage.gaussian_filter(points, 1.3)), 3)
     found = ms.measure_spots(0, image, cells=culture.cells)
     assert sorted(found["cell"]) == sorted(culture.spots["cell"][:4])
+
+
+@pytest.mark.parametrize("chunks", [None, 67])
+def test_padding_is_no_background(chunks):
+    drawn = cultured_cells((128, 128), offset=200)
+    image = np.stack([drawn.channel("reporter"), np.where(drawn.cells, 90, 0)])
+    plain = ms.measure_cells(drawn.cells, image, axes="CYX")
+    around = ((30, 60), (0, 90))
+    cells, padded = np.pad(drawn.cells, around), np.pad(image, ((0, 0), *around))
+    table = ms.measure_cells(cells, padded, axes="CYX", chunks=chunks)
+    assert table["background-0"][0] == pytest.approx(plain["background-0"][0], abs=1)
+    assert table["background-1"][0] == plain["background-1"][0] == 0

@@ -68,7 +68,7 @@ class Paint(NamedTuple):
 
     def is_fill(self, planes: Reals) -> Mask:
         is_fill = np.isin(planes, self.fill)
-        return is_fill & (_flat_axes(np.ascontiguousarray(planes)) > 0) if self.fill else is_fill
+        return is_fill & is_flat(planes) if self.fill else is_fill
 
     def removed_from(self, planes: Reals) -> Reals:
         """(N, Y, X) floats, with NaN for the paint."""
@@ -82,6 +82,11 @@ class Paint(NamedTuple):
         if self.is_smeared:  # A wedge of fill ends as a mere ramp along the border.
             is_paint[:, [0, -1]] = is_paint[:, :, [0, -1]] = True
         return np.where(is_paint, np.nan, planes)
+
+
+def is_flat(planes: Reals) -> Mask:
+    """Where a value of fill is fill, and no chance."""
+    return _flat_axes(np.ascontiguousarray(planes)) > 0
 
 
 def take_census(planes: Reals, box: Box) -> Census:
