@@ -146,7 +146,7 @@ def check_motion_tutorial(tracks, counts, doubling_time, cycles, measures, group
 def check_cells_tutorial(ratios, medians, **_):
     groups = ratios.groupby(ratios > 1.2)
     assert groups.size().tolist() == [28, 33]
-    assert groups.median().tolist() == pytest.approx([0.65, 2.45], rel=0.02)
+    assert groups.median().tolist() == pytest.approx([0.64, 2.42], rel=0.02)
     assert medians.iloc[0] < 1 < 2 < medians.iloc[1]
 
 

@@ -139,6 +139,11 @@ def test_walls_of_one_value_are_not_taken_for_text(wall, inside, noise):
     assert instance_f1(ms.segment_cells(image, dark=wall < inside), TRUTH, 0.8) == 1
 
 
+@pytest.mark.parametrize("seed", range(6))
+def test_photon_noise_encloses_nothing(seed):
+    assert not ms.segment_cells(np.random.default_rng(seed).poisson(100, (200, 220))).any()
+
+
 def test_a_few_stray_photons_enclose_nothing():
     assert not ms.segment_cells(np.random.default_rng(0).poisson(0.05, (300, 300))).any()
 
@@ -254,3 +259,10 @@ def test_bad_input_names_its_cause(keywords, cause):
 )
 def test_real_membranes(data, name, least):
     assert benchmark.mean_f1(name)[0] >= least
+
+
+def test_one_cell_that_fills_most_of_a_stack(data):
+    image = ms.open_image(data / "image_files/cells3d2ch_legacy.tiff")
+    labels = np.asarray(ms.segment_cells(image, channels=0))
+    assert labels[30, 33, 42] > 0
+    assert 0.35 < np.mean(labels == labels[30, 33, 42]) < 0.55

@@ -86,7 +86,8 @@ def segment_cells(
         The channel that shows the stain, by index or by name, or several to average. It is needed
         if more than one is left beside that of the nuclei.
     mask : array of bool, optional
-        True where to work. Masked and non-finite pixels influence nothing, and get label 0.
+        True where to work. Masked pixels, and those where the stain is not finite, influence
+        nothing and get label 0.
     chunks : int or tuple, optional
         The size of the tiles in which the image is read. It never changes a label.
     out : str or path, optional

@@ -3,14 +3,16 @@
 import numpy as np
 
 from napari_meanshift.cells.walls.wall_graph import FLOOR, HEIGHT, NUCLEI, OPEN, SIZE, SQUARED_FLOOR
-from napari_meanshift.core.arrays import Doubles, Mask
+from napari_meanshift.core.arrays import Doubles, Mask, Singles
 from napari_meanshift.regions.graph import Graph, contract
 from napari_meanshift.tiling.components import group_pairs
 
 ENCLOSED, _ABOVE_WALLS = 1.0, 0.3
 """A cell's whole outline is at least this high, and that much higher than a wall has to be."""
 _LARGEST_OPEN, _LARGEST = 8, 40
-"""In typical cells: larger regions are background, and the sooner if they leave the image."""
+"""In typical cells: larger regions are background, and the sooner if they are open."""
+_OPEN_SHARE = 0.3
+"""An open region's outline runs along the image's border for this share of its walls' length."""
 _BARE, _UNEVEN = 0.2, 0.35
 """As shares of the cells' level above the background: how near to that a gap lies, and by how much
 the background may vary."""
@@ -28,8 +30,7 @@ def is_cell(graph: Graph, merge: float) -> Mask:
 
 def enclosures(graph: Graph) -> Doubles:
     """How far each region's outline lies above its inside; 0 for one that is too large."""
-    ends, count = graph.ends.ravel(), len(graph.totals)
-    faces, heights = (np.bincount(ends, column.repeat(2), count) for column in graph.borders.T)
+    faces, heights = (_around(graph, column) for column in graph.borders.T)
     return (heights / faces.clip(1) - _mean_heights(graph)) * (~_is_large(graph) & (faces > 0))
 
 
@@ -53,7 +54,13 @@ def _is_gap(graph: Graph, is_kept: Mask) -> Mask:
 
 
 def _is_large(graph: Graph) -> Mask:
-    return graph.totals[:, SIZE] > np.where(graph.totals[:, OPEN] > 0, _LARGEST_OPEN, _LARGEST)
+    is_open = graph.totals[:, OPEN] > _OPEN_SHARE * _around(graph, graph.borders[:, 0])
+    return graph.totals[:, SIZE] > np.where(is_open, _LARGEST_OPEN, _LARGEST)
+
+
+def _around(graph: Graph, values: Singles) -> Doubles:
+    """For each region, the sum of a value over its borders."""
+    return np.bincount(graph.ends.ravel(), values.repeat(2), len(graph.totals))
 
 
 def _mean_heights(graph: Graph) -> Doubles:

@@ -35,6 +35,8 @@ _WEAKEST_WALL, _MERGES = 0.38, (0.5, 0.6)
 _WIDEST, _LARGEST_SHARE = 2.8, 1 / 24
 """No region wider than so many trial diameters votes, and none with more than that share of a
 field. At coarse trials, the background would otherwise pass for a cell."""
+_NARROWEST = 0.35
+"""Nor does a narrower one. Noise makes such regions where it is mirrored at the image's border."""
 _USUAL = 30.0
 """The diameter for images in which nothing was found."""
 
@@ -110,6 +112,7 @@ def _levels(sample: FieldSample, diameter: float) -> tuple[float, float]:
 
 
 def _votes(trial: WallTrial) -> Doubles:
-    is_possible = trial.diameters < _WIDEST * trial.assumed
+    widths = trial.diameters / trial.assumed
+    is_possible = (widths > _NARROWEST) & (widths < _WIDEST)
     enclosed = (trial.enclosures - ENCLOSED).clip(0, 1)
     return trial.shares.clip(max=_LARGEST_SHARE) * enclosed * is_possible
