@@ -60,7 +60,7 @@ def _is_large(graph: Graph) -> Mask:
 
 def _around(graph: Graph, values: Singles) -> Doubles:
     """For each region, the sum of a value over its borders."""
-    return np.bincount(graph.ends.ravel(), values.repeat(2), len(graph.totals))
+    return np.bincount(graph.ends.ravel(), values.repeat(2), len(graph.totals)).astype(float)
 
 
 def _mean_heights(graph: Graph) -> Doubles:
