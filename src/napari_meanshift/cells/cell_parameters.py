@@ -62,6 +62,7 @@ class CellParameters(Parameters):
     """For nuclei in a channel: how readily touching ones are parted, from 0 (never) to 1."""
 
 
+OF_NUCLEI = [name for name in CellParameters.model_fields if name.startswith("nucleus_")]
 USED_BY: dict[str, tuple[Stain, ...]] = {
     "dark": ("membrane", "cytoplasm"),
     "diameter": ("membrane",),

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import ndimage
 
-from napari_meanshift.core.arrays import Doubles, Mask, Pixels
+from napari_meanshift.core.arrays import Doubles, Ids, Mask, Pixels
 from napari_meanshift.core.boxes import Box
 from napari_meanshift.core.calls import Call
 from napari_meanshift.core.errors import InputError
@@ -37,6 +37,14 @@ def _checked(labels: Pixels, mask: Mask | bool) -> Pixels:
             f"{_LARGEST_LABEL:,}: number them again from 1."
         )
     return labels.astype(np.uint32) * mask
+
+
+def numbered(nuclei: Pixels) -> tuple[Pixels, Ids]:
+    """The labels that occur, with 0 first; and each pixel's place among them."""
+    inside, seeds = nuclei > 0, np.zeros(nuclei.shape, np.int32)
+    labels, places = np.unique(nuclei[inside], return_inverse=True)
+    seeds[inside] = places + 1
+    return np.insert(labels, 0, 0), seeds
 
 
 def largest_in_bins(values: Pixels, factors: Sequence[int]) -> Pixels:

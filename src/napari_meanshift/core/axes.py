@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from numbers import Integral
+from typing import TypeGuard
 
 import numpy as np
 
@@ -16,6 +17,11 @@ CHANNEL_AXES = "CS"
 
 Channels = int | str | Sequence[int | str]
 """Picked by index or by name."""
+
+
+def names_a_channel(given: object) -> TypeGuard[int | str | np.integer]:
+    """Of a further input, which is otherwise labels."""
+    return isinstance(given, str | int | np.integer)
 
 
 def without_channels(axes: str) -> str:

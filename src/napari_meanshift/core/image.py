@@ -28,6 +28,7 @@ from napari_meanshift.core.axes import (
     checked_axes,
     checked_channels,
     guess_axes,
+    names_a_channel,
     without_channels,
 )
 from napari_meanshift.core.boxes import Box, corner_of, moved, shape_of, whole
@@ -138,7 +139,7 @@ class Image:
         own = {
             name: self.indices_of(int(x) if isinstance(x, np.integer) else x)[0]
             for name, x in given.items()
-            if isinstance(x, str | int | np.integer)
+            if names_a_channel(x)
         }
         labels = {k: _fitted(self, x, k) for k, x in given.items() if not (k in own or x is None)}
         beside, own = {**self.beside, **labels}, {**self.channel_inputs, **own}

@@ -62,10 +62,12 @@ def check_not_a_mask(labels: Image, sums: RegionSums, may_be_one: bool = True) -
 
 def check_numbered(labels: Image) -> None:
     """The same from a look at their middle, for labels that are still to be read."""
+    if labels.is_labels:
+        return
     values = _middle(labels, whole(labels.grid_shape), _BLOCK)
     highest = values.max()
     is_binary = highest in (1, 255, 65_535) and np.all((values == 0) | (values == highest))
-    if not labels.is_labels and is_binary and _count_objects(values) > 1:
+    if is_binary and _count_objects(values) > 1:
         raise _mask_error(labels, highest)
 
 

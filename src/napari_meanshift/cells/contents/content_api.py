@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from napari_meanshift.cells.contents.found_contents import Contents, is_channel
-from napari_meanshift.core.axes import Channels
+from napari_meanshift.cells.contents.found_contents import Contents
+from napari_meanshift.core.axes import Channels, names_a_channel
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.geometry import Spacing
 from napari_meanshift.core.image import Image, ImageLike
@@ -248,10 +248,10 @@ def measure_spots(
     1     2  25.0  41.6
     """
     given, context = dict(locals()), _context(progress, chunks, scratch)
-    if spots is None or is_channel(cells):
+    if spots is None or names_a_channel(cells):
         raise InputError("Give the spots as labels or as a channel, and any cells as labels.")
     labels = spots if cells is None else cells
-    if is_channel(labels):
+    if names_a_channel(labels):
         if image is None:
             raise InputError(f"spots={spots!r} names a channel, so give the image as well.")
         opened = Image.of(image, axes, channels=channels)

@@ -3,15 +3,15 @@
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
-import numpy as np
 import pandas as pd
 
-from napari_meanshift.cells.cell_parameters import CellParameters
+from napari_meanshift.cells.cell_parameters import OF_NUCLEI, CellParameters
 from napari_meanshift.cells.contents.cell_table import cell_table
 from napari_meanshift.cells.contents.spot_finding import with_spot_estimates, with_spot_labels
 from napari_meanshift.cells.contents.spot_parameters import SpotParameters
 from napari_meanshift.cells.contents.spot_table import labels_beside, spot_table
 from napari_meanshift.cells.nuclei import with_nucleus_estimates, with_nucleus_labels
+from napari_meanshift.core.axes import names_a_channel
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.image import Image, ImageLike
 from napari_meanshift.core.operation import Context
@@ -21,8 +21,6 @@ from napari_meanshift.stains.stain_parameters import StainParameters
 
 Source = ImageLike | int | str | None
 """Labels, or the index or name of a channel."""
-
-_OF_NUCLEI = [name for name in CellParameters.model_fields if name.startswith("nucleus_")]
 
 
 class CellTables(NamedTuple):
@@ -56,12 +54,12 @@ class Contents:
         """
         image = _with_sources(labelled, nuclei=nuclei, spots=spots)
         of_spots = SpotParameters.checked(**{k: given.get(k) for k in SpotParameters.model_fields})
-        of_nuclei = CellParameters.checked(**{name: given.get(name) for name in _OF_NUCLEI})
+        of_nuclei = CellParameters.checked(**{name: given.get(name) for name in OF_NUCLEI})
         used: Values = {}
         if "nuclei" in image.channel_inputs:
             of_nuclei = _as_recorded(of_nuclei, labelled.labels, image)
             of_nuclei = with_nucleus_estimates(of_nuclei, [image], context)
-            used |= of_nuclei.model_dump(include=set(_OF_NUCLEI))
+            used |= of_nuclei.model_dump(include=set(OF_NUCLEI))
         if "spots" in image.channel_inputs:
             of_spots = with_spot_estimates(of_spots, [image], context)
             used |= of_spots.model_dump()
@@ -85,14 +83,10 @@ class Contents:
         return CellTables(cells, spots)
 
 
-def is_channel(source: Source) -> bool:
-    return isinstance(source, str | int | np.integer)
-
-
 def _with_sources(labelled: Labelled, **sources: Source) -> Image:
     """The image with these as its only further inputs, and with any mask."""
     for name, source in sources.items():
-        if labelled.image is None and is_channel(source):
+        if labelled.image is None and names_a_channel(source):
             raise InputError(f"{name}={source!r} names a channel, so give the image as well.")
     image = labelled.image or labelled.labels
     mask = labelled.labels.beside.get("mask") or image.beside.get("mask")
@@ -106,7 +100,7 @@ def _with_sources(labelled: Labelled, **sources: Source) -> Image:
 def _as_recorded(given: CellParameters, cells: Image, image: Image) -> CellParameters:
     """With the parameters that found the nuclei of these cells, if that was in the same channel."""
     record, index = cells.record or {}, image.channel_inputs["nuclei"]
-    recorded = {name: record.get("parameters", {}).get(name) for name in _OF_NUCLEI}
+    recorded = {name: record.get("parameters", {}).get(name) for name in OF_NUCLEI}
     channel, names = record.get("source", {}).get("nuclei"), image.channel_names
     is_same = not names or names[index] == channel if isinstance(channel, str) else index == channel
     # Thresholds hold for one diameter only.

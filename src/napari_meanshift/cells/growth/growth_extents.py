@@ -13,7 +13,7 @@ from napari_meanshift.cells.cell_parameters import CellParameters
 from napari_meanshift.cells.growth.growth_borders import crossing_costs
 from napari_meanshift.cells.growth.growth_fronts import spread
 from napari_meanshift.cells.growth.growth_signal import Signal
-from napari_meanshift.cells.nucleus_seeds import nearest_seeds
+from napari_meanshift.cells.nucleus_seeds import nearest_seeds, numbered
 from napari_meanshift.core.arrays import Ids, Mask, Pixels, Singles
 from napari_meanshift.objects.filters import depth, dilate, smooth
 from napari_meanshift.objects.scale import Scale
@@ -49,8 +49,7 @@ def grown(
     signal: Signal, nuclei: Pixels, around: Surroundings, scale: Scale, parameters: CellParameters
 ) -> Pixels:
     """The cells of a reduced block, with the labels of their nuclei."""
-    names = np.union1d(nuclei[nuclei > 0], np.uint32(0))
-    seeds = np.searchsorted(names, nuclei).astype(np.int32)
+    names, seeds = numbered(nuclei)
     nearest, distances = nearest_seeds(seeds, scale.steps)
     one_pixel = 1.01 * min(filter(None, scale.steps), default=1)
     is_near = (seeds == 0) & (distances <= max(_NEAR, one_pixel)) & signal.known

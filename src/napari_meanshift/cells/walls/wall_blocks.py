@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from napari_meanshift.cells.cell_parameters import FINEST_MERGE
-from napari_meanshift.cells.nucleus_seeds import nearest_seeds
+from napari_meanshift.cells.nucleus_seeds import nearest_seeds, numbered
 from napari_meanshift.cells.walls.wall_graph import (
     FLOOR,
     SIZE,
@@ -61,8 +61,9 @@ def search_block(
 ) -> WallBlock:
     """`reduced` covers `place.seen`, and `nuclei`, at full size, `place.ringed`."""
     terrain, core = Terrain.of(reduced[0], scale), within(place.core, place.seen)
-    heights, usable = wall_heights(terrain, wall_contrast)[core], terrain.usable[core]
-    labels, seeds = _numbered(nuclei)
+    blurred, usable = denoised(terrain.heights, scale), terrain.usable[core]
+    heights = wall_heights(terrain, blurred, wall_contrast)[core]
+    labels, seeds = (np.zeros(1, np.uint32), None) if nuclei is None else numbered(nuclei)
     inner = within(place.core, place.ringed)
     coarse = np.zeros(shape_of(place.ringed), np.int32) if seeds is None else _binned(seeds, scale)
     if len(labels) > 1:
@@ -73,12 +74,12 @@ def search_block(
     basins = wall_basins(heights, usable, scale)
     basins, count = connected_components(np.where(own > 0, basins.max() + own, basins))
     graph = wall_graph(basins, count, heights, scale, own > 0, *_ends(terrain, core))
-    _add_floors(graph, basins, denoised(terrain.heights, scale)[core], terrain)
+    _add_floors(graph, basins, blurred[core], terrain)
     groups, count = merge_walls(graph, FINEST_MERGE).groups(count, FINEST_MERGE)
     regions, region_nuclei = relabel(basins, groups), np.zeros(count, np.int64)
     region_nuclei[regions[own > 0]] = labels[own[own > 0]]
 
-    nearest, distances = nearest_seeds(coarse, [step or 1 for step in scale.steps])
+    nearest, distances = nearest_seeds(coarse, scale.steps)
     rings = (nearest * (distances <= RING))[inner].astype(np.int64)
     pieces, kinds = _pieces(regions, rings * (count + 1), scale, place.shape)
     piece_nuclei, piece_regions = np.divmod(kinds, count + 1)
@@ -90,19 +91,8 @@ def search_block(
         piece_regions = np.pad(piece_regions, (0, len(labels) - 1))
     graph = contract(graph, groups, count)
     piece_regions = (piece_regions - 1).astype(np.int32)
-    return WallBlock(
-        graph, regions, heights, region_nuclei, pieces, piece_regions, labels[piece_nuclei]
-    )
-
-
-def _numbered(nuclei: Pixels | None) -> tuple[Indices, Ids | None]:
-    """The labels that occur, with 0 first; and each pixel's place among them."""
-    if nuclei is None:
-        return np.zeros(1, np.int64), None
-    inside, seeds = nuclei > 0, np.zeros(nuclei.shape, np.int32)
-    labels, places = np.unique(nuclei[inside], return_inverse=True)
-    seeds[inside] = places + 1
-    return np.insert(labels.astype(np.int64), 0, 0), seeds
+    piece_labels = labels[piece_nuclei].astype(np.int64)
+    return WallBlock(graph, regions, heights, region_nuclei, pieces, piece_regions, piece_labels)
 
 
 def _binned(seeds: Ids, scale: Scale) -> Ids:
@@ -120,10 +110,8 @@ def _binned(seeds: Ids, scale: Scale) -> Ids:
 def _add_floors(graph: Graph, basins: Ids, values: Singles, terrain: Terrain) -> None:
     lowest = np.full(len(graph.totals) + 1, np.inf, np.float32)
     np.minimum.at(lowest, basins.ravel(), values.ravel())
-    sizes, floors = (
-        graph.totals[:, SIZE],
-        terrain.lowest + terrain.unit * lowest[:-1].astype(np.float64),
-    )
+    sizes = graph.totals[:, SIZE]
+    floors = terrain.lowest + terrain.unit * lowest[:-1].astype(np.float64)
     graph.totals[:, FLOOR], graph.totals[:, SQUARED_FLOOR] = sizes * floors, sizes * floors**2
 
 

@@ -12,6 +12,7 @@ from napari_meanshift.cells.cell_inputs import stain_of
 from napari_meanshift.cells.cell_parameters import CellParameters
 from napari_meanshift.cells.walls.enclosures import ENCLOSED
 from napari_meanshift.cells.walls.wall_heights import wall_scale
+from napari_meanshift.cells.walls.wall_passes import wall_reading
 from napari_meanshift.cells.walls.wall_trials import USUAL_MERGE, WallTrial, above_noise, wall_trial
 from napari_meanshift.core.arrays import Doubles, Reals
 from napari_meanshift.core.calls import Call
@@ -19,7 +20,6 @@ from napari_meanshift.core.image import Image
 from napari_meanshift.core.operation import Context
 from napari_meanshift.objects.candidates import weighted_median
 from napari_meanshift.objects.field_sample import FieldSample
-from napari_meanshift.objects.reading import Brightness
 
 _RUNGS = (7 * 2 ** (np.arange(13) / 2)).tolist()
 _TRIAL_WIDTHS = 16, 12
@@ -47,7 +47,7 @@ def with_wall_estimates(
     """`parameters` with nothing unset that membranes need."""
     if None not in (parameters.diameter, parameters.wall_contrast, parameters.merge):
         return parameters
-    how = Brightness(None, parameters.dark, has_walls=True)
+    how = wall_reading(parameters)
     sample = FieldSample(list(map(stain_of, images)), lambda _: how, context.progress)
     diameter = parameters.diameter or _diameter(sample, parameters.nucleus_diameter)
     parameters = parameters.filled(diameter=diameter)

@@ -42,9 +42,10 @@ def wall_scale(
     return Scale.of(diameter, shape, spacing, widths[is_volume])
 
 
-def wall_heights(terrain: Terrain, wall_contrast: float) -> Singles:
+def wall_heights(terrain: Terrain, blurred: Singles, wall_contrast: float) -> Singles:
+    """`blurred` is the terrain's heights, `denoised`."""
     scale, contrast = terrain.scale, terrain.height_of(wall_contrast)
-    blurred, radii = denoised(terrain.heights, scale), scale.pixels(_DARKEST)
+    radii = scale.pixels(_DARKEST)
     # Beside a bright wall or a speck, a faint wall would otherwise be lost.
     above = (blurred - box_mean(erode(blurred, radii), radii)).clip(0)
     response = _response(_KNEE * np.log1p(above / (_KNEE * contrast)), scale)
@@ -53,9 +54,9 @@ def wall_heights(terrain: Terrain, wall_contrast: float) -> Singles:
     return _HIGHEST * np.tanh(heights / _HIGHEST) * (_GAIN_IN_3D if scale.dimensions == 3 else 1)
 
 
-def local_contrast(terrain: Terrain) -> Singles:
+def local_contrast(terrain: Terrain, blurred: Singles) -> Singles:
     """The strength of the walls around each pixel, in the image's units."""
-    response = _response(denoised(terrain.heights, terrain.scale), terrain.scale)
+    response = _response(blurred, terrain.scale)
     return smooth(np.abs(response), terrain.scale.pixels(_NEIGHBOURHOOD)) * terrain.unit
 
 

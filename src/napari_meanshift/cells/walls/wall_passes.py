@@ -20,7 +20,7 @@ from napari_meanshift.objects.object_passes import block_lattice
 from napari_meanshift.objects.reading import HALO, Brightness
 from napari_meanshift.regions.graph import Graph, contract
 from napari_meanshift.tiling.chunks import tile_grid
-from napari_meanshift.tiling.components import group_pairs
+from napari_meanshift.tiling.components import group_pairs, relabel
 from napari_meanshift.tiling.numbering import Pieces, put_pieces, raster_strides
 from napari_meanshift.tiling.seams import inner_faces, seams
 from napari_meanshift.tiling.workspace import Note, Notes, TileStore, Workspace
@@ -28,18 +28,19 @@ from napari_meanshift.tiling.workspace import Note, Notes, TileStore, Workspace
 _BLOCK_IN_3D = 128, 224
 
 
+def wall_reading(parameters: CellParameters) -> Brightness:
+    return Brightness(None, parameters.dark, has_walls=True)
+
+
 def search_walls(
     image: Image, seeded: Image, parameters: CellParameters, context: Context
 ) -> WallTree:
     """`seeded` is the image with the labels of its nuclei, if any. Nothing needed is unset."""
     assert parameters.diameter is not None
-    stain, scale = (
-        stain_of(image),
-        wall_scale(parameters.diameter, image.grid_shape[1:], image.steps),
-    )
+    stain = stain_of(image)
+    scale = wall_scale(parameters.diameter, image.grid_shape[1:], image.steps)
     grid, workspace = tile_grid(stain, context, HALO), Workspace.choose(image, context)
-    how = Brightness(None, parameters.dark, has_walls=True)
-    reduced, how = how.reduced(stain, scale, grid, workspace, context.progress)
+    reduced, how = wall_reading(parameters).reduced(stain, scale, grid, workspace, context.progress)
     lattice = block_lattice(image, scale, _BLOCK_IN_3D).snapped((1, *scale.factors))
     strides = raster_strides(image)
     tiles = workspace.tiles("pieces", lattice, np.uint32)
@@ -109,7 +110,7 @@ def _joined(notes: Notes, tiles: TileStore) -> tuple[Graph, Indices, WallPieces]
     is_held = np.append(known, -1)[places] == piece_keys
     owners = np.where(is_held, np.append(groups[holders[first]], -1)[places], -1)
     own = np.concatenate(piece_regions)
-    regions = np.append(groups, -1)[np.where(own >= 0, own + np.repeat(offsets[:-1], counts), -1)]
+    regions = relabel(np.where(own >= 0, own + np.repeat(offsets[:-1], counts), -1), groups)
     first, sizes = (np.concatenate(columns(name)) for name in ("first", "sizes"))
     pieces = WallPieces(Pieces(tiles, counts), regions, piece_nuclei, owners, first, sizes)
     return contract(graph, groups, count), region_nuclei, pieces

@@ -9,6 +9,7 @@ from napari_meanshift.cells.walls.enclosures import ENCLOSED, enclosures, wall_s
 from napari_meanshift.cells.walls.wall_graph import SIZE, merge_walls, wall_basins, wall_graph
 from napari_meanshift.cells.walls.wall_heights import (
     FAINT,
+    denoised,
     local_contrast,
     noise_gain,
     wall_heights,
@@ -62,9 +63,10 @@ def above_noise(contrast: float) -> float:
 
 def _regions(terrain: Terrain, least_contrast: float) -> tuple[Doubles, Doubles]:
     """Rows of sizes, enclosures and contrasts; and the walls."""
-    scale, contrasts = terrain.scale, local_contrast(terrain)
+    scale, blurred = terrain.scale, denoised(terrain.heights, terrain.scale)
+    contrasts = local_contrast(terrain, blurred)
     usual = float(np.quantile(contrasts[terrain.known], 0.75))
-    heights = wall_heights(terrain, max(usual, least_contrast))
+    heights = wall_heights(terrain, blurred, max(usual, least_contrast))
     basins = wall_basins(heights, terrain.usable, scale)
     count = basins.max() + 1
     graph = wall_graph(basins, count, heights, scale)

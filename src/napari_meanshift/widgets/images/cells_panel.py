@@ -7,7 +7,7 @@ from napari.viewer import Viewer
 
 from napari_meanshift.cells.cell_inputs import check_inputs
 from napari_meanshift.cells.cell_operation import CELLS
-from napari_meanshift.cells.cell_parameters import USED_BY, CellParameters
+from napari_meanshift.cells.cell_parameters import OF_NUCLEI, USED_BY, CellParameters
 from napari_meanshift.core.arrays import Sliceable
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.image import Image
@@ -23,7 +23,6 @@ from napari_meanshift.widgets.images.tree_panel import TreePanel
 from napari_meanshift.widgets.parts.form import Form
 from napari_meanshift.widgets.parts.layer_image import LayerImage
 
-_OF_NUCLEI = [name for name in CellParameters.model_fields if name.startswith("nucleus_")]
 _OF_ONE_STAIN = [
     name for name, x in CellParameters.settings().items() if "stain" in (x.estimated_from or ())
 ]
@@ -121,7 +120,7 @@ class CellsWidget(TreePanel):
         unused = [each for each, stains in USED_BY.items() if stain not in stains]
         if not is_channel(nuclei := self.inputs.further["nuclei"].value):
             # The diameter of nuclei that are given still sets the scale of their cells.
-            unused += [x for x in _OF_NUCLEI if nuclei is None or x != "nucleus_diameter"]
+            unused += [x for x in OF_NUCLEI if nuclei is None or x != "nucleus_diameter"]
         self.form.leave_out(unused)
         super().control_changed(name)
 
