@@ -5,14 +5,19 @@ from itertools import product
 import numpy as np
 import pytest
 from scipy import ndimage
+from skimage.measure import block_reduce
 
+from napari_meanshift.core.runs import Runs, places_of
 from napari_meanshift.objects import filters, sheets
 from napari_meanshift.objects.basins import basins
-from napari_meanshift.objects.holes import Gaps
+from napari_meanshift.objects.blob_shapes import measure_blobs
+from napari_meanshift.objects.blobs import Blobs
+from napari_meanshift.objects.candidates import weighted_median
+from napari_meanshift.objects.holes import gaps_in
 from napari_meanshift.objects.outlines import outlined
 from napari_meanshift.objects.resampling import reduce
 from napari_meanshift.objects.scale import Scale
-from napari_meanshift.objects.slopes import slope_at, steepness_of
+from napari_meanshift.objects.slopes import steepness_of
 
 
 @pytest.fixture(params=[(1, 40, 70), (5, 60, 50), (2, 3, 1)])
@@ -55,7 +60,7 @@ def test_each_pixel_belongs_to_the_mode_it_climbs_to():
     noise = np.random.default_rng(1).normal(size=(4, 12, 14))
     density = ndimage.gaussian_filter(noise, 1).clip(0).astype(np.float32)
     scale = Scale.of(8, density.shape, (2, 1, 1))
-    labels = basins(density, scale, split=2)  # No saddle is twice as high as a peak.
+    labels = basins(density, scale, split=2).painted()  # No saddle is twice as high as a peak.
     pixels = [tuple(pixel) for pixel in np.argwhere(density > 0).tolist()]
     pairs = {(labels[p], naive_mode(density, p, np.array(scale.steps))) for p in pixels}
     assert len(pairs) == len(dict(pairs)) == len({mode for _, mode in pairs}) > 3
@@ -66,7 +71,7 @@ def test_each_pixel_belongs_to_the_mode_it_climbs_to():
 def test_plateaus_and_shallow_saddles_part_nothing(saddle, count):
     density = np.ones((1, 10, 21), np.float32)
     density[..., 9:12] = saddle
-    labels = basins(density, Scale.of(10, density.shape, (1, 1, 1)), split=0.9)
+    labels = basins(density, Scale.of(10, density.shape, (1, 1, 1)), split=0.9).painted()
     assert len(np.unique(labels[..., [0, 1, -2, -1]])) == count
 
 
@@ -93,7 +98,8 @@ def naive_outlines(labels, scale):
 def test_outlines_are_those_of_blurred_masks(shape, spacing):
     scale = Scale.of(40, shape, spacing)
     noise = np.random.default_rng(0).normal(size=np.floor_divide(shape, scale.factors))
-    labels = basins(ndimage.gaussian_filter(noise, 2).clip(0).astype(np.float32), scale, 1)
+    density = ndimage.gaussian_filter(noise, 2).clip(0).astype(np.float32)
+    labels = basins(density, scale, 1).painted()
     box = (slice(0, shape[0]), slice(7, 55), slice(0, 61))
     drawn = outlined(labels, scale, box, spots=False, tightness=0.38)
     assert np.mean(drawn != naive_outlines(labels, scale)[box]) < 1e-3
@@ -132,23 +138,70 @@ def test_filters_agree_with_scipy_at_any_width_and_pass_over_nan(shape):
 @pytest.mark.parametrize("shape", [(1, 1, 9), (1, 30, 41), (6, 9, 11), (7, 8, 1)])
 def test_gaps_are_the_connected_parts_of_the_background(shape):
     inside = np.random.default_rng(0).random(shape) < 0.55
-    labels, count = ndimage.label(~inside)
-    gaps, pixels = Gaps(inside), np.flatnonzero(~inside)
-    sizes = np.bincount(labels.ravel())[labels]
-    assert len(set(zip(gaps.at(pixels), labels.take(pixels), strict=True))) == count
-    np.testing.assert_array_equal(gaps.sizes[gaps.at(pixels)], sizes.take(pixels))
-    np.testing.assert_array_equal(gaps.painted(gaps.sizes < 3), inside | (sizes < 3))
+    np.testing.assert_array_equal(gaps_in(inside).painted(), ndimage.label(~inside)[0])
 
 
 @pytest.mark.parametrize("shape", [(1, 20, 31), (6, 9, 2)])
 def test_slopes_are_central_differences(shape):
     field = np.random.default_rng(0).random(shape, np.float32)
-    scale, pixels = Scale.of(3, shape, (2, 1, 1)), tuple(np.indices(shape).reshape(3, -1))
+    scale = Scale.of(3, shape, (2, 1, 1))
     slopes = [
         ndimage.correlate1d(field, [-0.5, 0, 0.5], axis) / (4 * scale.steps[axis])
         for axis in scale.axes
     ]
     lengths = np.linalg.norm(slopes, axis=0)
     np.testing.assert_allclose(steepness_of(field, scale), lengths, atol=1e-6)
-    for axis, slope in zip(scale.axes, slopes, strict=True):
-        np.testing.assert_allclose(slope_at(field, pixels, axis, scale), slope.ravel(), atol=1e-6)
+
+
+@pytest.mark.parametrize("shape", [(1, 40, 51), (12, 19, 16)])
+def test_a_blobs_measures_are_means_over_its_rim_and_its_core(shape):
+    contrast, background, depth = np.random.default_rng(0).random((3, *shape), np.float32)
+    scale = Scale.of(8, shape, (2, 1, 1))
+    labels = ndimage.label(ndimage.gaussian_filter(depth, 1) > 0.54)[0]
+    is_rim, steepness = (labels > 0) & (contrast > 0.3), steepness_of(contrast, scale)
+    blobs = Blobs(Runs.of(labels), background, contrast, steepness, depth)
+    found = measure_blobs(blobs, scale, np.flatnonzero(is_rim), labels[is_rim])
+
+    steps = np.take(scale.steps, scale.axes)
+    slopes = np.stack([ndimage.correlate1d(contrast, [-1, 0, 1], a) for a in scale.axes], -1)
+    large = np.flatnonzero(np.bincount(labels[is_rim]) > 3)
+    for label in large:
+        own, rim = labels == label, is_rim & (labels == label)
+        inward = (np.argwhere(own).mean(axis=0) - np.argwhere(rim))[:, scale.axes] * steps
+        lengths = np.linalg.norm(inward, axis=1).clip(1e-30)
+        facing = (slopes[rim] / (8 * steps) * inward).sum(axis=1) / lengths
+        edge, deepest = steepness[rim].mean(), depth[own].max()
+        parts = facing, steepness[own & (depth > deepest / 2)], steepness_of(background, scale)[rim]
+        expected = own.sum() * scale.pixel_share, edge, 2 * deepest
+        expected += tuple(part.mean() / edge for part in parts)
+        np.testing.assert_allclose([x[label] for x in found], expected, atol=1e-5)
+    assert len(large) > 3
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 1), (1, 13, 7), (5, 4, 33), (9, 2, 1)])
+def test_runs_hold_what_their_array_does(shape):
+    rng = np.random.default_rng(0)
+    labels, field = rng.integers(0, 4, shape, np.int32), rng.random(shape, np.float32)
+    runs, table = Runs.of(labels), np.array([0, 2.5, 0, 1], np.float32)
+    np.testing.assert_array_equal(places_of((labels > 1).T), np.flatnonzero((labels > 1).T))
+    np.testing.assert_array_equal(runs.painted(), labels)
+    np.testing.assert_array_equal(runs.looked_up(table).painted(), table[labels])
+    assert runs.areas(4).tolist() == [0, *(np.sum(labels == n) for n in (1, 2, 3))]
+    maxima = [field[labels == n].max(initial=0) for n in (1, 2, 3)]
+    assert runs.maxima(field, 4).tolist() == [0, *maxima]
+
+
+@pytest.mark.parametrize("factors", [(1, 2, 2), (3, 1, 5), (9, 70, 1)])
+def test_bins_are_means_of_any_size(field, factors):
+    ends = [(0, -length % n) for length, n in zip(field.shape, factors, strict=True)]
+    padded = np.pad(field.astype(float), ends, constant_values=np.nan)
+    expected = block_reduce(padded, factors, np.nanmean)
+    np.testing.assert_allclose(reduce(field, factors), expected, rtol=1e-6)
+
+
+def test_the_weighted_median_is_numpys():
+    rng = np.random.default_rng(0)
+    for count in range(2, 40):
+        values, weights = rng.random(count), np.append(1, rng.integers(0, 3, count - 1))
+        expected = np.quantile(values, 0.5, weights=weights, method="inverted_cdf")
+        assert weighted_median(values, weights) == expected

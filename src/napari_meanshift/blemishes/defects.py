@@ -4,7 +4,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from napari_meanshift.core.arrays import Mask, Reals
-from napari_meanshift.core.kernels import kernel
+from napari_meanshift.core.kernels import inlined, kernel
+from napari_meanshift.core.runs import places_of
 
 DEFECT_REACH = 2
 """How far from a pixel, within its plane, others decide whether it is a defect."""
@@ -23,37 +24,50 @@ def without_defects(planes: Reals) -> Reals:
         return planes
     margin = ((0, 0), (DEFECT_REACH,) * 2, (DEFECT_REACH,) * 2)
     padded = np.pad(np.ascontiguousarray(planes), margin, constant_values=np.nan)
-    is_defect = np.empty(planes.shape, bool)
-    _find_defects(padded, np.empty((4, planes.shape[2]), planes.dtype), is_defect)
-    at = np.unravel_index(np.flatnonzero(is_defect), planes.shape)
-    if not len(at[0]):
-        return planes
+    is_suspect = np.empty(planes.shape, bool)
+    _find_suspects(padded, planes.dtype.type(np.inf), is_suspect)
+    at = np.unravel_index(places_of(is_suspect), planes.shape)
     windows = sliding_window_view(padded, (_SIDE, _SIDE), axis=(1, 2))[at]
     around = np.sort(np.delete(windows.reshape(-1, _SIDE**2), _SIDE**2 // 2, axis=1))
-    counts, mended = np.isfinite(around).sum(axis=1), planes.copy()
-    mended[at] = np.where(counts >= 8, around[np.arange(len(around)), counts // 2], planes[at])
+    counts, values = np.isfinite(around).sum(axis=1), planes[at]
+    ranks = np.stack([0 * counts, 0 * counts + 1, counts // 2, counts - 2, counts - 1], axis=1)
+    least, low, median, high, most = np.take_along_axis(around, ranks, axis=1).T
+    with np.errstate(over="ignore"):
+        is_hot = values - high > _EXCESS * (high - least).astype(float)
+        is_dead = low - values > _EXCESS * (most - low).astype(float)
+    if not (is_defect := (is_hot | is_dead) & (counts >= 8)).any():
+        return planes
+    mended = planes.copy()
+    mended[at] = np.where(is_defect, median, values)
     return mended
 
 
-@kernel
-def _find_defects(padded: Reals, extremes: Reals, is_defect: Mask) -> None:
-    """`extremes` is room for the two least and two greatest values around each pixel of a row."""
-    least, low, high, most = extremes[0], extremes[1], extremes[2], extremes[3]
-    width = len(least)
-    for z in range(is_defect.shape[0]):
-        for y in range(is_defect.shape[1]):
-            for x in range(width):
-                least[x] = low[x] = np.inf
-                high[x] = most[x] = -np.inf
-            for place in range(_SIDE**2):
-                if place != _SIDE**2 // 2:
-                    others = padded[z, y + place // _SIDE, place % _SIDE :]
-                    for x in range(width):  # NaN fails every comparison, and so changes nothing.
-                        other, a, b, c, d = others[x], least[x], low[x], high[x], most[x]
-                        above, below = (a if other < a else other), (d if other > d else other)
-                        least[x], low[x] = (other if other < a else a), (above if above < b else b)
-                        most[x], high[x] = (other if other > d else d), (below if below > c else c)
-            values, verdicts = padded[z, y + DEFECT_REACH, DEFECT_REACH:], is_defect[z, y]
-            for x in range(width):
-                is_hot = values[x] - high[x] > _EXCESS * (high[x] - least[x])
-                verdicts[x] = is_hot | (low[x] - values[x] > _EXCESS * (most[x] - low[x]))
+@kernel(_nrt=False)
+def _find_suspects(padded: Reals, infinity: float, is_suspect: Mask) -> None:
+    """The same test on some of the pixels nearby, which every defect passes, and few others do.
+
+    The second brightest is at least the lower of the brightest above and the brightest below.
+    """
+    for z in range(is_suspect.shape[0]):
+        for y in range(is_suspect.shape[1]):
+            plane, row, verdicts = padded[z], padded[z, y + 2], is_suspect[z, y]
+            top, above, below, bottom = plane[y], plane[y + 1], plane[y + 3], plane[y + 4]
+            for x in range(len(verdicts)):
+                a, b = _extremes(top, above, row[x + 1], x, infinity)
+                c, d = _extremes(bottom, below, row[x + 3], x, infinity)
+                least, low = (a if a < c else c), (c if a < c else a)
+                high, most = (b if b < d else d), (d if b < d else b)
+                is_hot = row[x + 2] - high > _EXCESS * (high - least)
+                verdicts[x] = is_hot | (low - row[x + 2] > _EXCESS * (most - low))
+
+
+@inlined
+def _extremes(
+    far: Reals, near: Reals, beside: float, x: int, infinity: float
+) -> tuple[float, float]:
+    """NaN fails every comparison, and so changes nothing."""
+    least, most = infinity, -infinity
+    others = beside, near[x + 1], near[x + 2], near[x + 3], far[x], far[x + 2], far[x + 4]
+    for other in others:
+        least, most = (other if other < least else least), (other if other > most else most)
+    return least, most

@@ -6,13 +6,16 @@ each value, and the counts of tiles add up, so the verdict never depends on the 
 """
 
 from collections.abc import Iterable
+from functools import reduce
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
 from napari_meanshift.core.arrays import Doubles, Indices, Mask, Reals
-from napari_meanshift.core.boxes import Box, corner_of, shape_of
+from napari_meanshift.core.boxes import Box
 from napari_meanshift.core.kernels import inlined, kernel
+from napari_meanshift.core.runs import places_of
 
 PAINT_REACH = 8
 """How far from a pixel, within its plane, others count towards the evidence about it."""
@@ -86,7 +89,7 @@ class Paint(NamedTuple):
 
 def is_flat(planes: Reals) -> Mask:
     """Where a value of fill is fill, and no chance."""
-    return _flat_axes(np.ascontiguousarray(planes)) > 0
+    return _flat_along(planes, 1) | _flat_along(planes, 2)
 
 
 def take_census(planes: Reals, box: Box) -> Census:
@@ -95,13 +98,18 @@ def take_census(planes: Reals, box: Box) -> Census:
     They reach `PAINT_REACH` beyond the box, or else to the border of the image.
     """
     planes = np.ascontiguousarray(planes)
-    flat = _flat_axes(planes)
-    own = np.ascontiguousarray(planes[box][flat[box] > 0])
+    upright, level = _flat_along(planes, 1), _flat_along(planes, 2)
+    is_own = np.zeros(planes.shape, bool)
+    is_own[box] = True
+    flat = places_of((upright | level) & is_own)
+    own = planes.take(flat)
     # Flat pixels come in runs, so few of them need sorting.
     values = np.unique(own[np.append(True, own[1:] != own[:-1])[: len(own)]]).astype(np.float64)
-    counts, totals = np.zeros((len(values), _COLUMNS), np.int64), np.zeros(2, np.int64)
-    _count(planes, flat, np.array(corner_of(box)), np.array(shape_of(box)), values, counts, totals)
-    return Census(values, counts, totals)
+    counts = np.zeros((len(values), _COLUMNS), np.int64)
+    _count(planes, flat, upright.take(flat) & level.take(flat), values, counts)
+    is_own &= ~np.isnan(planes)
+    border = sum(np.count_nonzero(is_own.take([0, -1], axis)) for axis in (1, 2))
+    return Census(values, counts, np.array([np.count_nonzero(is_own), border], np.int64))
 
 
 def find_paint(parts: Iterable[Census], has_walls: bool = False) -> Paint:
@@ -171,72 +179,45 @@ def _is_mark(seen: _Evidence, edges: int, share: float, has_walls: bool) -> bool
     return is_evident and share < 0.1 and (is_bar or is_text or is_hole)
 
 
-@kernel
-def _flat_axes(planes: Reals) -> np.ndarray:
-    """Bit 0 for a pixel that is flat along its row, and bit 1 along its column."""
-    flat = np.zeros(planes.shape, np.uint8)
-    _, height, width = planes.shape
-    for z in range(len(planes)):
-        values, bits = planes[z].ravel(), flat[z].ravel()
-        for y in range(height):
-            row = y * width
-            _mark_runs(values[row:], bits[row:], width - _RUN + 1, 1, 1)
-            if y + _RUN <= height:
-                _mark_runs(values[row:], bits[row:], width, width, 2)
-    return flat
-
-
-@inlined
-def _mark_runs(values: Reals, bits: np.ndarray, starts: int, stride: int, bit: int) -> None:
-    for start in range(starts):
-        is_run = True
-        for step in range(1, _RUN):
-            is_run &= values[np.uint64(start + step * stride)] == values[np.uint64(start)]
-        if is_run:
-            for step in range(_RUN):
-                bits[np.uint64(start + step * stride)] |= bit
+def _flat_along(planes: Reals, axis: int) -> Mask:
+    """On the flattened array, as NumPy is slow on many short rows."""
+    values, stride = planes.ravel(), prod(planes.shape[axis + 1 :])
+    goes_on, is_flat = np.zeros((2, planes.size), bool)
+    np.equal(values[stride:], values[:-stride], out=goes_on[:-stride])
+    np.moveaxis(goes_on.reshape(planes.shape), axis, 0)[-1] = False
+    count = max(planes.size - (_RUN - 1) * stride, 0)
+    is_start = reduce(np.logical_and, (goes_on[i * stride :][:count] for i in range(_RUN - 1)))
+    if is_start.any():
+        for step in range(_RUN):
+            is_flat[step * stride :][:count] |= is_start
+    return is_flat.reshape(planes.shape)
 
 
 # Reference counting is off, as it would cost more than an edge does.
 @kernel(_nrt=False)
-def _count(
-    planes: Reals,
-    flat: np.ndarray,
-    corner: Indices,
-    shape: Indices,
-    values: Doubles,
-    counts: Indices,
-    totals: Indices,
-) -> None:
+def _count(planes: Reals, flat: Indices, is_solid: Mask, values: Doubles, counts: Indices) -> None:
+    """Add the evidence of the `flat` pixels to the rows of their values."""
     _, height, width = planes.shape
-    row = 0
-    for z in range(corner[0], corner[0] + shape[0]):
-        plane = planes[z]
-        for y in range(corner[1], corner[1] + shape[1]):
-            for x in range(corner[2], corner[2] + shape[2]):
-                value = plane[y, x]
-                if np.isnan(value):
-                    continue
-                sides = (y == 0) + (y == height - 1) + (x == 0) + (x == width - 1)
-                totals[0] += 1
-                totals[1] += sides
-                if not flat[z, y, x]:
-                    continue
-                if values[row] != value:
-                    row = np.searchsorted(values, value)
-                counts[row, 0] += 1
-                counts[row, 1] += flat[z, y, x] == 3
-                counts[row, 2] += sides
-                for dy, dx in ((1, 0), (-1, 0), (0, 1), (0, -1)):
-                    beside = _at(plane, y + dy, x + dx)
-                    if beside == value or np.isnan(beside):
-                        continue
-                    if _at(plane, y + (_RAMP + 1) * dy, x + (_RAMP + 1) * dx) != value:
-                        _count_edge(plane, y, x, dy, dx, counts[row])
-                    elif abs(beside - value) < 20 * abs(
-                        _at(plane, y + 2 * dy, x + 2 * dx) - beside
-                    ):
-                        counts[row, 3 if dy else 4] += 1  # No cliff, as is usual in clipped noise.
+    z = y = line_start = row = 0
+    for i in range(len(flat)):
+        if flat[i] >= line_start + width:
+            z, y = divmod(flat[i] // width, height)
+            line_start = (z * height + y) * width
+        plane, x = planes[z], flat[i] - line_start
+        value = plane[y, x]
+        if values[row] != value:
+            row = np.searchsorted(values, value)
+        counts[row, 0] += 1
+        counts[row, 1] += is_solid[i]
+        counts[row, 2] += (y == 0) + (y == height - 1) + (x == 0) + (x == width - 1)
+        for dy, dx in ((1, 0), (-1, 0), (0, 1), (0, -1)):
+            beside = _at(plane, y + dy, x + dx)
+            if beside == value or np.isnan(beside):
+                continue
+            if _at(plane, y + (_RAMP + 1) * dy, x + (_RAMP + 1) * dx) != value:
+                _count_edge(plane, y, x, dy, dx, counts[row])
+            elif abs(beside - value) < 20 * abs(_at(plane, y + 2 * dy, x + 2 * dx) - beside):
+                counts[row, 3 if dy else 4] += 1  # No cliff, as is usual in clipped noise.
 
 
 @inlined

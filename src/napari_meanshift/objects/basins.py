@@ -8,6 +8,7 @@ import numpy as np
 from napari_meanshift.core import vectors as v
 from napari_meanshift.core.arrays import Doubles, Ids, Indices, Singles
 from napari_meanshift.core.kernels import kernel
+from napari_meanshift.core.runs import Runs, places_of
 from napari_meanshift.objects.scale import Scale
 from napari_meanshift.tiling.components import faces_between, find
 
@@ -17,22 +18,20 @@ _LEAST_EXPONENT = 0.3
 """Larger pairs use a lower power of `split`, down to this, so that some dip is always needed."""
 
 
-def basins(density: Singles, scale: Scale, split: float) -> Ids:
+def basins(density: Singles, scale: Scale, split: float) -> Runs:
     """Label the pixels of positive density by the mode that they climb to. Ids have gaps."""
-    labels, peaks, areas = climbed(density, scale)
-    sizes = areas * scale.pixel_share
+    labels, peaks = climbed(density, scale)
+    runs = Runs.of(labels)
+    sizes = runs.areas(len(peaks)) * scale.pixel_share
     ends, sides = faces_between(labels - 1, density)
     saddles = (sides[:, 0] + sides[:, 1]) / 2
     order = np.argsort(-saddles, kind="stable")
     first, second = np.ascontiguousarray(ends[order].T + 1)
-    return _prune(first, second, saddles[order], peaks, sizes, float(split)).take(labels)
+    return runs.looked_up(_prune(first, second, saddles[order], peaks, sizes, float(split)))
 
 
-def climbed(
-    density: Singles, scale: Scale, diagonally: bool = True
-) -> tuple[Ids, Singles, Indices]:
-    """The mode, from 1, that each pixel of positive density climbs to; and each mode's density
-    and area."""
+def climbed(density: Singles, scale: Scale, diagonally: bool = True) -> tuple[Ids, Singles]:
+    """The mode, from 1, that each pixel of positive density climbs to; and each mode's density."""
     rims = [int(step > 0) for step in scale.steps]
     sides = [length + 2 * rim for length, rim in zip(density.shape, rims, strict=True)]
     room = tuple(slice(rim, side - rim) for rim, side in zip(rims, sides, strict=True))
@@ -45,10 +44,10 @@ def climbed(
     padded[first : first + size].reshape(sides)[room] = density
     steepest = np.empty_like(padded)
     _choose_moves(padded, first, first + size, offsets, closeness.astype(np.float32), steepest)
-    pixels, labels = np.flatnonzero(padded > 0), np.zeros(len(padded), np.int32)
-    peaks, areas = np.zeros(len(pixels) + 1, np.float32), np.zeros(len(pixels) + 1, np.int64)
-    count = _climb(padded, pixels, steepest, np.append(0, offsets), labels, peaks, areas)
-    return labels[first : first + size].reshape(sides)[room], peaks[: count + 1], areas[: count + 1]
+    pixels, labels = places_of(padded > 0), np.zeros(len(padded), np.int32)
+    peaks = np.zeros(len(pixels) + 1, np.float32)
+    count = _climb(padded, pixels, steepest, np.append(0, offsets), labels, peaks)
+    return labels[first : first + size].reshape(sides)[room].copy(), peaks[: count + 1]
 
 
 @kernel(_nrt=False)
@@ -78,7 +77,6 @@ def _climb(
     offsets: Indices,
     labels: Ids,
     peaks: Singles,
-    areas: Indices,
 ) -> int:
     """Follow the moves to a pixel whose mode is known, and again to label the way. Counts modes."""
     count = 0
@@ -91,7 +89,6 @@ def _climb(
                 labels[here], peaks[count] = count, density[here]
             here += move
         label, here = labels[np.uint64(here)], start
-        areas[np.uint64(label)] += 1
         while labels[np.uint64(here)] == 0:
             labels[np.uint64(here)] = label
             here += offsets[np.uint64(steepest[np.uint64(here)])]

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_meanshift.core.arrays import Doubles, Ids, Mask, Singles
+from napari_meanshift.core.arrays import Doubles, Mask, Singles
+from napari_meanshift.core.runs import Runs
 from napari_meanshift.objects.basins import basins
 from napari_meanshift.objects.filters import box_mean, depth, dilate, opened, smooth
-from napari_meanshift.objects.holes import Gaps
+from napari_meanshift.objects.holes import gaps_in
 from napari_meanshift.objects.scale import Scale
 from napari_meanshift.objects.slopes import steepness_of
 from napari_meanshift.objects.terrain import Terrain
@@ -44,7 +45,7 @@ RULES = BlobRules()
 
 
 class Blobs(NamedTuple):
-    labels: Ids
+    labels: Runs
     background: Singles
     contrast: Singles
     """The image above its background."""
@@ -65,11 +66,9 @@ def find_blobs(terrain: Terrain, level: float, split: float) -> Blobs:
     # As shares of their own peaks, dim and bright objects are cut alike.
     share = _clipped(contrast / (peak + level / 2), 0, 1)
     is_bright = _sharpened(share, near, RULES.sharpen) > RULES.outline
-    inside = _filled(is_bright, scale) & terrain.usable
     del share
 
-    deep = depth(inside | ~terrain.usable, scale.pixels(1))
-    deep *= inside
+    deep = _filled_depth(is_bright, terrain)
     relative = _clipped((contrast + level) / (peak + level), 0.1, 1)
     weights = _clipped(_sharpened(relative, near / 2, RULES.crease), 0.1, 1)
     np.maximum(weights, np.float32(RULES.in_hole) * ~is_bright, out=weights)
@@ -77,7 +76,7 @@ def find_blobs(terrain: Terrain, level: float, split: float) -> Blobs:
     # Objects that the border cuts would otherwise run together along it.
     weights *= np.minimum(deep, _to_border(terrain) + 0.15)
     density = smooth(weights, scale.pixels(RULES.bandwidth))
-    density *= inside
+    density *= deep > 0
     labels = basins(density, scale, split)
     return Blobs(labels, background, contrast, steepness_of(contrast, scale), deep)
 
@@ -101,13 +100,21 @@ def _sharpened(values: Singles, sigmas: Doubles, amount: float) -> Singles:
     return detail
 
 
-def _filled(inside: Mask, scale: Scale) -> Mask:
+def _filled_depth(is_bright: Mask, terrain: Terrain) -> Singles:
     """Small holes are filled, but for those deep in a crowd, which lie between objects."""
-    gaps = Gaps(inside)
-    is_hole = gaps.sizes * scale.pixel_share < RULES.hole
-    is_deep = depth(gaps.painted(is_hole), scale.pixels(RULES.crowd)) >= 1
-    is_hole[gaps.at(np.flatnonzero(is_deep & ~inside))] = False
-    return gaps.painted(is_hole)
+    gaps, scale = gaps_in(is_bright), terrain.scale
+
+    def depth_with(holes: Runs) -> Singles:
+        inside = holes._replace(values=holes.values > 0).painted(is_bright | ~terrain.usable)
+        return depth(inside, scale.pixels(1))
+
+    sizes = gaps.areas() * scale.pixel_share
+    numbers = np.arange(len(sizes), dtype=np.int32)
+    holes = gaps.looked_up(numbers * (sizes < RULES.hole))
+    deep = depth_with(holes)
+    if (is_deep := holes.maxima(deep, len(sizes)) >= RULES.crowd).any():
+        deep = depth_with(holes.looked_up(numbers * ~is_deep))
+    return deep if terrain.usable.all() else deep * terrain.usable
 
 
 def _to_border(terrain: Terrain) -> Singles:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from napari_meanshift.core.arrays import Doubles, Ids, Mask
+from napari_meanshift.core.runs import Runs, places_of
 from napari_meanshift.objects.blobs import find_blobs
 from napari_meanshift.objects.candidates import Candidates, label_means
 from napari_meanshift.objects.filters import dilate, smooth
@@ -47,39 +48,39 @@ def choose_objects(
     found = judged(blobs, terrain)
     is_kept = found.passing(floor, threshold)
     is_bright = _brightest(found, is_kept | (found.contrasts > _DAZZLING * level), terrain.scale)
-    kept, merits = _only(found, is_kept & is_bright), found.merits
+    kept, merits = found.only(is_kept & is_bright).painted(), found.merits
     if not is_bright.any():
         return kept, merits
 
     # A bright object sets the outline's level around it. So look again with it taken out.
     rim = terrain.scale.pixels(0.1)
-    taken = smooth(is_bright.astype(np.float32).take(found.labels), rim) > 0.15
-    heights = np.where(taken, np.minimum(blobs.background, terrain.heights), terrain.heights)
-    rest, hidden = replace(terrain, heights=heights), dilate(taken.astype(np.float32), rim) > 0
+    taken = smooth(found.painted(is_bright), rim) > 0.15
+    heights = np.minimum(blobs.background, terrain.heights, out=terrain.heights.copy(), where=taken)
+    rest, hidden = replace(terrain, heights=heights), dilate(taken, rim) > 0
     del blobs, found, terrain
     dim = judged(find_blobs(rest, level, split), rest, hidden)
-    added = _only(dim, dim.passing(floor, threshold))
-    added = _without_wrappers(added, kept, hidden & ~taken, rest.scale)
-    both = np.where((kept == 0) & (added > 0), added + len(merits), kept)
-    return both, np.concatenate([merits, dim.merits])
+    added = dim.only(dim.passing(floor, threshold))
+    if len(added.values):
+        added = _without_wrappers(added, kept, hidden & ~taken, rest.scale)
+        both = added._replace(values=added.values + len(merits)).painted()
+        np.copyto(kept, both, where=kept == 0)
+    return kept, np.concatenate([merits, dim.merits])
 
 
 def _brightest(found: Candidates, among: Mask, scale: Scale) -> Mask:
     """Those `among` the candidates that no other of them outshines."""
-    contrasts = (found.contrasts * among).astype(np.float32).take(found.labels)
-    highest = dilate(contrasts, scale.pixels(_NEARBY))
-    nearby, inside = np.zeros(len(among), np.float32), np.flatnonzero(contrasts > 0)
-    np.maximum.at(nearby, found.labels.take(inside), highest.take(inside))
+    highest = dilate(found.painted(found.contrasts * among), scale.pixels(_NEARBY))
+    nearby = found.only(among).maxima(highest, len(among))
     return among & (_OUTSHONE * found.contrasts > nearby)
 
 
-def _without_wrappers(added: Ids, kept: Ids, around: Mask, scale: Scale) -> Ids:
+def _without_wrappers(added: Runs, kept: Ids, around: Mask, scale: Scale) -> Runs:
     """What wraps a kept object is its cytoplasm. `around` is a band around those objects."""
-    owners = dilate(kept.astype(np.float32), scale.pixels(0.35))[around].astype(np.int32)
-    is_wrapped = label_means(owners, added[around] > 0, kept.max() + 1) > _WRAPPED
+    band = places_of(around)
+    owners = dilate(kept.astype(np.float32), scale.pixels(0.35)).take(band).astype(np.intp)
+    covering = added.painted().take(band)
+    is_wrapped = label_means(owners, covering > 0, kept.max() + 1) > _WRAPPED
     is_wrapped[0] = False
-    return added * ~np.isin(added, added[around][is_wrapped[owners]])
-
-
-def _only(found: Candidates, is_kept: Mask) -> Ids:
-    return (np.arange(len(is_kept), dtype=np.int32) * is_kept).take(found.labels)
+    numbers = np.arange(added.values.max() + 1, dtype=np.int32)
+    numbers[covering[is_wrapped[owners]]] = 0
+    return added.looked_up(numbers)

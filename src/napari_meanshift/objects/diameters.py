@@ -187,7 +187,7 @@ def diameter_around(
         terrain = Terrain.of(reduced, scale)
         floor = terrain.height_of(noise_floor([noise_cells(reduced, scale, False)]))
         found = find_candidates(terrain, False, floor, split)
-        label = found.labels[tuple((at - start) // scale.factors)]
+        label = found.labels.painted()[tuple((at - start) // scale.factors)]
         own = [label] if found.passing(floor, 0)[label] else []
         votes, widths = _votes(found.sizes[own], scale)
         # This is one object, not a field of them, so take out most of the vote for size.
@@ -211,17 +211,25 @@ def busy_windows(image: Reals, pixels: int) -> tuple[list[Reals], float]:
     for axis, length in enumerate(image.shape):
         cuts = max(round(length / side), 1)
         windows = [part for window in windows for part in np.array_split(window, cuts, axis)]
-    values = [window[~np.isnan(window)] for window in windows]
-    variances = np.array([v.var(dtype=np.float64) if v.size else 0 for v in values])
+    sizes, variances = np.transpose(list(map(_count_and_variance, windows)))
     if not variances.any():
         return [], 1.0
     # By the logarithm, so that a window with a bright speck is only one of the busy ones.
-    weights = np.log(1 + variances / variances[variances > 0].min()) * [v.size for v in values]
+    weights = np.log(1 + variances / variances[variances > 0].min()) * sizes
     order = np.argsort(-weights, kind="stable")
     count = max(pixels // windows[0].size, 1)
     steps = np.arange(count) / count * weights.sum()
     drawn = np.unique(order[np.searchsorted(np.cumsum(weights[order]), steps)])
     return [windows[i] for i in drawn], float(weights[drawn].sum() / weights.sum())
+
+
+def _count_and_variance(window: Reals) -> tuple[int, float]:
+    """Of the known pixels."""
+    values = window.astype(np.float64).ravel()
+    if np.isnan(values.sum()):
+        values = values[~np.isnan(values)]
+    values -= values.sum() / max(len(values), 1)
+    return len(values), float(values @ values) / max(len(values), 1)
 
 
 def _width(image: Reals, spacing: Sequence[float]) -> float:

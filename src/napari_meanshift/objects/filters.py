@@ -12,7 +12,7 @@ import numpy as np
 
 from napari_meanshift.core.arrays import Doubles, Indices, Mask, Singles
 from napari_meanshift.core.vectors import aligned_zeros
-from napari_meanshift.objects.sweeps import BLOCK, GREATEST, LEAST, NEAREST, SUM, sweep
+from napari_meanshift.objects.sweeps import BLOCK, GREATEST, LEAST, NEAREST, STRIP, SUM, sweep
 
 _Edge = Literal["symmetric", "constant"]
 
@@ -31,7 +31,7 @@ def erode(field: Singles, radii: Iterable[float]) -> Singles:
     return _separable(field, radii, _box, LEAST)
 
 
-def dilate(field: Singles, radii: Iterable[float]) -> Singles:
+def dilate(field: Singles | Mask, radii: Iterable[float]) -> Singles:
     return _separable(field, radii, _box, GREATEST)
 
 
@@ -42,7 +42,8 @@ def opened(field: Singles, radii: Doubles) -> Singles:
 
 def depth(inside: Mask, reaches: Iterable[float]) -> Singles:
     """The distance to the outside as a share of the reach, which is given in pixels; at most 1."""
-    return np.sqrt(_separable(inside.astype(np.float32), reaches, _parabola, NEAREST))
+    squares = _separable(inside, reaches, _parabola, NEAREST)
+    return np.sqrt(squares, out=squares)
 
 
 def slope(field: Singles, axis: int) -> Singles:
@@ -68,17 +69,17 @@ def _parabola(reach: float) -> Doubles:
 
 
 def _separable(
-    field: Singles,
+    field: Singles | Mask,
     sizes: Iterable[float],
     taps_of: Callable[[float], Doubles],
     way: int,
     edge: _Edge = "symmetric",
 ) -> Singles:
-    given = field
+    result: Singles = np.require(field, np.float32)
     for axis, size in enumerate(sizes):
         if size > 0:
-            field = _along(field, axis, _taps(taps_of, size), way, edge, field is not given)
-    return field
+            result = _along(result, axis, _taps(taps_of, size), way, edge, result is not field)
+    return result
 
 
 def _along(
@@ -88,7 +89,7 @@ def _along(
     result = field if in_place else np.empty_like(field)
     shape = prod(field.shape[:axis]), field.shape[axis], prod(field.shape[axis + 1 :])
     places = _padded_places(shape[1], len(taps) // 2, edge)
-    strip = aligned_zeros(1, len(places) * min(shape[2], BLOCK) + 2 * BLOCK)[0]
+    strip = aligned_zeros(1, len(places) * min(shape[2], STRIP) + 2 * BLOCK)[0]
     sweep(field.reshape(shape), places, taps, way, strip, result.reshape(shape))
     return result
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -42,9 +43,10 @@ def noise_cells(image: Reals, scale: Scale, spots: bool) -> Doubles:
     axes = [axis for axis in scale.axes if image.shape[axis] > 2][-2:]
     if not axes:
         return np.empty(0)
-    detail = image.astype(np.float64)
+    detail = image / 16  # So that no difference overflows.
     for axis in axes:
         detail = np.diff(detail, 2, axis)
+    detail = np.multiply(detail, 16, dtype=np.float64)
     cell = [8 if axis in axes else 1 for axis in range(3)]
     squares = reduce(detail**2, cell)
     varies = squares > 0
@@ -127,6 +129,7 @@ def _doubt(sizes: Doubles, terrain: Terrain, spots: bool) -> _Doubt:
     return _Doubt(1.5, 15 if is_dense else 6, 12)
 
 
+@lru_cache(maxsize=16)
 def _impulse_response(scale: Scale, spots: bool) -> Doubles:
     """The contrast around one pixel of height 1, which tells how much noise the filters pass."""
     if spots:

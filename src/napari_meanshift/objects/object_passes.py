@@ -10,6 +10,7 @@ from napari_meanshift.core.calls import Call, Read
 from napari_meanshift.core.image import Image
 from napari_meanshift.core.operation import Context
 from napari_meanshift.core.result import Tiles
+from napari_meanshift.core.runs import Runs
 from napari_meanshift.objects.candidates import REACH
 from napari_meanshift.objects.choosing import choose_objects
 from napari_meanshift.objects.object_parameters import ObjectParameters
@@ -102,11 +103,11 @@ def _keep_pieces(
     pieces touch it, which they are, and whether this block saw them go on."""
     labels, merits = found
     pieces, count = connected_components(labels[core] - 1)
-    inside, of_pieces = pieces >= 0, np.zeros(count)
-    of_pieces[pieces[inside]] = merits[labels[core][inside]]
+    runs, of_pieces = Runs.of(pieces + 1), np.zeros(count)
+    of_pieces[runs.values - 1] = merits[labels[core][np.unravel_index(runs.starts, runs.shape)]]
     note = {
         "first": put_pieces(tiles, index, pieces, count, strides),
-        "sizes": np.bincount(pieces[inside], minlength=count),
+        "sizes": runs.areas(1)[1:],
         "merits": of_pieces,
     }
     for face in inner_faces(tiles.grid, index):

@@ -5,7 +5,7 @@ from math import prod
 
 import numpy as np
 
-from napari_meanshift.core.arrays import Ids, Indices, Mask, Pixels, Reals
+from napari_meanshift.core.arrays import Doubles, Ids, Indices, Pixels, Reals
 from napari_meanshift.core.kernels import kernel
 
 _UNMIXING = 0.3
@@ -31,28 +31,35 @@ def reduce(field: Reals, factors: Sequence[int]) -> Reals:
     """The mean in each bin, leaving out NaN; or NaN if it has nothing else."""
     if prod(factors) == 1:
         return field
-    usable = ~np.isnan(field)
-    if usable.all():
-        sizes = (
-            np.minimum(n, length - np.arange(0, length, n))
-            for n, length in zip(factors, field.shape, strict=True)
-        )
-        return (_bin_sums(field, factors) / prod(np.ix_(*sizes))).astype(field.dtype)
-    totals, counts = _bin_sums(np.where(usable, field, 0), factors), _bin_sums(usable, factors)
-    return (totals / np.where(counts, counts, np.nan)).astype(field.dtype)
+    shape = [-(-length // n) for length, n in zip(field.shape, factors, strict=True)]
+    means, sums = np.empty(shape, field.dtype), np.empty((2, field.shape[2]))
+    _average_bins(np.require(field, requirements=["C", "W"]), *map(int, factors), sums, means)
+    return means
 
 
-def _bin_sums(field: Reals | Mask, factors: Sequence[int]) -> Reals | Mask:
+@kernel(_nrt=False, error_model="numpy")
+def _average_bins(
+    field: Reals, depth: int, height: int, width: int, sums: Doubles, means: Reals
+) -> None:
     """Added in the same order wherever a bin lies in the array, which `sum` does not promise."""
-    for axis, factor in enumerate(factors):
-        if factor > 1:
-            before = (slice(None),) * axis
-            totals = field[*before, ::factor].astype(np.float64)
-            for offset in range(1, min(factor, field.shape[axis])):
-                rows = field[*before, offset::factor]
-                totals[*before, : rows.shape[axis]] += rows
-            field = totals
-    return field
+    totals, counts = sums[0], sums[1]
+    for z in range(means.shape[0]):
+        for y in range(means.shape[1]):
+            for x in range(len(totals)):
+                totals[x] = counts[x] = 0
+            for plane in range(z * depth, min((z + 1) * depth, field.shape[0])):
+                for line in range(y * height, min((y + 1) * height, field.shape[1])):
+                    row = field[plane, line]
+                    for x in range(len(row)):
+                        is_known = row[x] == row[x]
+                        totals[x] += row[x] if is_known else 0.0
+                        counts[x] += is_known
+            for x in range(means.shape[2]):
+                total = count = 0.0
+                for column in range(x * width, min((x + 1) * width, len(totals))):
+                    total += totals[np.uint64(column)]
+                    count += counts[np.uint64(column)]
+                means[z, y, x] = total / count
 
 
 def enlarged(labels: Pixels, factors: Sequence[int], shape: Sequence[int]) -> Pixels:

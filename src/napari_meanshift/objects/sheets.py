@@ -39,9 +39,9 @@ def without_sheets(terrain: Terrain, level: float) -> Terrain:
     on_sheet = _probe(contrast, thin, crests, seeds, _probes(scale.steps))
     if not on_sheet.any():
         return terrain
-    near = dilate(on_sheet.astype(np.float32), scale.pixels(_THIN)) > 0
+    near = dilate(on_sheet, scale.pixels(_THIN)) > 0
     heights = np.where(near, np.minimum(terrain.heights, thick), terrain.heights)
-    around = dilate(near.astype(np.float32), scale.pixels(_THIN)) > 0
+    around = dilate(near, scale.pixels(_THIN)) > 0
     return replace(terrain, heights=heights, on_sheets=around)
 
 
@@ -49,9 +49,10 @@ def _without_strokes(terrain: Terrain, level: float) -> Terrain:
     """Less what is very bright and only a pixel or two wide in its plane, as text is."""
     radii = np.array([0, 1, 1]) * (terrain.scale.pixels(_THIN) >= 1.5)
     thick = opened(terrain.heights, radii)
-    return replace(
-        terrain, heights=np.where(terrain.heights - thick > 5 * level, thick, terrain.heights)
-    )
+    is_stroke = terrain.heights - thick > 5 * level
+    if not is_stroke.any():
+        return terrain
+    return replace(terrain, heights=np.where(is_stroke, thick, terrain.heights))
 
 
 @lru_cache(maxsize=8)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from napari_meanshift.core.arrays import Indices, Singles
+from napari_meanshift.core.arrays import Singles
 from napari_meanshift.core.kernels import kernel
 from napari_meanshift.objects.scale import Scale
 
@@ -10,27 +10,19 @@ from napari_meanshift.objects.scale import Scale
 def steepness_of(heights: Singles, scale: Scale) -> Singles:
     """The length of the slope at each pixel."""
     steepness = np.empty(heights.shape, np.float32)
-    _write_steepness(np.ascontiguousarray(heights, np.float32), _runs(scale), steepness)
+    _write_steepness(np.ascontiguousarray(heights, np.float32), spans_of(scale), steepness)
     return steepness
 
 
-def slope_at(heights: Singles, pixels: tuple[Indices, ...], axis: int, scale: Scale) -> Singles:
-    before, after = (
-        heights.take(np.ravel_multi_index(moved, heights.shape, mode="clip"))
-        for moved in ((*pixels[:axis], pixels[axis] + by, *pixels[axis + 1 :]) for by in (-1, 1))
-    )
-    return (after - before) / _runs(scale)[axis]
-
-
-def _runs(scale: Scale) -> Singles:
+def spans_of(scale: Scale) -> Singles:
     """The way between a pixel's two neighbours, in quarters; endless if the axis is too thin."""
     return np.array([8 * step or np.inf for step in scale.steps], np.float32)
 
 
 @kernel(error_model="numpy")
-def _write_steepness(heights: Singles, runs: Singles, steepness: Singles) -> None:
+def _write_steepness(heights: Singles, spans: Singles, steepness: Singles) -> None:
     depth, height, width = heights.shape
-    along_z, along_y, along_x = runs[0], runs[1], runs[2]
+    along_z, along_y, along_x = spans[0], spans[1], spans[2]
     for z in range(depth):
         for y in range(height):
             row, out = heights[z, y], steepness[z, y]

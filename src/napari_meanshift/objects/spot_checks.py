@@ -10,6 +10,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from napari_meanshift.core.arrays import Doubles, Ids, Indices, Mask, Singles
+from napari_meanshift.core.runs import places_of
 from napari_meanshift.objects.candidates import SMALLEST_SIZE, Candidates
 from napari_meanshift.objects.filters import smooth
 from napari_meanshift.objects.scale import Scale
@@ -61,7 +62,7 @@ def standing_out(found: Candidates, among: Mask, terrain: Terrain, floor: float)
 
 def without_tails(found: Candidates, kept: Mask, scale: Scale) -> Ids:
     """The labels that are `kept`. A basin runs on along a cell's edge, where it would break up."""
-    labels, (numbers, tops) = found.labels * kept[found.labels], _tops(found, kept)
+    labels, (numbers, tops) = found.only(kept).painted(), _tops(found, kept)
     inside = np.nonzero(labels)
     own = tops[:, np.searchsorted(numbers, labels[inside])]
     is_far = np.linalg.norm((inside - own).T * scale.steps, axis=1) > _TAIL
@@ -71,10 +72,11 @@ def without_tails(found: Candidates, kept: Mask, scale: Scale) -> Ids:
 
 def _tops(found: Candidates, among: Mask) -> tuple[Ids, Indices]:
     """The labels `among` the candidates, and the (Z, Y, X) pixel at which each is highest."""
-    places = np.flatnonzero(among[found.labels] & (found.labels > 0))
+    labels = found.only(among).painted()
+    places = places_of(labels > 0)
     places = places[np.argsort(-found.response.flat[places], kind="stable")]
-    labels, firsts = np.unique(found.labels.flat[places], return_index=True)
-    return labels, np.array(np.unravel_index(places[firsts], found.labels.shape))
+    numbers, firsts = np.unique(labels.flat[places], return_index=True)
+    return numbers, np.array(np.unravel_index(places[firsts], labels.shape))
 
 
 def _relief(terrain: Terrain, tops: Indices) -> Doubles:

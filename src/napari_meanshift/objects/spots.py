@@ -23,13 +23,12 @@ def find_spots(terrain: Terrain, level: float, split: float) -> Candidates:
     scale, response = terrain.scale, spot_response(terrain)
     peak: Singles = np.maximum(dilate(response, scale.pixels(0.4)), level)
     inside = (response > _OUTLINE * peak) & terrain.usable
-    labels = basins(response * inside, scale, split)
-    peaks = np.zeros(labels.max() + 1)
-    np.maximum.at(peaks, labels[inside], response[inside])
+    runs = basins(response * inside, scale, split)
+    labels, sizes = runs.painted(), runs.areas(1) * scale.pixel_share
+    peaks = runs.maxima(response, len(sizes)).astype(float)
     tops = np.nonzero(inside & (response == peaks[labels]))
     peaks[labels[tops]] = np.minimum(response[tops], _POINTED * _least_fall(response, tops, scale))
-    sizes = np.bincount(labels[inside], None, len(peaks)).astype(float) * scale.pixel_share
-    return Candidates(labels, sizes, peaks, peaks, np.abs(response))
+    return Candidates(runs, sizes, peaks, peaks, np.abs(response))
 
 
 def spot_response(terrain: Terrain) -> Singles:

@@ -16,6 +16,8 @@ SUM, LEAST, GREATEST, NEAREST = range(4)
 _ROWS = (0,) * 4
 BLOCK = len(_ROWS) * v.LANES
 """How many values are worked on at once."""
+STRIP = 128
+"""Wide enough to read whole cache lines ahead, and narrow enough to stay in the first cache."""
 _INFINITY = np.float32(np.inf)
 
 
@@ -25,7 +27,7 @@ def sweep(
 ) -> None:
     """Along the middle one of three axes. `result` may be `field`. The extremes pass over NaN."""
     lines, length, width = field.shape
-    step, reach = min(width, BLOCK), len(taps) // 2
+    step, reach = min(width, STRIP), len(taps) // 2
     sign = np.float32(-1 if way == GREATEST else 1)
     source, target = field.reshape(field.size), result.reshape(result.size)
     for line in range(lines):

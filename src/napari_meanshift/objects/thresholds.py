@@ -66,10 +66,10 @@ def examine(
     clutter = np.empty(0)
     if clarities.any():
         least = max(0.3 * weighted_median(merits, sizes * clarities * shapes), ceiling)
-        clear = (real & (found.merits > least))[found.labels]
+        clear = found.painted(real & (found.merits > least))
         # Only the background near objects counts: empty glass says nothing of tissue.
-        near = dilate(clear.astype(np.float32), scale.pixels(1)) > 0
-        clutter = found.response[near & ~clear & terrain.known][::_CLUTTER_STRIDE].astype(float)
+        near = dilate(clear, scale.pixels(1)) > clear
+        clutter = found.response[near & terrain.known][::_CLUTTER_STRIDE].astype(float)
     ceilings = np.array([ceiling] if ceiling else [])
     return ContrastSample(sizes, merits * unit, shapes, clarities, clutter * unit, ceilings * unit)
 

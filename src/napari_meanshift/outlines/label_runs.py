@@ -21,7 +21,7 @@ _PIXELS_A_PASS = 2**26
 _RUNS_AT_ONCE = 2**16
 
 
-class Runs(NamedTuple):
+class LabelRuns(NamedTuple):
     """Each field has a value for each run."""
 
     t: Ids
@@ -40,7 +40,7 @@ class Runs(NamedTuple):
         return np.append(True, changes != 0)
 
 
-def runs_of(labels: Image, context: Context) -> Iterator[Runs]:
+def runs_of(labels: Image, context: Context) -> Iterator[LabelRuns]:
     """Sorted by their fields, some at a time. A label's runs in one plane always come together."""
     boxes = list(tile_grid(labels, context).boxes())
     done = 0
@@ -73,7 +73,7 @@ def _whole_planes(boxes: list[Box]) -> Iterator[list[Box]]:
         yield some
 
 
-def _runs_in(patch: Patch) -> Runs:
+def _runs_in(patch: Patch) -> LabelRuns:
     numbers = label_numbers(patch)
     is_first = np.ones(numbers.shape, bool)
     is_first[..., 1:] = numbers[..., 1:] != numbers[..., :-1]
@@ -84,12 +84,12 @@ def _runs_in(patch: Patch) -> Runs:
     places = np.full_like(z, t), z + front, y + top, x + left, x + left + lengths
     is_object = label != 0
     frames, slices, *rest = (values[is_object].astype(np.int32) for values in places)
-    return Runs(frames, slices, label[is_object], *rest)
+    return LabelRuns(frames, slices, label[is_object], *rest)
 
 
-def _merged(tiles: list[Runs]) -> Runs:
+def _merged(tiles: list[LabelRuns]) -> LabelRuns:
     """With those that a tile's edge has cut joined again. The `tiles` are used up."""
-    runs = Runs(*map(np.concatenate, zip(*tiles, strict=True)))
+    runs = LabelRuns(*map(np.concatenate, zip(*tiles, strict=True)))
     tiles.clear()
     if not len(runs.y):
         return runs

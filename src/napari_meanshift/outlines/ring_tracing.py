@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import connected_components
 
 from napari_meanshift.core.arrays import Indices, Mask, Pixels
 from napari_meanshift.core.kernels import kernel
-from napari_meanshift.outlines.label_runs import Runs
+from napari_meanshift.outlines.label_runs import LabelRuns
 
 
 class Outline(NamedTuple):
@@ -27,7 +27,7 @@ class Outline(NamedTuple):
     """Each has its outer ring first. A ring is rows of x and y, and ends where it starts."""
 
 
-def outlines_of(runs: Runs) -> Iterator[Outline]:
+def outlines_of(runs: LabelRuns) -> Iterator[Outline]:
     is_first = runs.firsts()
     pieces = _pieces(runs, is_first)
     order = np.argsort(pieces, kind="stable")
@@ -47,7 +47,7 @@ def outlines_of(runs: Runs) -> Iterator[Outline]:
         yield Outline(label, t, z, polygons[start:stop])
 
 
-def _positions(runs: Runs, is_first: Mask) -> tuple[Indices, Indices, int]:
+def _positions(runs: LabelRuns, is_first: Mask) -> tuple[Indices, Indices, int]:
     """The runs' ends along one line on which the rows follow each other, and a row's length.
 
     An empty row lies before each run that `is_first`.
@@ -59,7 +59,7 @@ def _positions(runs: Runs, is_first: Mask) -> tuple[Indices, Indices, int]:
     return rows * width + runs.start, rows * width + runs.stop, width
 
 
-def _pieces(runs: Runs, is_first: Mask) -> Indices:
+def _pieces(runs: LabelRuns, is_first: Mask) -> Indices:
     """For each run, the first run of its piece."""
     starts, stops, width = _positions(runs, is_first)
     lowest = np.searchsorted(stops, starts - width, "right")
@@ -71,7 +71,7 @@ def _pieces(runs: Runs, is_first: Mask) -> Indices:
     return np.unique(numbers, return_index=True)[1][numbers]
 
 
-def _following_sides(runs: Runs, starts_piece: Mask) -> Indices:
+def _following_sides(runs: LabelRuns, starts_piece: Mask) -> Indices:
     """Side 2i is the left of run i, walked upwards; side 2i + 1 is its right, walked downwards.
 
     Along the line between two rows, the ends of the sides are joined in pairs from left to right.

@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from napari_meanshift.core.arrays import Ids, Indices, Singles
 from napari_meanshift.core.kernels import kernel
+from napari_meanshift.core.runs import places_of
 
 
 @kernel(inline="always")
@@ -84,7 +85,7 @@ def faces_between(regions: Ids, values: Singles) -> tuple[Ids, Singles]:
         stride = prod(regions.shape[axis + 1 :])
         if length > 1:
             is_face = (flat[stride:] != flat[:-stride]) & is_inside[stride:] & is_inside[:-stride]
-            at = np.flatnonzero(is_face)
+            at = places_of(is_face)
             place = at // stride % length
             order = np.argsort(place, kind="stable")
             faces.append(np.add.outer(at[order[place[order] < length - 1]], [0, stride]))

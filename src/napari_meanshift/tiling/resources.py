@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 import dask
+import numpy as np
 import psutil
 from dask.system import cpu_count
 
@@ -25,6 +26,15 @@ def in_this_thread() -> Iterator[None]:
         yield
     finally:
         _is_confined.reset(token)
+
+
+@cache
+def keep_freed_memory() -> None:
+    """Otherwise each tile's arrays are new pages, which cost a fifth of the time on small tiles.
+
+    glibc keeps twice as much for reuse as the largest block, under 32 MiB, that it has seen freed.
+    """
+    np.empty(31 * 2**20, np.uint8)
 
 
 def is_confined() -> bool:

@@ -18,7 +18,7 @@ from dask.typing import Key
 from napari_meanshift.core.calls import Call, evaluate
 from napari_meanshift.core.library_threads import one_library_thread
 from napari_meanshift.core.progress import Progress, silent
-from napari_meanshift.tiling.resources import is_confined, thread_count
+from napari_meanshift.tiling.resources import is_confined, keep_freed_memory, thread_count
 from napari_meanshift.tiling.tasks import reads_dask, to_tasks
 
 
@@ -39,6 +39,7 @@ def _scheduler() -> Callable[..., Any]:
 @one_library_thread()
 def run(stage: str, calls: Iterable[Call], progress: Progress = silent) -> list[Any]:
     """The result of each call, in order. `progress` is called in this thread."""
+    keep_freed_memory()
     calls, get = list(calls), _scheduler()
     is_serial = get is dask.threaded.get and min(len(calls), thread_count()) <= 1
     if (is_serial or get is dask.local.get_sync) and not any(map(reads_dask, calls)):
