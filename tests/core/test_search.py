@@ -14,9 +14,10 @@ from skimage import color, data
 import napari_meanshift as ms
 from napari_meanshift.core.colour import luv_to_srgb, srgb_to_luv
 from napari_meanshift.core.image import Image
-from napari_meanshift.filtering.filter_parameters import FilterParameters
+from napari_meanshift.filtering.filter_parameters import FilterParameters, NoiseModel
 from napari_meanshift.filtering.filter_passes import search_of
 from napari_meanshift.filtering.inspecting import trace_path
+from napari_meanshift.filtering.space import FeatureSpace
 from napari_meanshift.filtering.window import make_window
 
 
@@ -181,3 +182,13 @@ def test_the_generic_target_gives_the_same_modes(tmp_path):
         [sys.executable, "-c", script], cwd=tmp_path, env=os.environ | target, check=True
     )
     assert_agree(np.load(tmp_path / "found.npy"), ms.filter_image(image, 3, 20), 0)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2", ">u2"])
+def test_counts_are_shifted_as_other_integers_are(dtype):
+    rng, top = np.random.default_rng(0), np.iinfo(dtype).max
+    model = NoiseModel(level=(10, 40), radius=(top / 20, 3), growth=(top / 50, 0))
+    space, shape = FeatureSpace.of(model, 2, None), (2, 3, 20, 30)
+    values, shifts = rng.integers(0, top + 1, shape), rng.normal(size=shape).astype(np.float32)
+    expected = space.shifted(values.astype(np.int32), shifts).clip(0, top)
+    np.testing.assert_array_equal(space.shifted(values.astype(dtype), shifts), expected)

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from napari_meanshift.core.arrays import Doubles, DType, Pixels, Reals, Singles
 from napari_meanshift.core.colour import luv_to_srgb, srgb_to_luv
 from napari_meanshift.core.errors import InputError
+from napari_meanshift.core.kernels import kernel
 from napari_meanshift.filtering.filter_parameters import NoiseModel
 
 _SLACK = 1.0001
@@ -63,7 +64,7 @@ class FeatureSpace:
         """Counted from `origin`. This may be `values` itself."""
         if self.white:
             values = srgb_to_luv(values, self.white)
-        if self.noise and _is_short(values.dtype) and values.dtype.kind == "u":
+        if self.noise and _has_table(values.dtype):
             tables = _stabilised_tables(self.noise, values.dtype.itemsize)
             values = np.stack(
                 [table.take(plane) for table, plane in zip(tables, values, strict=True)]
@@ -87,6 +88,13 @@ class FeatureSpace:
         """`values` moved by `shifts`, which are in range radii, in their own dtype."""
         if self.is_plain:
             return _add_in_dtype(values, shifts * _fit_for(values.dtype, self.unit))
+        if self.noise and not self.white and _has_table(values.dtype):
+            result, noise = values.astype(f"u{values.itemsize}", order="C"), self.noise
+            tables = _stabilised_tables(noise, values.itemsize)
+            models = np.broadcast_arrays(self.unit.ravel(), noise.level, noise.radius, noise.growth)
+            for counts, way, table, *model in zip(result, shifts, tables, *models, strict=True):
+                _shift_counts(counts.reshape(-1), way.ravel(), table, *model)
+            return result
         moved = self.unstabilised(self.coordinates(values) + shifts * self.unit)
         if self.white:
             moved = luv_to_srgb(moved) * self.white
@@ -104,6 +112,27 @@ class FeatureSpace:
 
 def _is_short(dtype: DType) -> bool:
     return dtype.kind != "f" and dtype.itemsize <= 2
+
+
+def _has_table(dtype: DType) -> bool:
+    return _is_short(dtype) and dtype.kind == "u"
+
+
+@kernel(_nrt=False)
+def _shift_counts(
+    counts: Pixels,
+    shifts: Singles,
+    table: Doubles,
+    unit: float,
+    level: float,
+    radius: float,
+    growth: float,
+) -> None:
+    """`FeatureSpace.shifted` for a camera's counts, in place and in one pass."""
+    for i in range(len(counts)):
+        coordinate = table[counts[i]] + shifts[i] * unit
+        moved = level + radius * coordinate + growth / 4 * max(coordinate, 0.0) ** 2
+        counts[i] = min(max(np.floor(moved - counts[i] + _HALF) + counts[i], 0.0), len(table) - 1.0)
 
 
 def _fit_for(dtype: DType, factors: Doubles) -> Reals:

@@ -53,6 +53,6 @@ def draw_stencils(values: Pixels, usable: Mask, sound: Mask, share: float) -> St
     values = known = np.ascontiguousarray(values).reshape(len(values), -1)
     if not sound.all():
         is_usable &= sound.take(around, mode="clip")
-        known = values[:, sound]
+        known = values.compress(sound, axis=1)
     extremes = np.stack([known.min(axis=1), known.max(axis=1)], axis=1)
     return Stencils(values.take(np.where(is_usable, around, centres), axis=1), is_usable, extremes)
