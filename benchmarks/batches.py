@@ -64,7 +64,8 @@ def batch(source, workers=1, **options):
         children = used.children_user + used.children_system
         return np.array([time.perf_counter(), time.process_time(), children])
 
-    shutil.rmtree(output := source.with_name("out"), ignore_errors=True)
+    # Not over an earlier result: files are slow to create just after many were deleted.
+    output = Path(tempfile.mkdtemp(prefix=f"out-{source.name}-", dir=source.parent))
     start, table = now(), output / "nuclei.csv"
     summary = ms.run_batch("objects", source, output, table=table, workers=workers, **options)
     assert set(summary["status"]) <= {"done", "planned"}
@@ -86,14 +87,16 @@ def rows(place, count):
     images = fields(count)
     few, many = (saved(place / f"files-{n}", images, n) for n in (count // 10, count))
     batch(saved(place / "warming", images, 2))
-    tenth, one = batch(few), batch(many)
+    turns = [(batch(few), batch(many), batch(many, workers=2)) for _ in range(2)]
+    tenth, one, two = map(min, zip(*turns, strict=True))
     yield compared(f"{count:,} files, against a tenth as many", one.own, tenth.own)
-    parameters = ms.open_image(place / "out/00000.tif").record["parameters"]
-    loop = best_time(lambda: plain_loop(images, parameters), repeats=1)
+    parameters = ms.open_image(next(place.glob(f"out-{many.name}-*/00000.tif"))).record[
+        "parameters"
+    ]
+    loop = best_time(lambda: plain_loop(images, parameters), repeats=2)
     yield compared("the same, against the functions in a loop", one.own, loop)
-    two = batch(many, workers=2)
     yield compared("one worker against two, by the clock", one.clock, two.clock)
-    yield compared("with two: the main process, against all", two.own, two.own + two.workers)
+    yield compared("two workers against one, in CPU time", two.own + two.workers, one.own)
     dry = [saved(place / f"dry-{n}", images[:8], n) for n in (10 * count, count)]
     seconds = (batch(folder, dry_run=True).own for folder in dry)
     yield compared(f"a dry run on {10 * count:,} files, against a tenth as many", *seconds)

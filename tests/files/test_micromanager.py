@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from napari_meanshift import InputError, open_image
+from napari_meanshift import InputError, open_image, run_batch
 from napari_meanshift.io.opening import list_scenes
 
 SIDE = 16
@@ -107,6 +107,15 @@ def test_a_batch_takes_each_position_of_a_set_once(tmp_path, cli):
     cli("filter in -o out --spatial-radius 1 --range-radius 1 --crop t=0:1")
     names = sorted(path.name for path in (tmp_path / "out").glob("*.tif"))
     assert names == ["a_MMStack_left.ome.tif", "a_MMStack_right.ome.tif"]
+
+
+def test_a_batch_finds_a_position_that_begins_in_a_later_file(tmp_path, cli):
+    (tmp_path / "in").mkdir()
+    every = sorted(planes(), key=lambda plane: plane[3])
+    for name, held in {"": every[:5], "_1": every[5:]}.items():
+        save(tmp_path / f"in/a_MMStack{name}.ome.tif", held, every)
+    summary = run_batch("filter", "in", "out", spatial_radius=1, range_radius=1, dry_run=True)
+    assert summary["status"].tolist() == ["planned"] * 2
 
 
 def test_a_file_taken_from_its_set_keeps_its_name(tmp_path):

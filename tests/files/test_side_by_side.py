@@ -16,10 +16,12 @@ import tifffile
 from numpy.testing import assert_array_equal
 
 import napari_meanshift as ms
-from napari_meanshift.batch import job_writing, schedule, side_by_side, small_jobs
+from napari_meanshift.batch import job_listing, job_writing, schedule, side_by_side, small_jobs
+from napari_meanshift.batch.measure_schedule import PairMeasuring
 from napari_meanshift.batch.resuming import claimed
 from napari_meanshift.tiling.processes import ProcessPool
 
+OME = "http://www.openmicroscopy.org/Schemas/OME/2016-06"
 LINE = "objects in -o out --diameter 12 --table out/t.csv"
 
 
@@ -75,7 +77,7 @@ def test_tiles_memory_and_processes_say_and_leave_the_same(cli, folder, eager):
     assert outputs(cli, "--workers", "1") == by_tiles
     assert len(eager) == 9
     assert outputs(cli, "--workers", "2") == by_tiles
-    assert len(eager) == 10
+    assert 9 < len(eager) < 2 * 9 - 2
     assert children() == before
 
 
@@ -89,6 +91,25 @@ def test_so_does_a_cluster_with_another_working_directory(cli, folder, eager, tm
     assert not eager
     assert not list(elsewhere.iterdir())
     assert on_cluster == outputs(cli, "--workers", "1")
+
+
+def test_folders_are_measured_alike_by_tiles_and_in_processes(cli, folder, eager, monkeypatch):
+    cli(LINE, "--workers", "1", status=1)
+    shutil.copy("out/3.tif", "out/3b.tif")
+    here, measure = [], PairMeasuring.measure
+    monkeypatch.setattr(PairMeasuring, "measure", lambda *x: here.append(x[1]) or measure(*x))
+
+    def measured(*options):
+        here.clear()
+        said = cli("measure out in -o m.csv --overwrite", *options, status=1).splitlines()
+        files = (Path(name).read_text() for name in ("m.csv", "m.csv.json", "m_report.html"))
+        return [x for x in said if not re.search(r": \d+/\d+$|^Compiling", x)], *files
+
+    before, by_tiles = children(), measured("--chunks", "40")
+    assert len(here) == 10
+    assert measured("--workers", "2") == by_tiles
+    assert 0 < len(here) < 10
+    assert children() == before
 
 
 def test_a_cancel_ends_the_processes_and_a_rerun_goes_on(cli, folder, eager):
@@ -145,6 +166,13 @@ def test_a_worker_that_dies_or_raises_fails_one_task_alone():
     assert (printed.result(), sound.result()) == (None, -2)
 
 
+def test_tasks_begin_in_their_order_in_a_pool_that_is_not_full():
+    with ProcessPool(2) as pool:
+        pool.grow_to(1)
+        times = [future.result() for future in [pool.submit(time.monotonic) for _ in range(200)]]
+    assert np.abs(np.argsort(times) - np.arange(200)).max() <= 2
+
+
 def test_workers_end_with_a_killed_script_that_has_no_main_guard(tmp_path):
     (script := tmp_path / "script.py").write_text(
         "import os, time\n"
@@ -183,3 +211,22 @@ def test_a_batch_parses_each_file_once(cli, discs, monkeypatch, options):
     )
     cli(LINE, "--workers", "1", *options)
     assert parsed == ["a.tif", "wells.ome.tif"]
+
+
+def test_a_set_whose_files_all_describe_it_is_listed_from_one(cli, discs, monkeypatch):
+    image, listed, list_scenes = discs("a.tif"), [], job_listing.list_scenes
+    wells = "".join(
+        f'<Image ID="Image:{n}" Name="w{n}"><Pixels DimensionOrder="XYZCT" Type="uint16" '
+        'SizeX="96" SizeY="64" SizeZ="1" SizeC="1" SizeT="1"><TiffData IFD="0">'
+        f'<UUID FileName="{n}.ome.tif">urn:uuid:{n}</UUID></TiffData></Pixels></Image>'
+        for n in range(3)
+    )
+    Path("in").mkdir()
+    for n in range(3):
+        document = f'<OME xmlns="{OME}" UUID="urn:uuid:{n}">{wells}</OME>'
+        tifffile.imwrite(f"in/{n}.ome.tif", image + n, description=document, metadata=None)
+    monkeypatch.setattr(job_listing, "list_scenes", lambda x: listed.append(x) or list_scenes(x))
+    assert "3 done" in cli(LINE, "--workers", "1")
+    assert listed == [Path("in/0.ome.tif")]
+    means = pd.read_csv("out/t.csv").groupby("scene")["intensity_mean"].mean()
+    assert np.allclose(np.diff(means), 1)

@@ -8,8 +8,6 @@ from functools import cache
 from math import prod
 from pathlib import Path
 
-import dask
-
 from napari_meanshift.batch.resuming import scratch_folder, work_folder
 from napari_meanshift.batch.shared_estimates import kind_of
 from napari_meanshift.batch.workers import Workers
@@ -21,7 +19,7 @@ from napari_meanshift.core.progress import silent
 from napari_meanshift.io.chunk_cache import CAPACITY
 from napari_meanshift.io.formats import WRITTEN
 from napari_meanshift.io.storage_tiles import LARGEST_CHUNK
-from napari_meanshift.tiling.resources import usable_memory
+from napari_meanshift.tiling.resources import in_this_thread, usable_memory
 from napari_meanshift.tiling.timing import duration, seconds_per_pixel
 
 log = logging.getLogger(__name__)
@@ -59,7 +57,7 @@ class Forecast:
         needs = needs._replace(scratch=needs.scratch + raw * _WITH_PYRAMID * (kind == "tiff"))
         self._check_disk(output, stored, needs.scratch)
         if kind_of(image) not in self._rates:
-            with dask.config.set(scheduler="synchronous"):
+            with in_this_thread():
                 self._rates[kind_of(image)] = seconds_per_pixel(
                     operation, image, parameters, silent
                 )
@@ -72,15 +70,15 @@ class Forecast:
         return image.n_pixels * self._rates.get(kind_of(image), 0)
 
     def room_for_processes(self, each: float) -> int:
-        """How many fit, if each takes so many bytes beside the program."""
-        return int((self._memory - _PROGRAM_MEMORY) // (_PROGRAM_MEMORY + each))
+        """How many fit, this one included, if each takes so many bytes beside the program."""
+        return int(self._memory // (_PROGRAM_MEMORY + each))
 
     def announce(self, processes: int = 0, each: float = 0) -> None:
-        """With worker `processes`, of which `each` takes so many bytes beside the program."""
+        """With further `processes`. In `each`, as in this one, a job takes so many bytes."""
         count, peak = self._workers.count, self._peak
         if self._rates:
             memory = _PROGRAM_MEMORY + peak.central_memory + count * peak.worker_memory
-            memory = max(memory, _PROGRAM_MEMORY + processes * (_PROGRAM_MEMORY + each))
+            memory = max(memory, (processes + 1) * (_PROGRAM_MEMORY + each))
             log.info(
                 f"Expected with {count} worker{'s' * (count > 1)}: memory {_size(memory)}, "
                 f"scratch space {_size(peak.scratch)}, output {_size(self._output_bytes)}, "

@@ -53,10 +53,14 @@ def batch_jobs(
     """Results are named after their inputs; with no scene picked, every scene has one."""
     jobs: dict[str, Job] = {}
     firsts: dict[object, Found] = {}
+    covered: set[Path] = set()  # Opening each file of a set would open all the others again.
     for found in inputs:
+        if isinstance(found, Path) and real_path(found) in covered:
+            continue
         for name in [scene] if scene is not None else _scenes(found):
             is_joined = isinstance(found, FileSet) and found.texts
-            place = found if is_joined else place_in_set(located(found), name)
+            place, others = (found, []) if is_joined else place_in_set(located(found), name)
+            covered.update(map(real_path, others) if scene is None else ())
             if firsts.setdefault(place, found) != found:
                 continue
             job = Job.of(found, name, folder / output_name(found, name, kind))

@@ -1,6 +1,7 @@
 """The `measure` command's work."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,11 +20,12 @@ from napari_meanshift.batch.isolation import Isolation
 from napari_meanshift.batch.job_listing import names_several, output_name
 from napari_meanshift.batch.jobs import Job
 from napari_meanshift.batch.label_pairs import paired_jobs
+from napari_meanshift.batch.measure_schedule import MeasuredPair, PairMeasuring, measure_pairs
 from napari_meanshift.batch.measurements import Measurements
 from napari_meanshift.batch.measuring_plan import MeasuringPlan
 from napari_meanshift.batch.plates import apply_plate_map
 from napari_meanshift.batch.recipes import InputState, Recipe
-from napari_meanshift.batch.report.batch_report import Report, write_report
+from napari_meanshift.batch.report.batch_report import Report, picture_side, write_report
 from napari_meanshift.batch.report.inspections import FieldInspection, inspection_of_pair
 from napari_meanshift.batch.selection import open_beside, open_selected, open_whole
 from napari_meanshift.batch.settings import as_path, take_named, take_options
@@ -38,6 +40,7 @@ from napari_meanshift.io.formats import writer_for
 from napari_meanshift.io.opening import open_image, scene_spelling
 from napari_meanshift.io.outputs import StrPath, check_output, check_place
 from napari_meanshift.io.record_files import read_record
+from napari_meanshift.io.remembering import remembering
 from napari_meanshift.measure.labelled import Labelled
 
 log = logging.getLogger(__name__)
@@ -51,13 +54,14 @@ def measure_files(
     measures, overwrite = asked.measures, Replacing.take(options).overwrite
     many = bool(folders.pattern) or any(map(names_several, filter(None, [labels, image])))
     jobs = [Job(image or labels, None, labels)]
-    if many:
-        jobs = paired_jobs(labels, image, folders.pattern, asked.selection.scene)
-    layout = apply_plate_map(folders.plate_map, jobs) if folders.plate_map else None
     isolated, opened = Isolation(many), {}
-    for job in jobs:
-        with isolated(job):
-            opened[job] = asked.open(job)
+    with remembering():
+        if many:
+            jobs = paired_jobs(labels, image, folders.pattern, asked.selection.scene)
+        layout = apply_plate_map(folders.plate_map, jobs) if folders.plate_map else None
+        for job in jobs:
+            with isolated(job):
+                opened[job] = asked.open(job)
     inputs = [file for job in jobs for file in (*job.files, job.output, *files_of(job.inputs))]
     read = filter(None, [*opened.values(), *(job.image for job in jobs)])
     inputs += [file for each in read for file in each.files]
@@ -87,19 +91,26 @@ def measure_files(
             return jobs
         if many:
             measurements.estimate([job for job in jobs if job.status != "failed"], per_file=False)
-        for job in (job for job in jobs if job.status != "failed"):
+        inspections: dict[Job, FieldInspection | None] = {}
+
+        def take(job: Job, results: Callable[[], MeasuredPair]) -> None:
             with isolated(job):
-                table = measurements.add(
-                    job, opened[job], job.image if image else None, asked.stains
-                )
+                tables, inspections[job] = results()
+                measurements.keep(job, tables)
+                measurements.add(job, lambda: (opened[job], job.image if image else None))
                 job.status = "done"
-                log.info(f"{job}: " * many + f"{len(table):,} regions")
+                log.info(f"{job}: " * many + f"{len(tables.table):,} regions")
+
+        side = picture_side(len(jobs)) if page else None
+        work = PairMeasuring(measurements.tabulator, asked.stains, bool(image), side)
+        sound = {job: own for job, own in opened.items() if job.status != "failed"}
+        measure_pairs(work, sound, workers, take)
         measurements.finish()
         if page and any(job.status == "done" for job in jobs):
 
             def inspect(job: Job, side: int) -> FieldInspection:
                 pair = Labelled.of(opened[job], job.image)
-                return inspection_of_pair(job, pair, side, workers.context)
+                return inspections[job] or inspection_of_pair(job, pair, side, workers.context)
 
             tables, title = measurements.table_paths, f"Measure: {labels.absolute().name}"
             write_report(Report(page, title, "label", tables, measurements.plate), jobs, inspect)

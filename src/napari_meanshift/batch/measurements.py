@@ -43,7 +43,6 @@ from napari_meanshift.measure.score_api import with_scores
 from napari_meanshift.measure.score_parameters import ScoreParameters
 from napari_meanshift.measure.stain_columns import DENSITY
 from napari_meanshift.stains.stain_operation import check_colour
-from napari_meanshift.stains.stain_parameters import StainParameters
 
 _OPTIONAL_TABLES = ("spots", "classes", "wells", "conditions")
 
@@ -172,7 +171,7 @@ class Measurements:
             return
         for job in jobs:
             with self._isolated(job):
-                table = self._add(job, partial(_finished_pair, job))
+                table = self.add(job, partial(_finished_pair, job))
                 log.info(f"{job}: {len(table):,} labels")
         self.finish()
 
@@ -183,21 +182,11 @@ class Measurements:
         """Those that the `tabulator` has made of the job as it is now."""
         self._kept[job.output] = self._state([job]), tables
 
-    def add(
-        self, job: Job, labels: Image, image: Image | None, stains: StainParameters | None = None
-    ) -> pd.DataFrame:
-        return self._add(job, lambda: (labels, image), stains)
-
-    def _add(
-        self,
-        job: Job,
-        pair: Callable[[], tuple[Image, Image | None]],
-        stains: StainParameters | None = None,
-    ) -> pd.DataFrame:
+    def add(self, job: Job, pair: Callable[[], tuple[Image, Image | None]]) -> pd.DataFrame:
         """`pair` gives the labels and their image."""
         if not self.has_tables_of(job):
             context = self._writer.workers.context
-            self.keep(job, self.tabulator.tabulate(job, *pair(), context, stains).tables)
+            self.keep(job, self.tabulator.tabulate(job, *pair(), context).tables)
         measured = _Measured(job, lambda: Labelled.of(*pair()), self._kept[job.output][1])
         if self._saved and self._saved.names:  # A table that does not suit them fails alone.
             classes = self._saved.assign(measured.tables.table)

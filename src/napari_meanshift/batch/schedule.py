@@ -19,11 +19,10 @@ from napari_meanshift.batch.job_writing import write_job
 from napari_meanshift.batch.jobs import Job
 from napari_meanshift.batch.request import Request
 from napari_meanshift.batch.resuming import Busy
-from napari_meanshift.batch.side_by_side import SideBySide
+from napari_meanshift.batch.side_by_side import SideBySide, processes_in_memory
 from napari_meanshift.batch.small_jobs import JobOutcome, SmallJob, SmallJobWork, is_small
 from napari_meanshift.core.errors import InputError
 from napari_meanshift.core.progress import Progress
-from napari_meanshift.tiling.resources import usable_memory
 
 if TYPE_CHECKING:
     from napari_meanshift.batch.measurements import Measurements
@@ -34,8 +33,6 @@ STEP = "processing the fields"
 _LONGEST_SMALL = 30
 """In seconds. A longer job keeps its finished tiles, so that it can be resumed."""
 _LEAST_SECONDS_A_PIXEL = 1e-7
-_MEMORY_A_PROCESS = 2**30
-"""Until the forecast knows better."""
 _BYTES_A_VALUE = 24
 """To hold a small image and its result, and to take their digests."""
 _MODULES = [
@@ -80,11 +77,10 @@ class Schedule:
             self._small = {job for job in self._sound() if job.image and is_small(job.image)}
         pixels = sum(job.image.n_pixels for job in self._small if job.image and not job.receipt)
         if not self._request.execution.dry_run:
-            most = usable_memory() // _MEMORY_A_PROCESS - 1
-            self._side_by_side.expect(pixels * _LEAST_SECONDS_A_PIXEL, most)
+            self._side_by_side.expect(pixels * _LEAST_SECONDS_A_PIXEL, processes_in_memory())
 
     def settle(self, forecast: Forecast) -> tuple[int, float]:
-        """Once they have parameters. Says how many processes may run, and each one's bytes."""
+        """Once they have parameters. Says how many more processes may run, and each one's bytes."""
         each = seconds = 0.0
         for job in [*self._small]:
             assert job.image is not None
@@ -99,7 +95,7 @@ class Schedule:
                 seconds += 0 if job.receipt else forecast.seconds_for(job.image)
         if each > self._workers.memory_each or forecast.room_for_processes(each) < 1:
             self._small.clear()
-        self._most_processes = min(forecast.room_for_processes(each), len(self._small))
+        self._most_processes = min(forecast.room_for_processes(each), len(self._small)) - 1
         self._side_by_side.expect(0, self._most_processes)
         return self._side_by_side.repaid_by(seconds, self._most_processes), each
 

@@ -1,4 +1,4 @@
-"""Doing small jobs at the same time, each as one task: in worker processes, or on a cluster.
+"""Doing small jobs at the same time, each as one task: in several processes, or on a cluster.
 
 Wherever they run, their results and their messages arrive in the order of the jobs.
 """
@@ -24,11 +24,15 @@ from napari_meanshift.core.library_threads import one_library_thread
 from napari_meanshift.core.progress import Progress
 from napari_meanshift.io.file_array import forget_chunks
 from napari_meanshift.tiling.processes import NotBegun, ProcessPool, check_stopping
-from napari_meanshift.tiling.resources import in_this_thread
+from napari_meanshift.tiling.resources import in_this_thread, usable_memory
 
 SECONDS_FOR_A_PROCESS = 3.0
 """Of work that is left. With less, a process would not repay its start."""
 _SECONDS_BETWEEN_CHECKS, _SECONDS_TO_DRAIN = 0.1, 30
+_MEMORY_A_PROCESS = 2**30
+_SENT_AHEAD, _KEPT_AHEAD = 3, 4
+"""Jobs for each worker, and for this process. With more kept than sent, a worker's job is done by
+the time that its turn comes, and this process need not wait."""
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
@@ -56,9 +60,9 @@ class SideBySide:
         self._pool.shutdown(wait=False)
 
     def repaid_by(self, seconds: float, most: int) -> int:
-        """How many processes, up to `most`, so much work is worth."""
-        count = int(min(seconds / SECONDS_FOR_A_PROCESS, most, self._workers.count))
-        return count if count > 1 and not self._client else 0
+        """How many processes beside this one, up to `most`, so much work is worth."""
+        count = int(min(seconds / SECONDS_FOR_A_PROCESS - 1, most, self._workers.count - 1))
+        return 0 if self._client else max(count, 0)
 
     def expect(self, seconds: float, most: int) -> None:
         """Start those that are lacking, and end any beyond the `most`."""
@@ -66,8 +70,8 @@ class SideBySide:
         self._pool.shrink_to(self.repaid_by(math.inf, most))
 
     def here(self, task: SmallTask[Item, Value], item: Item) -> Value:
-        """Not tile by tile on a cluster, which would cost more than the job."""
-        with in_this_thread() if self._client else nullcontext():
+        """Not tile by tile on a cluster, which would cost more than the job, or on busy cores."""
+        with in_this_thread() if self._client or self._pool.size else nullcontext():
             return task(item, self._workers.context.progress)
 
     def run(
@@ -75,7 +79,7 @@ class SideBySide:
         task: SmallTask[Item, Value],
         items: Sequence[Item],
         take: Callable[[Item, Callable[[], Value]], None],
-        report: Callable[[Item], None],
+        report: Callable[[Item], object],
         most_processes: int,
     ) -> None:
         """`take` gets each item with a function that gives its value, or raises.
@@ -91,31 +95,56 @@ class SideBySide:
             take(item, partial(here, item))
             before, latest = latest, time.perf_counter() - start
             self.expect(min(before, latest) * len(left), most_processes)
-        if not left:
-            return
+        if left:
+            self._share_out(task, list(left), take, report)
+
+    def _share_out(
+        self,
+        task: SmallTask[Item, Value],
+        items: Sequence[Item],
+        take: Callable[[Item, Callable[[], Value]], None],
+        report: Callable[[Item], object],
+    ) -> None:
+        """Workers get later items, and this process does each one that is unsent at its turn."""
         executor = self._client.get_executor(pure=False) if self._client else self._pool
-        count = self._workers.count if self._client else self._pool.size
-        send, sent = partial(_submit, executor, _pickled(task)), deque[tuple[Item, Future]]()
-        running: set[Future] = set()
+        room = _SENT_AHEAD * (self._workers.count if self._client else self._pool.size)
+        kept, pickled = 0 if self._client else _KEPT_AHEAD, _pickled(task)
+        unsent, sent, running = deque(range(len(items))), dict[int, Future](), set[Future]()
+
+        def take_from(number: int) -> None:
+            here, future = partial(self.here, task, items[number]), sent.pop(number, None)
+            take(items[number], partial(_value, future, here) if future else here)
+
         try:
-            while left or sent:
-                while left and len(running) < 2 * count:
-                    sent.append((left[0], send(left.popleft())))
-                    running.add(sent[-1][1])
-                report(sent[0][0])
-                running = wait(running, _SECONDS_BETWEEN_CHECKS, FIRST_COMPLETED).not_done
-                while sent and sent[0][1].done():
-                    report(sent[0][0])
-                    item, future = sent.popleft()
-                    take(item, partial(_value, future, partial(here, item)))
+            for turn, item in enumerate(items):
+                while True:
+                    running = {future for future in running if not future.done()}
+                    while len(running) < room and len(unsent) > min(kept, 1):
+                        place = min(kept, len(unsent) // 2)  # Near the end, all finish together.
+                        number = unsent[place]
+                        del unsent[place]
+                        sent[number] = _submit(executor, pickled, items[number])
+                        running.add(sent[number])
+                    report(item)
+                    if turn not in sent or sent[turn].done():
+                        break
+                    wait(running, _SECONDS_BETWEEN_CHECKS, FIRST_COMPLETED)
+                if turn not in sent:
+                    unsent.popleft()
+                take_from(turn)
         except BaseException:
             if self._client:  # Its tasks cannot be stopped, and must not write after the run.
                 wait(running, _SECONDS_TO_DRAIN)
             executor.shutdown(wait=False)
-            for item, future in sent:
+            for number, future in sorted(sent.items()):
                 if future.done() and not future.cancelled() and not future.exception():
-                    take(item, partial(_value, future, partial(here, item)))
+                    take_from(number)
             raise
+
+
+def processes_in_memory() -> int:
+    """How many fit beside this one, where no forecast knows better."""
+    return usable_memory() // _MEMORY_A_PROCESS - 1
 
 
 @contextmanager

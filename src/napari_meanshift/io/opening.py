@@ -1,6 +1,6 @@
 """Opening an image file lazily, with its axes and its calibration."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -145,13 +145,17 @@ def scene_spelling(name: str | None) -> str | None:
     return f"name:{name}" if name and name.isdecimal() else name
 
 
-def place_in_set(path: Path, scene: str | None) -> Hashable:
-    """The same for all the files of a TIFF set, each of which opens as this whole scene."""
+def place_in_set(path: Path, scene: str | None) -> tuple[Hashable, Sequence[Path]]:
+    """What is the same for all the files of a TIFF set, each of which opens as this whole scene;
+    and those of them that have no scene which `path` lacks."""
     if format_of(path) == "tiff":
+        from napari_meanshift.io.tiff import lists_whole_set
+
         with suppress(InputError):  # Whoever opens it next is told.
             image = open_image(path, scene=scene)
-            return image.files, image.scene or list_scenes(path)[0]
-    return path, scene
+            place = image.files, image.scene or list_scenes(path)[0]
+            return place, image.files if lists_whole_set(path) else ()
+    return (path, scene), ()
 
 
 def _scene_index(path: Path, names: list[str], scene: int | str | None) -> int:

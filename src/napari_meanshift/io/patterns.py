@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Self
 
 from napari_meanshift.io.addresses import is_address
+from napari_meanshift.io.remembering import remembered
 
 AXIS_PARTS = ("T", "C", "Z")
 """The parts whose files make up one image. Any other part tells images apart."""
@@ -84,13 +85,15 @@ class Pattern:
 
     def matches(self) -> Iterator[tuple[Path, dict[str, str]]]:
         """Each file that fits, with its parts. Every folder on the way is listed once."""
-        *steps, _ = self.text.split("/")
+        *steps, last = self.text.split("/")
         folders = [""]
         for step in steps:
             fits = _expression(step, {}).fullmatch
             inner = (f"{x}{name}/" for x in folders for name in self._listed(x) if fits(name))
             folders = [x for x in inner if (self.folder / x).is_dir()]
-        for name in (x + name for x in folders for name in self._listed(x)):
+        # Most files are told by a word, which matters when each of many images seeks its mask.
+        word = max(_PIECE.split(re.sub(r"\.\w+$", "", last))[::2], key=len)
+        for name in (x + name for x in folders for name in self._listed(x) if word in name):
             if (parts := self.parts_of(name)) is not None:
                 yield self.folder / name, parts
 
@@ -119,8 +122,13 @@ class Pattern:
         return [_expression(self.text, each) for each in choices]
 
     def _listed(self, inner: str) -> list[str]:
-        names = os.listdir(self.folder / inner)  # noqa: PTH208 (most names need no Path)
-        return [name for name in names if not name.startswith(".")]
+        return _visible_names(self.folder / inner)
+
+
+@remembered
+def _visible_names(folder: Path) -> list[str]:
+    names = os.listdir(folder)  # noqa: PTH208 (most names need no Path)
+    return [name for name in names if not name.startswith(".")]
 
 
 def _filled(text: str, parts: Mapping[str, str]) -> str:

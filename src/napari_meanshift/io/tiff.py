@@ -52,6 +52,14 @@ def scene_names(path: Path) -> list[str]:
     return [scene.name for scene in _parsed(path.absolute(), stamp_of(path))[1]]
 
 
+def lists_whole_set(path: Path) -> bool:
+    """Whether its scenes are all those of the files that they lie in."""
+    tiff, scenes = _parsed(path.absolute(), stamp_of(path))
+    if scenes[0].parts[0].kind in micromanager.KINDS:  # Each file lists its own positions.
+        return False
+    return not is_described_elsewhere(tiff) or len(scenes) == len(tiff.series)
+
+
 def read_levels(path: Path, scene: int) -> list[Image]:
     tiff, scenes = _parsed(path, stamp_of(path))
     with _refusing_damage(path), closing(tiff):

@@ -93,6 +93,8 @@ def _stream(
             pixels = np.ascontiguousarray(part, dtype)
             if is_big:
                 yield pixels
+            elif image.is_labels:  # This library is ten times as fast on long runs.
+                yield imagecodecs.zlibng_encode(pixels.tobytes(), level=2)
             elif is_deflated:
                 yield imagecodecs.deflate_encode(pixels.tobytes(), level=1)
             else:

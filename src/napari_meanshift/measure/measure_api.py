@@ -1,6 +1,6 @@
 """Measuring labelled regions, and painting them with what was measured."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -203,16 +203,20 @@ def join_tables(
     if not tables:
         raise InputError("There are no tables to join.")
 
-    def stacked(parts: Iterable[pd.DataFrame]) -> pd.DataFrame:
-        pairs = zip(tables, parts, strict=True)
-        whole = pd.concat(
-            [part.assign(file=str(file), scene=scene) for (file, scene), part in pairs],
-            ignore_index=True,
-        )
-        return whole[["file", "scene", *whole.columns.drop(["file", "scene"])]]
+    scenes = [scene for _, scene in tables]
+    names = {
+        "file": pd.Series([str(file) for file, _ in tables]),
+        "scene": pd.Series(scenes, dtype=object if None in scenes else None),
+    }
 
-    parts = list(tables.values())
-    return stacked(in_one_unit(parts)), stacked(map(count_regions, parts))
+    def stacked(parts: Sequence[pd.DataFrame], **further: pd.Series) -> pd.DataFrame:
+        """Columns are added once, as each call to pandas takes longer than its work."""
+        whole, lengths = pd.concat(parts, ignore_index=True), list(map(len, parts))
+        whole = whole.assign(**{k: x.repeat(lengths).array for k, x in (names | further).items()})
+        return whole[[*names, *whole.columns.drop([*names])]]
+
+    parts, units = in_one_unit(list(tables.values()))
+    return stacked(parts, unit=pd.Series(units)), stacked([*map(count_regions, tables.values())])
 
 
 def paint_means(

@@ -56,14 +56,14 @@ def region_table(
     return table
 
 
-def in_one_unit(tables: Sequence[pd.DataFrame]) -> list[pd.DataFrame]:
-    """Each table with a `unit` column. Where units of length differ, all become micrometres."""
+def in_one_unit(tables: Sequence[pd.DataFrame]) -> tuple[list[pd.DataFrame], list[str]]:
+    """The tables and their units. Where units of length differ, all become micrometres."""
     units = [table.attrs.get("unit", "unknown") for table in tables]
-    differ = len(UNITS.keys() & units) > 1
-    return [
-        _in_micrometres(table, unit) if differ and unit in UNITS else table.assign(unit=unit)
-        for table, unit in zip(tables, units, strict=True)
-    ]
+    if len(UNITS.keys() & units) <= 1:
+        return list(tables), units
+    pairs = zip(tables, units, strict=True)
+    converted = [_in_micrometres(table, unit) if unit in UNITS else table for table, unit in pairs]
+    return converted, ["micrometer" if unit in UNITS else unit for unit in units]
 
 
 def channel_means(regions: RegionSums) -> Doubles:
@@ -83,7 +83,7 @@ def _in_micrometres(table: pd.DataFrame, unit: str) -> pd.DataFrame:
     powers = {name: length_power(str(name), table.attrs["n_dimensions"]) for name in table}
     factor = convert(1, unit, "micrometer")
     scaled = {name: table[name] * factor ** powers[name] for name in table if powers[name]}
-    return table.assign(**scaled, unit="micrometer")
+    return table.assign(**scaled)
 
 
 def _ellipse_columns(regions: RegionSums, sizes: Doubles, long: list[int]) -> dict[str, Doubles]:

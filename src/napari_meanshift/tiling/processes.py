@@ -53,6 +53,7 @@ class ProcessPool(Executor):
         self._modules, self._threads = modules, ThreadPoolExecutor(most)
         self._workers: list[_Worker] = []
         self._idle: SimpleQueue[_Worker] = SimpleQueue()
+        self._next_in_line = threading.Lock()
 
     @property
     def size(self) -> int:
@@ -85,7 +86,9 @@ class ProcessPool(Executor):
             worker.clean_up()
 
     def _run(self, task: bytes) -> Any:
-        worker = self._idle.get()
+        # Else a thread that has just freed a worker would take it again, ahead of an older task.
+        with self._next_in_line:
+            worker = self._idle.get()
         try:
             return worker.run(task)
         finally:

@@ -90,11 +90,12 @@ def _curvatures(plane: Pixels) -> Doubles:
     step, sums = max(plane.size // _SAMPLED_PIXELS, 1), []
     for lines in (plane[::step], plane.T[::step]):
         if lines.shape[1] > 2 * _LAGS[-1]:
-            lines = np.subtract(lines, plane[0, 0], dtype=np.float64, order="C")
+            exact = np.float32 if plane.itemsize <= 2 else np.float64
+            lines = np.subtract(lines, plane[0, 0], dtype=exact, order="C")
             twice = 2 * lines
             seconds = (lines[:, 2 * n :] + lines[:, : -2 * n] - twice[:, n:-n] for n in _LAGS)
             sums.append([np.vdot(second, second) / second.size for second in seconds])
-    return np.mean(sums, axis=0) if sums else np.full(len(_LAGS), np.nan)
+    return np.mean(sums, axis=0, dtype=float) if sums else np.full(len(_LAGS), np.nan)
 
 
 def _grain(curvatures: Doubles) -> tuple[float, float, float]:
