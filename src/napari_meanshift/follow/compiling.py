@@ -15,5 +15,5 @@ entry = partial(
 """For a kernel that Python calls."""
 helper = partial(entry, is_entry=False)
 """For one that only kernels call."""
-inlined = partial(entry, inline="always")
+pasted = partial(entry, inline="always")
 """For one that returns a record, or is large and has one caller."""

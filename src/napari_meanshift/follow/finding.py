@@ -4,7 +4,7 @@ import numpy as np
 
 from napari_meanshift.core.arrays import Doubles, Singles
 from napari_meanshift.follow.algebra import TINY, copy_matrix, mean, multiply
-from napari_meanshift.follow.compiling import helper, inlined
+from napari_meanshift.follow.compiling import helper, pasted
 from napari_meanshift.follow.fitting import agreement, fit_template, prepare_fit
 from napari_meanshift.follow.lattice import REACH, Lattice
 from napari_meanshift.follow.patches import sample_window
@@ -15,7 +15,7 @@ _RELAXATION = 0.1
 """How fast a window is drawn back, once it has strained far from the shape it should have."""
 
 
-@inlined
+@pasted
 def search(
     values: Singles, patch: np.record, target: Target, lattice: Lattice, scratch: Scratch
 ) -> float:

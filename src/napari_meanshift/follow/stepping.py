@@ -5,7 +5,7 @@ import numpy as np
 from napari_meanshift.core.arrays import Doubles, Indices, Singles
 from napari_meanshift.follow.algebra import copy_matrix, deviation, dot, mean
 from napari_meanshift.follow.appearance import learn, update
-from napari_meanshift.follow.compiling import entry, helper, inlined
+from napari_meanshift.follow.compiling import entry, helper, pasted
 from napari_meanshift.follow.finding import distance, search
 from napari_meanshift.follow.lattice import REACH, Lattice
 from napari_meanshift.follow.patches import sample_window
@@ -80,7 +80,7 @@ def advance(
         track.age += 1
 
 
-@inlined
+@pasted
 def _target(targets: Targets, row: int) -> Target:
     tracks, channels, templates, seen, support = targets
     return Target(tracks[row], channels[row], templates[row], seen[row], support[row])

@@ -34,7 +34,7 @@ class BlobRules:
     hole: float = 0.3
     """Smaller holes, such as nucleoli, are filled."""
     crowd: float = 0.75
-    """Holes at least this far inside the foreground stay open."""
+    """Holes at least this far inside the foreground stay open. It is at most 1."""
     in_hole: float = 0.65
     """The relative brightness that a filled hole counts for, so that it parts no nucleus."""
     bandwidth: float = 0.11

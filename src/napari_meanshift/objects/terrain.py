@@ -60,7 +60,7 @@ def bridged(image: Reals, known: Mask, scale: Scale) -> tuple[Reals, Mask]:
     if known.all():
         return image, known
     gap = scale.pixels(_NARROW_GAP)
-    return with_gaps_filled(image, known), erode(dilate(known.astype(np.float32), gap), gap) > 0
+    return with_gaps_filled(image, known), erode(dilate(known, gap), gap) > 0
 
 
 def with_gaps_filled(image: Reals, known: Mask) -> Reals:

@@ -12,6 +12,7 @@ from napari_meanshift.core.boxes import Box, corner_of, shape_of
 from napari_meanshift.core.calls import Call
 from napari_meanshift.core.image import Image, Patch
 from napari_meanshift.core.operation import Context
+from napari_meanshift.core.runs import Runs
 from napari_meanshift.measure.measure_passes import label_numbers
 from napari_meanshift.tiling.chunks import tile_grid
 from napari_meanshift.tiling.running import run
@@ -74,17 +75,11 @@ def _whole_planes(boxes: list[Box]) -> Iterator[list[Box]]:
 
 
 def _runs_in(patch: Patch) -> LabelRuns:
-    numbers = label_numbers(patch)
-    is_first = np.ones(numbers.shape, bool)
-    is_first[..., 1:] = numbers[..., 1:] != numbers[..., :-1]
-    firsts = np.flatnonzero(is_first)
-    lengths = np.diff(firsts, append=numbers.size)
-    z, y, x = np.unravel_index(firsts, numbers.shape)
-    label, (t, front, top, left) = numbers[z, y, x].astype(np.int64), corner_of(patch.box)
-    places = np.full_like(z, t), z + front, y + top, x + left, x + left + lengths
-    is_object = label != 0
-    frames, slices, *rest = (values[is_object].astype(np.int32) for values in places)
-    return LabelRuns(frames, slices, label[is_object], *rest)
+    runs, (t, front, top, left) = Runs.of(label_numbers(patch)), corner_of(patch.box)
+    z, y, x = np.unravel_index(runs.starts, runs.shape)
+    places = np.full_like(z, t), z + front, y + top, x + left, x + left + runs.lengths
+    frames, slices, *rest = (values.astype(np.int32) for values in places)
+    return LabelRuns(frames, slices, runs.values.astype(np.int64), *rest)
 
 
 def _merged(tiles: list[LabelRuns]) -> LabelRuns:
