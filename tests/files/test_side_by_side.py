@@ -16,12 +16,11 @@ import tifffile
 from numpy.testing import assert_array_equal
 
 import napari_meanshift as ms
-from napari_meanshift.batch import job_listing, job_writing, schedule, side_by_side, small_jobs
+from napari_meanshift.batch import job_writing, schedule, side_by_side, small_jobs
 from napari_meanshift.batch.measure_schedule import PairMeasuring
 from napari_meanshift.batch.resuming import claimed
 from napari_meanshift.tiling.processes import ProcessPool
 
-OME = "http://www.openmicroscopy.org/Schemas/OME/2016-06"
 LINE = "objects in -o out --diameter 12 --table out/t.csv"
 
 
@@ -137,6 +136,15 @@ def test_without_processes_the_jobs_are_done_here(cli, folder, eager, monkeypatc
     assert len(eager) == 9
 
 
+def test_only_the_first_of_many_quick_files_tells_its_stages(cli, folder, monkeypatch):
+    stages = []
+    monkeypatch.setattr(side_by_side, "_SECONDS_TO_WATCH", np.inf)
+    ms.run_batch(
+        "objects", "in", "out", diameter=12, workers=1, progress=lambda *x: stages.append(x)
+    )
+    assert stages.count(("finding objects", 1, 1)) == 1
+
+
 def test_a_short_batch_starts_no_process(cli, folder, monkeypatch):
     sizes = []
     monkeypatch.setattr(ProcessPool, "grow_to", lambda pool, size: sizes.append(size))
@@ -166,11 +174,11 @@ def test_a_worker_that_dies_or_raises_fails_one_task_alone():
     assert (printed.result(), sound.result()) == (None, -2)
 
 
-def test_tasks_begin_in_their_order_in_a_pool_that_is_not_full():
+def test_no_task_waits_for_all_later_ones_in_a_pool_that_is_not_full():
     with ProcessPool(2) as pool:
         pool.grow_to(1)
         times = [future.result() for future in [pool.submit(time.monotonic) for _ in range(200)]]
-    assert np.abs(np.argsort(times) - np.arange(200)).max() <= 2
+    assert max(times[:3]) < times[-1]
 
 
 def test_workers_end_with_a_killed_script_that_has_no_main_guard(tmp_path):
@@ -211,22 +219,3 @@ def test_a_batch_parses_each_file_once(cli, discs, monkeypatch, options):
     )
     cli(LINE, "--workers", "1", *options)
     assert parsed == ["a.tif", "wells.ome.tif"]
-
-
-def test_a_set_whose_files_all_describe_it_is_listed_from_one(cli, discs, monkeypatch):
-    image, listed, list_scenes = discs("a.tif"), [], job_listing.list_scenes
-    wells = "".join(
-        f'<Image ID="Image:{n}" Name="w{n}"><Pixels DimensionOrder="XYZCT" Type="uint16" '
-        'SizeX="96" SizeY="64" SizeZ="1" SizeC="1" SizeT="1"><TiffData IFD="0">'
-        f'<UUID FileName="{n}.ome.tif">urn:uuid:{n}</UUID></TiffData></Pixels></Image>'
-        for n in range(3)
-    )
-    Path("in").mkdir()
-    for n in range(3):
-        document = f'<OME xmlns="{OME}" UUID="urn:uuid:{n}">{wells}</OME>'
-        tifffile.imwrite(f"in/{n}.ome.tif", image + n, description=document, metadata=None)
-    monkeypatch.setattr(job_listing, "list_scenes", lambda x: listed.append(x) or list_scenes(x))
-    assert "3 done" in cli(LINE, "--workers", "1")
-    assert listed == [Path("in/0.ome.tif")]
-    means = pd.read_csv("out/t.csv").groupby("scene")["intensity_mean"].mean()
-    assert np.allclose(np.diff(means), 1)

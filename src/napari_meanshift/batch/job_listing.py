@@ -3,7 +3,7 @@
 import glob
 import logging
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from napari_meanshift.core.errors import InputError
 from napari_meanshift.io.addresses import is_address, located
 from napari_meanshift.io.file_sets import FileSet, find_sets
 from napari_meanshift.io.formats import FORMATS, WRITTEN, is_image, writer_for
-from napari_meanshift.io.opening import list_scenes, place_in_set
+from napari_meanshift.io.opening import PlaceInSet, list_scenes, place_in_set
 from napari_meanshift.io.outputs import bare_stem, is_zarr, real_path
 from napari_meanshift.io.pattern_guessing import pattern_of_names
 from napari_meanshift.io.patterns import AXIS_PARTS, Pattern, is_pattern
@@ -57,13 +57,24 @@ def batch_jobs(
     for found in inputs:
         if isinstance(found, Path) and real_path(found) in covered:
             continue
-        for name in [scene] if scene is not None else _scenes(found):
-            is_joined = isinstance(found, FileSet) and found.texts
-            place, others = (found, []) if is_joined else place_in_set(located(found), name)
-            covered.update(map(real_path, others) if scene is None else ())
-            if firsts.setdefault(place, found) != found:
+        names = [scene] if scene is not None else _scenes(found)
+        is_joined = isinstance(found, FileSet) and found.texts
+        places = [
+            PlaceInSet(found) if is_joined else place_in_set(located(found), x) for x in names
+        ]
+        starts = Counter(place.files[0] for place in places if place.files)
+        for name, place in zip(names, places, strict=True):
+            if place.is_listed_whole and scene is None:
+                covered.update(map(real_path, place.files))
+            if firsts.setdefault(place.identity, found) != found:
                 continue
-            job = Job.of(found, name, folder / output_name(found, name, kind))
+            output = output_name(found, name, kind)
+            if isinstance(found, Path) and len(inputs) > 1 and place.files:
+                # After the scene's own first file, so that it stays if others come or go.
+                first = found if real_path(found) == real_path(place.files[0]) else place.files[0]
+                is_shared = scene is not None or starts[place.files[0]] > 1
+                output = output_name(first, name if is_shared else None, kind)
+            job = Job.of(found, name, folder / output)
             earlier = jobs.setdefault(job.output.name.casefold(), job)
             if earlier is not job:
                 raise InputError(

@@ -29,6 +29,8 @@ from napari_meanshift.tiling.resources import in_this_thread, usable_memory
 SECONDS_FOR_A_PROCESS = 3.0
 """Of work that is left. With less, a process would not repay its start."""
 _SECONDS_BETWEEN_CHECKS, _SECONDS_TO_DRAIN = 0.1, 30
+_SECONDS_TO_WATCH = 1.0
+"""The stages of quicker jobs would only flicker, or fill a log."""
 _MEMORY_A_PROCESS = 2**30
 _SENT_AHEAD, _KEPT_AHEAD = 3, 4
 """Jobs for each worker, and for this process. With more kept than sent, a worker's job is done by
@@ -69,10 +71,12 @@ class SideBySide:
         self._pool.grow_to(self.repaid_by(seconds, most))
         self._pool.shrink_to(self.repaid_by(math.inf, most))
 
-    def here(self, task: SmallTask[Item, Value], item: Item) -> Value:
+    def here(
+        self, task: SmallTask[Item, Value], item: Item, progress: Progress | None = None
+    ) -> Value:
         """Not tile by tile on a cluster, which would cost more than the job, or on busy cores."""
         with in_this_thread() if self._client or self._pool.size else nullcontext():
-            return task(item, self._workers.context.progress)
+            return task(item, progress or self._workers.context.progress)
 
     def run(
         self,
@@ -87,12 +91,12 @@ class SideBySide:
         `report` hears which item is awaited. If it raises, what has been done is still taken.
         """
         left, latest = deque(items), 0.0
-        here = partial(self.here, task)
         # The first jobs show how long one takes, and compile the kernels for all the processes.
         while left and not self._client and not (latest and self._pool.size):
             item, start = left.popleft(), time.perf_counter()
             report(item)
-            take(item, partial(here, item))
+            quietly = _as_progress(report, item) if 0 < latest < _SECONDS_TO_WATCH else None
+            take(item, partial(self.here, task, item, quietly))
             before, latest = latest, time.perf_counter() - start
             self.expect(min(before, latest) * len(left), most_processes)
         if left:
@@ -112,8 +116,9 @@ class SideBySide:
         unsent, sent, running = deque(range(len(items))), dict[int, Future](), set[Future]()
 
         def take_from(number: int) -> None:
-            here, future = partial(self.here, task, items[number]), sent.pop(number, None)
-            take(items[number], partial(_value, future, here) if future else here)
+            item, future = items[number], sent.pop(number, None)
+            here = partial(self.here, task, item, _as_progress(report, item))
+            take(item, partial(_value, future, here) if future else here)
 
         try:
             for turn, item in enumerate(items):
@@ -153,6 +158,11 @@ def rewording(reword: Callable[[str], str]) -> Iterator[None]:
     yield
     if messages := _messages.get():
         messages[:] = [(name, level, reword(text)) for name, level, text in messages]
+
+
+def _as_progress(report: Callable[[Item], object], item: Item) -> Progress:
+    """Hides a job's stages, but still lets it be cancelled."""
+    return lambda *_: report(item)
 
 
 def _pickled(value: object) -> bytes:

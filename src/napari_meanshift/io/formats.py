@@ -70,10 +70,13 @@ def input_format(path: Path) -> Format:
     if path.is_symlink() and not path.exists():
         raise InputError(f"{path} is a link that leads to no file, or round in a loop.")
     if not path.exists():
-        raise InputError(f"{path} does not exist.")
+        hint = " Here * needs a named part beside it, as in {name}_*.tif." * ("*" in path.name)
+        raise InputError(f"{path} does not exist.{hint}")
     if (name := format_of(path)) is None:
         if is_geff(path):
             raise InputError(f"{path} holds tracks, not an image: open it with Load Tracks.")
+        if path.suffix.lower() == ".ome":
+            raise InputError(f"{path} only describes a set of files: open one of its TIFFs.")
         if path.is_dir():
             raise InputError(f"{path} is a folder, not an image: open a file or an array in it.")
         raise InputError(

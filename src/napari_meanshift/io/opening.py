@@ -1,11 +1,11 @@
 """Opening an image file lazily, with its axes and its calibration."""
 
 from collections.abc import Hashable, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from numbers import Integral
 from pathlib import Path
+from typing import NamedTuple
 from uuid import uuid4
 
 from napari_meanshift.core.errors import InputError
@@ -145,17 +145,26 @@ def scene_spelling(name: str | None) -> str | None:
     return f"name:{name}" if name and name.isdecimal() else name
 
 
-def place_in_set(path: Path, scene: str | None) -> tuple[Hashable, Sequence[Path]]:
-    """What is the same for all the files of a TIFF set, each of which opens as this whole scene;
-    and those of them that have no scene which `path` lacks."""
+class PlaceInSet(NamedTuple):
+    identity: Hashable
+    """The same for all the files of a TIFF set, each of which opens as this whole scene."""
+    files: Sequence[Path] = ()
+    is_listed_whole: bool = False
+    """Whether those files have no scene that the one which was asked lacks."""
+
+
+def place_in_set(path: Path, scene: str | None) -> PlaceInSet:
     if format_of(path) == "tiff":
+        from napari_meanshift.io.ome_sets import IncompleteSet
         from napari_meanshift.io.tiff import lists_whole_set
 
-        with suppress(InputError):  # Whoever opens it next is told.
+        try:
             image = open_image(path, scene=scene)
-            place = image.files, image.scene or list_scenes(path)[0]
-            return place, image.files if lists_whole_set(path) else ()
-    return (path, scene), ()
+        except InputError as error:  # Whoever opens it next is told.
+            return PlaceInSet((error.missing if isinstance(error, IncompleteSet) else path, scene))
+        identity = image.files, image.scene or list_scenes(path)[0]
+        return PlaceInSet(identity, image.files, lists_whole_set(path))
+    return PlaceInSet((path, scene))
 
 
 def _scene_index(path: Path, names: list[str], scene: int | str | None) -> int:

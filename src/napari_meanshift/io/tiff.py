@@ -20,12 +20,11 @@ from napari_meanshift.io import micromanager
 from napari_meanshift.io.annotation import Attributes, annotated, layout_of
 from napari_meanshift.io.converted import ConvertedArray
 from napari_meanshift.io.file_array import stamp_of
+from napari_meanshift.io.ome_sets import check_complete, document_elsewhere, is_described_elsewhere
 from napari_meanshift.io.remembering import latest_remembered
 from napari_meanshift.io.tiff_array import TiffArray, Truncated
 from napari_meanshift.io.tiff_colours import interpretation
 from napari_meanshift.io.tiff_metadata import (
-    document_elsewhere,
-    is_described_elsewhere,
     position_names,
     read_metadata,
 )
@@ -68,6 +67,8 @@ def read_levels(path: Path, scene: int) -> list[Image]:
         if parts[0].kind in micromanager.KINDS:
             parts = [micromanager.position_series(tiff, number)]
         first = parts[0]
+        if first.kind == "ome":
+            check_complete(tiff, number)
         sizes = list(zip(first.axes, first.shape, strict=True))
         sizes = [("Q", len(parts)), *sizes] if len(parts) > 1 else sizes
         geometry, shape, annotation = read_metadata(tiff, first, number, sizes)

@@ -4,12 +4,11 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 from statistics import median
 from typing import Any
 from xml.etree import ElementTree
 
-from tifffile import RESUNIT, TiffPage, TiffPageSeries, tiffcomment
+from tifffile import RESUNIT, TiffPage, TiffPageSeries
 
 from napari_meanshift.core.axes import SPACE
 from napari_meanshift.core.geometry import Geometry
@@ -24,7 +23,7 @@ from napari_meanshift.io.calibration import (
     is_length_unit,
     names_or_none,
 )
-from napari_meanshift.io.remembering import latest_remembered
+from napari_meanshift.io.ome_sets import described_images, images_at_hand
 from napari_meanshift.io.tiff_axes import Sizes, named_axes
 
 _RESOLUTION_UNITS: dict[int, str] = {
@@ -59,26 +58,9 @@ def read_metadata(
     return replace(geometry, is_z_guessed=named.is_z_guessed, doubt=named.doubt), shape, annotation
 
 
-def is_described_elsewhere(tiff: Any) -> bool:
-    return tiff.is_ome and "BinaryOnly" in tiff.pages.first.description and not tiff.is_mmstack
-
-
-def document_elsewhere(tiff: Any) -> str | None:
-    """The OME document that another file of the set holds for this one, if that is at hand."""
-    if not is_described_elsewhere(tiff):
-        return None
-    link = ElementTree.fromstring(tiff.ome_metadata).find("{*}BinaryOnly")
-    name = "" if link is None else Path(link.get("MetadataFile", "")).name
-    if not (path := Path(tiff.filehandle.dirname, name)).is_file():
-        return None
-    text = tiffcomment(path) if path.suffix.lower() != ".ome" else path.read_text("utf-8")
-    # tifffile would take the document's own identifier for this file's.
-    return re.sub(r'(<OME\s[^>]*?)\bUUID="[^"]*"', r"\1", str(text), count=1)
-
-
 def position_names(tiff: Any, numbers: Iterable[int]) -> list[str]:
     """Of Micro-Manager's stage positions."""
-    names = dict(enumerate(image.get("Name") for image in _ome_images(tiff)))
+    names = dict(enumerate(image.get("Name") for image in described_images(tiff)))
     return [micromanager.position_name(tiff, n) or names.get(n) or str(n) for n in numbers]
 
 
@@ -90,20 +72,14 @@ def _fields(tiff: Any, series: TiffPageSeries, number: int) -> Attributes:
         case "shaped":
             return tiff.shaped_metadata[number]
         case "ome":
-            return _ome_fields(_ome_images(tiff)[number])
+            return _ome_fields(images_at_hand(tiff)[number])
         case "qpi":
             return {"Channel": {"Name": _qpi_names(series)}}
         case kind if kind in micromanager.KINDS:
-            images = _ome_images(tiff)
+            images = described_images(tiff)
             described = _ome_fields(images[number]) if number < len(images) else {}
             return {**described, **micromanager.acquisition_fields(tiff)}
     return {}
-
-
-@latest_remembered
-def _ome_images(tiff: Any) -> list[ElementTree.Element]:
-    images = ElementTree.fromstring(tiff.ome_metadata or "<OME/>").iterfind("{*}Image")
-    return [image for image in images if image.find("{*}Pixels/{*}TiffData") is not None]
 
 
 def _ome_fields(image: ElementTree.Element) -> Attributes:
