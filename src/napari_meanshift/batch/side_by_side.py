@@ -32,9 +32,9 @@ _SECONDS_BETWEEN_CHECKS, _SECONDS_TO_DRAIN = 0.1, 30
 _SECONDS_TO_WATCH = 1.0
 """The stages of quicker jobs would only flicker, or fill a log."""
 _MEMORY_A_PROCESS = 2**30
-_SENT_AHEAD, _KEPT_AHEAD = 3, 4
-"""Jobs for each worker, and for this process. With more kept than sent, a worker's job is done by
-the time that its turn comes, and this process need not wait."""
+_SENT_AHEAD, _SECONDS_TO_START = 3, 1.5
+"""Jobs for each worker. This process keeps more for itself, and enough to last while a worker
+starts. So a worker's job is done when its turn comes, and this process need not wait."""
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
@@ -90,17 +90,21 @@ class SideBySide:
 
         `report` hears which item is awaited. If it raises, what has been done is still taken.
         """
-        left, latest = deque(items), 0.0
-        # The first jobs show how long one takes, and compile the kernels for all the processes.
-        while left and not self._client and not (latest and self._pool.size):
+        left, seconds = deque(items), list[float]()
+        # The first jobs compile the kernels for all the processes, and show how long one takes.
+        while left and not self._client:
+            if self._pool.size and (len(seconds) > 1 or sum(seconds) > _SECONDS_TO_START):
+                break
             item, start = left.popleft(), time.perf_counter()
             report(item)
-            quietly = _as_progress(report, item) if 0 < latest < _SECONDS_TO_WATCH else None
-            take(item, partial(self.here, task, item, quietly))
-            before, latest = latest, time.perf_counter() - start
-            self.expect(min(before, latest) * len(left), most_processes)
+            is_quick = seconds and seconds[-1] < _SECONDS_TO_WATCH
+            progress = _as_progress(report, item) if is_quick else None
+            take(item, partial(self.here, task, item, progress))
+            seconds.append(time.perf_counter() - start)
+            if len(seconds) > 1:
+                self.expect(min(seconds[-2:]) * len(left), most_processes)
         if left:
-            self._share_out(task, list(left), take, report)
+            self._share_out(task, list(left), take, report, min(seconds[-2:], default=math.inf))
 
     def _share_out(
         self,
@@ -108,11 +112,13 @@ class SideBySide:
         items: Sequence[Item],
         take: Callable[[Item, Callable[[], Value]], None],
         report: Callable[[Item], object],
+        seconds_each: float,
     ) -> None:
         """Workers get later items, and this process does each one that is unsent at its turn."""
         executor = self._client.get_executor(pure=False) if self._client else self._pool
         room = _SENT_AHEAD * (self._workers.count if self._client else self._pool.size)
-        kept, pickled = 0 if self._client else _KEPT_AHEAD, _pickled(task)
+        kept = 0 if self._client else _SENT_AHEAD + math.ceil(_SECONDS_TO_START / seconds_each)
+        pickled = _pickled(task)
         unsent, sent, running = deque(range(len(items))), dict[int, Future](), set[Future]()
 
         def take_from(number: int) -> None:
