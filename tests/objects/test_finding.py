@@ -11,6 +11,7 @@ import napari_meanshift as ms
 from benchmarks.dividing import dividing_stack
 from benchmarks.objects import mean_f1, spot_scores, unaided
 from benchmarks.score import instance_f1
+from napari_meanshift.objects import object_estimates
 
 
 def counts(movie):
@@ -233,3 +234,12 @@ def test_a_tight_outline_lies_where_the_brightness_has_halved():
     usual, tight = (np.mean(ms.segment_objects(image, 28, tightness=t)) for t in (0.38, 0.5))
     assert tight == pytest.approx(truth.mean(), rel=0.04)
     assert usual > 1.08 * tight
+
+
+def test_a_movies_diameter_comes_from_more_frames_than_the_ladder_sees(monkeypatch):
+    monkeypatch.setattr(object_estimates, "_LADDER_PIXELS", 1)  # Frames 1, 3, 8 and 10.
+    sizes = [15 if frame in (1, 3, 8, 10) else 18 for frame in range(12)]
+    movie = np.stack([nuclei(diameter=size, seed=seed)[0] for seed, size in enumerate(sizes)])
+    usual = ms.estimate_object_parameters(movie[0])["diameter"]
+    found = ms.estimate_object_parameters(movie, axes="TYX")["diameter"]
+    assert found == pytest.approx(usual, rel=0.05)

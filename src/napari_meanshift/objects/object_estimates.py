@@ -36,8 +36,8 @@ from napari_meanshift.tiling.white import white_of
 
 _TRIAL_PIXELS, _LEVEL_PIXELS = 2**20, 2**22
 """How many reduced pixels are segmented for each trial diameter, and for the threshold."""
-_DIAMETER_PIXELS = 2**22
-"""Size varies less between frames than brightness does, and so needs a smaller sample."""
+_LADDER_PIXELS = 2**22
+"""A few fields show which rung is right. The last trial, which sets the diameter, sees more."""
 _WIDEST_SPOT = 7.0
 """Objects up to this diameter are taken for spots."""
 _WIDER = 1.4
@@ -52,13 +52,14 @@ def with_estimates(
     parameters = parameters.replace(white=white_of(images, parameters.white, progress))
     parameters = with_slide_estimates(parameters, images, progress)
     sampled = partial(FieldSample, images, partial(Brightness.of, given=parameters), progress)
-    diameter = parameters.diameter or _diameter(sampled(_DIAMETER_PIXELS), parameters)
+    sample = sampled()
+    diameter = parameters.diameter or _diameter(sampled(_LADDER_PIXELS), sample, parameters)
     min_size = round(SMALLEST_SIZE * scale_of(images[0], diameter).typical_pixels)
     spots = diameter <= _WIDEST_SPOT
     parameters = parameters.filled(diameter=diameter, min_size=min_size, spots=spots)
     if parameters.threshold is not None and parameters.noise_floor is not None:
         return parameters
-    found, floor = _contrasts(sampled(), parameters)
+    found, floor = _contrasts(sample, parameters)
     is_stain = parameters.dark and images[0].is_colour
     least = thresholds.threshold(found, bool(parameters.spots), is_stain)
     return parameters.filled(noise_floor=floor, threshold=least)
@@ -68,10 +69,10 @@ def _is_slide(parameters: ObjectParameters) -> bool:
     return parameters.dark and isinstance(parameters.stains, tuple)
 
 
-def _diameter(sample: FieldSample, given: ObjectParameters) -> float:
-    how, spots = (given.split, _TRIAL_PIXELS // len(sample.fields)), bool(given.spots)
+def _diameter(few: FieldSample, sample: FieldSample, given: ObjectParameters) -> float:
+    how, spots = (given.split, _TRIAL_PIXELS // len(few.fields)), bool(given.spots)
     is_stain = _is_slide(given)
-    tried = sample.map(
+    tried = few.map(
         "estimating the diameter",
         lambda image, field: Call(
             trials, field, image.grid_shape[1:], image.steps, *how, spots, is_stain
@@ -79,13 +80,15 @@ def _diameter(sample: FieldSample, given: ObjectParameters) -> float:
     )
     diameter = best_diameter(tried)
     if diameter is None:
-        if sample.look_further():
-            return _diameter(sample, given)
+        if few.look_further():
+            return _diameter(few, few, given)
         return _USUAL_SPOT if spots else _USUAL_BLOB
     if spots and diameter > LAST_FOR_SPOTS:  # These are the cells, in a field with no spots.
         return _USUAL_SPOT
     if diameter <= _WIDEST_SPOT or spots:
         return diameter
+
+    how = given.split, _TRIAL_PIXELS // len(sample.fields)
 
     def trial_at(assumed: float, stage: str) -> list[DiameterTrial]:
         return sample.map(
