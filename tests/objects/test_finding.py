@@ -150,7 +150,7 @@ def test_nothing_is_found_in_nothing(make, diameter):
 
 def test_objects_that_the_sample_misses_are_looked_for(monkeypatch):
     monkeypatch.setattr("napari_meanshift.objects.field_sample._SAMPLE_PIXELS", 1)
-    monkeypatch.setattr("napari_meanshift.objects.object_estimates._DIAMETER_PIXELS", 1)
+    monkeypatch.setattr("napari_meanshift.objects.object_estimates._LADDER_PIXELS", 1)
     image, truth = nuclei()
     movie = np.random.default_rng(1).normal(50, 4, (12, *image.shape))
     movie[0] = image

@@ -70,12 +70,12 @@ def _is_slide(parameters: ObjectParameters) -> bool:
 
 
 def _diameter(few: FieldSample, sample: FieldSample, given: ObjectParameters) -> float:
-    how, spots = (given.split, _TRIAL_PIXELS // len(few.fields)), bool(given.spots)
-    is_stain = _is_slide(given)
+    spots, is_stain = bool(given.spots), _is_slide(given)
+    on_ladder, how = ((given.split, _TRIAL_PIXELS // len(x.fields)) for x in (few, sample))
     tried = few.map(
         "estimating the diameter",
         lambda image, field: Call(
-            trials, field, image.grid_shape[1:], image.steps, *how, spots, is_stain
+            trials, field, image.grid_shape[1:], image.steps, *on_ladder, spots, is_stain
         ),
     )
     diameter = best_diameter(tried)
@@ -87,8 +87,6 @@ def _diameter(few: FieldSample, sample: FieldSample, given: ObjectParameters) ->
         return _USUAL_SPOT
     if diameter <= _WIDEST_SPOT or spots:
         return diameter
-
-    how = given.split, _TRIAL_PIXELS // len(sample.fields)
 
     def trial_at(assumed: float, stage: str) -> list[DiameterTrial]:
         return sample.map(
