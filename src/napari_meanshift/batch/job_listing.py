@@ -68,13 +68,13 @@ def batch_jobs(
                 covered.update(map(real_path, place.files))
             if firsts.setdefault(place.identity, found) != found:
                 continue
-            output = output_name(found, name, kind)
+            namesake = found, name
             if isinstance(found, Path) and len(inputs) > 1 and place.files:
                 # After the scene's own first file, so that it stays if others come or go.
                 first = found if real_path(found) == real_path(place.files[0]) else place.files[0]
                 is_shared = scene is not None or starts[place.files[0]] > 1
-                output = output_name(first, name if is_shared else None, kind)
-            job = Job.of(found, name, folder / output)
+                namesake = first, name if is_shared else None
+            job = Job.of(found, name, folder / output_name(*namesake, kind))
             earlier = jobs.setdefault(job.output.name.casefold(), job)
             if earlier is not job:
                 raise InputError(

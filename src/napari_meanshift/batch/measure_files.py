@@ -109,8 +109,10 @@ def measure_files(
         if page and any(job.status == "done" for job in jobs):
 
             def inspect(job: Job, side: int) -> FieldInspection:
+                if known := inspections[job]:
+                    return known
                 pair = Labelled.of(opened[job], job.image)
-                return inspections[job] or inspection_of_pair(job, pair, side, workers.context)
+                return inspection_of_pair(job, pair, side, workers.context)
 
             tables, title = measurements.table_paths, f"Measure: {labels.absolute().name}"
             write_report(Report(page, title, "label", tables, measurements.plate), jobs, inspect)

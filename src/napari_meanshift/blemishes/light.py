@@ -32,7 +32,7 @@ def evened(planes: Reals, most_misfit: float) -> Reals:
     for _ in range(4):  # Cells that objects fill lie above the surface.
         fit = np.linalg.lstsq(terms[is_background], levels[is_background])[0]
         misfit = levels - terms @ fit
-        is_background = misfit <= np.sort(misfit)[3 * (len(misfit) - 1) // 4]
+        is_background = misfit <= np.quantile(misfit, 0.75)
     if not np.abs(misfit[is_background]).max() < most_misfit * np.std((terms @ fit)[is_background]):
         return planes
     coefficients = np.zeros(is_term.shape)

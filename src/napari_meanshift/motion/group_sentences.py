@@ -49,13 +49,8 @@ def describe(group: pd.Series, flow: GroupFlow, units: TrackUnits) -> str:
     }
     least = _NOTABLE * group["net_speed"]
     motion = " and ".join(phrases[name] for name, speed in flow.speeds.items() if speed > least)
-    paths = "".join(
-        [
-            f", on {word} paths (persistence {group['persistence']:.2f})"
-            for lowest, word in _PATHS.items()
-            if group["persistence"] > lowest
-        ][:1]
-    )
+    word = next((word for lowest, word in _PATHS.items() if group["persistence"] > lowest), None)
+    paths = f", on {word} paths (persistence {group['persistence']:.2f})" if word else ""
     return (
         f"{subject} {motion or 'has no shared direction'}; its mean speed is "
         f"{figure(group['mean_speed'])} {length}/{time} (net {figure(group['net_speed'])}){paths}."

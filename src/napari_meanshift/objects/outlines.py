@@ -5,11 +5,11 @@ goes to the object whose blurred mask is highest there, so borders between objec
 """
 
 import numpy as np
+from scipy import ndimage
 
 from napari_meanshift.core.arrays import Doubles, Ids, Indices, Singles
 from napari_meanshift.core.boxes import Box, corner_of, shape_of
 from napari_meanshift.core.kernels import kernel
-from napari_meanshift.core.runs import Runs
 from napari_meanshift.objects.scale import Scale
 
 _BLOB_ROUNDING, _SPOT_ROUNDING = 0.1, 0.2
@@ -18,19 +18,14 @@ _BLOB_ROUNDING, _SPOT_ROUNDING = 0.1, 0.2
 
 def outlined(labels: Ids, scale: Scale, box: Box, spots: bool, tightness: float) -> Ids:
     """The labels in `box`, which counts the image's pixels from the corner of `labels`."""
-    runs = Runs.of(labels)
-    numbers, own = np.unique(runs.values, return_inverse=True)
-    sizes, starts = np.bincount(own, runs.lengths), np.unravel_index(runs.starts, runs.shape)
-    bounds = np.zeros((len(numbers), 3, 2), np.int64)
-    bounds[..., 0] = labels.shape
-    for axis in range(3):
-        np.minimum.at(bounds[:, axis, 0], own, starts[axis])
-        np.maximum.at(bounds[:, axis, 1], own, starts[axis] + (runs.lengths if axis == 2 else 1))
+    numbers, sizes = np.unique(labels[labels > 0], return_counts=True)
+    slices = ndimage.find_objects(labels)
+    bounds = np.array([[(s.start, s.stop) for s in slices[n - 1]] for n in numbers], np.int64)
     widths = (sizes * scale.pixel_share).clip(max=1) ** (1 / scale.dimensions)
     sigmas = np.outer(widths, scale.pixels(_SPOT_ROUNDING if spots else _BLOB_ROUNDING))
     drawn, best = np.zeros(shape_of(box), np.int32), np.full(shape_of(box), tightness, np.float32)
     where = np.array(scale.factors), np.array(corner_of(box))
-    _draw(labels, numbers, bounds, sigmas, *where, drawn, best)
+    _draw(labels, numbers, bounds.reshape(-1, 3, 2), sigmas, *where, drawn, best)
     return drawn
 
 

@@ -38,7 +38,7 @@ _UP_AND_DOWN = np.array([[1.0, -1], [0, 0], [0, 0]])
 
 def standing_out(found: Candidates, among: Mask, terrain: Terrain, floor: float) -> Mask:
     """Those `among` the candidates that stand out where they lie. A floor of 0 ignores noise."""
-    labels, tops = _tops(found, among)
+    labels, tops = _tops(found.only(among).painted(), found.response)
     if not len(labels):
         return among
     peaks, scale = found.contrasts[labels], terrain.scale
@@ -62,7 +62,8 @@ def standing_out(found: Candidates, among: Mask, terrain: Terrain, floor: float)
 
 def without_tails(found: Candidates, kept: Mask, scale: Scale) -> Ids:
     """The labels that are `kept`. A basin runs on along a cell's edge, where it would break up."""
-    labels, (numbers, tops) = found.only(kept).painted(), _tops(found, kept)
+    labels = found.only(kept).painted()
+    numbers, tops = _tops(labels, found.response)
     inside = np.nonzero(labels)
     own = tops[:, np.searchsorted(numbers, labels[inside])]
     is_far = np.linalg.norm((inside - own).T * scale.steps, axis=1) > _TAIL
@@ -70,11 +71,10 @@ def without_tails(found: Candidates, kept: Mask, scale: Scale) -> Ids:
     return labels
 
 
-def _tops(found: Candidates, among: Mask) -> tuple[Ids, Indices]:
-    """The labels `among` the candidates, and the (Z, Y, X) pixel at which each is highest."""
-    labels = found.only(among).painted()
+def _tops(labels: Ids, response: Singles) -> tuple[Ids, Indices]:
+    """The labels that occur, and the (Z, Y, X) pixel at which each is highest."""
     places = places_of(labels > 0)
-    places = places[np.argsort(-found.response.flat[places], kind="stable")]
+    places = places[np.argsort(-response.flat[places], kind="stable")]
     numbers, firsts = np.unique(labels.flat[places], return_index=True)
     return numbers, np.array(np.unravel_index(places[firsts], labels.shape))
 

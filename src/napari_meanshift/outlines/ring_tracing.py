@@ -9,12 +9,11 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from napari_meanshift.core.arrays import Indices, Mask, Pixels
 from napari_meanshift.core.kernels import kernel
 from napari_meanshift.outlines.label_runs import LabelRuns
+from napari_meanshift.tiling.components import group_runs
 
 
 class Outline(NamedTuple):
@@ -62,12 +61,7 @@ def _positions(runs: LabelRuns, is_first: Mask) -> tuple[Indices, Indices, int]:
 def _pieces(runs: LabelRuns, is_first: Mask) -> Indices:
     """For each run, the first run of its piece."""
     starts, stops, width = _positions(runs, is_first)
-    lowest = np.searchsorted(stops, starts - width, "right")
-    counts = np.searchsorted(starts, stops - width) - lowest
-    below = np.repeat(np.arange(len(starts)), counts)
-    above = np.arange(len(below)) + np.repeat(lowest + counts - np.cumsum(counts), counts)
-    contacts = coo_array((np.ones(len(below), bool), (below, above)), (len(starts),) * 2)
-    numbers = connected_components(contacts, directed=False)[1]
+    numbers = group_runs(starts, stops, [(width, int(stops[-1]) + 1)])
     return np.unique(numbers, return_index=True)[1][numbers]
 
 

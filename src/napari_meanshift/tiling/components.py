@@ -1,5 +1,6 @@
 """Union-find, and connected components through faces. Regions count from 0; −1 is none."""
 
+from collections.abc import Iterable
 from math import prod
 
 import numpy as np
@@ -48,6 +49,31 @@ def group_pairs(count: int, first: ArrayLike, second: ArrayLike) -> tuple[Ids, i
     groups = np.arange(count, dtype=np.int32)
     unite_pairs(groups, np.array(first, np.int32), np.array(second, np.int32))
     return groups, number_sets(groups)
+
+
+def group_runs(starts: Indices, stops: Indices, axes: Iterable[tuple[int, int]]) -> Ids:
+    """The group of each run of flat indices, which rise, once those that touch are joined.
+
+    Along each of the `axes`, pixels lie a stride apart, and begin anew after each span.
+    """
+    groups = np.arange(len(starts), dtype=np.int32)
+    for stride, span in axes:
+        _unite_touching(starts, stops, stride, span, groups)
+    number_sets(groups)
+    return groups
+
+
+@kernel(_nrt=False)
+def _unite_touching(starts: Indices, stops: Indices, stride: int, span: int, parents: Ids) -> None:
+    first = 0
+    for run in range(len(starts)):
+        if starts[run] % span >= stride:
+            while stops[first] + stride <= starts[run]:
+                first += 1
+            behind = first
+            while starts[behind] + stride < stops[run]:
+                unite(parents, run, behind)
+                behind += 1
 
 
 def connected_components(regions: Ids | Indices) -> tuple[Ids, int]:
